@@ -1,0 +1,1 @@
+//! One processing run: settings, inputs, the scheduler and the results folder.

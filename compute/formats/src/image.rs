@@ -1,0 +1,68 @@
+//! Two-dimensional images.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Width and height in pixels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Size {
+    pub width: usize,
+    pub height: usize,
+}
+
+impl Size {
+    pub const fn new(width: usize, height: usize) -> Self {
+        Self { width, height }
+    }
+
+    pub const fn square(side: usize) -> Self {
+        Self::new(side, side)
+    }
+
+    pub const fn area(self) -> usize {
+        self.width * self.height
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} × {}", self.width, self.height)
+    }
+}
+
+/// Pixels row by row, x fastest. Row 0 is the first row of an MRC file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Image {
+    pub size: Size,
+    pub pixels: Vec<f32>,
+}
+
+impl Image {
+    pub fn new(size: Size, pixels: Vec<f32>) -> Self {
+        assert_eq!(pixels.len(), size.area(), "pixel count of a {size} image");
+        Self { size, pixels }
+    }
+
+    pub fn zeros(size: Size) -> Self {
+        Self::new(size, vec![0.0; size.area()])
+    }
+
+    pub fn from_fn(size: Size, mut value_at: impl FnMut(usize, usize) -> f32) -> Self {
+        Self::new(size, (0..size.area()).map(|index| value_at(index % size.width, index / size.width)).collect())
+    }
+
+    #[inline]
+    pub fn at(&self, x: usize, y: usize) -> f32 {
+        self.pixels[y * self.size.width + x]
+    }
+
+    #[inline]
+    pub fn row(&self, y: usize) -> &[f32] {
+        &self.pixels[y * self.size.width..][..self.size.width]
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.pixels.iter().map(|&value| f64::from(value)).sum::<f64>() / self.pixels.len().max(1) as f64
+    }
+}

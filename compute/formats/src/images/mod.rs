@@ -1,0 +1,1 @@
+//! Files that hold pixels: MRC, TIFF, EER and DigitalMicrograph.

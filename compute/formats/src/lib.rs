@@ -1,0 +1,15 @@
+//! Cryo-EM file formats: bytes to typed values and back.
+//!
+//! Every image that leaves this crate is in MRC row order, whatever its file does.
+
+mod atomic;
+mod error;
+mod image;
+pub mod images;
+mod movie;
+pub mod text;
+
+pub use atomic::write_atomically;
+pub use error::{Cause, Error, Result};
+pub use image::{Image, Size};
+pub use movie::{Frame, Movie, SampleType, Samples};

@@ -1,0 +1,1 @@
+//! Files that hold text: STAR, sidecars, defect lists and atomic models.

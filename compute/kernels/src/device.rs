@@ -1,0 +1,64 @@
+//! What every device can do.
+
+use std::time::Duration;
+
+use nilas_formats::{Image, Size};
+use serde::{Deserialize, Serialize};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{device} could not be opened: {cause}")]
+    Open { device: String, cause: String },
+    #[error("{device} ran out of memory")]
+    OutOfMemory { device: String },
+    #[error("{device} failed: {cause}")]
+    Failed { device: String, cause: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DeviceKind {
+    DiscreteGpu,
+    IntegratedGpu,
+    /// A GPU driver that runs on the CPU, such as lavapipe. It is for tests: the CPU device is far faster.
+    SoftwareGpu,
+    Cpu,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeviceInfo {
+    /// `cpu`, or `gpu0`, `gpu1`, … from the best adapter down.
+    pub id: String,
+    pub name: String,
+    pub kind: DeviceKind,
+    /// The graphics API and driver, or the CPU's threads and instruction set.
+    pub backend: String,
+    /// The device's own memory, where its driver tells.
+    pub memory_bytes: Option<u64>,
+}
+
+/// Time spent moving data since the device was opened.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct TransferTimes {
+    pub upload: Duration,
+    pub download: Duration,
+}
+
+pub trait Device: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    fn transfer_times(&self) -> TransferTimes {
+        TransferTimes::default()
+    }
+
+    /// Fourier crop to a size no larger than the image. Pixel 0 stays in place and the mean value is kept.
+    fn resample(&self, image: &Image, size: Size) -> Result<Image>;
+
+    /// The mean power spectrum of square tiles of side `tile` at these corners (x, y), each less its own mean.
+    ///
+    /// The result is the half plane, `tile / 2 + 1` wide (kx from 0) and `tile` high (ky in FFT order), scaled so
+    /// that white noise has its variance as its power.
+    fn mean_power_spectrum(&self, image: &Image, tile: usize, corners: &[[usize; 2]]) -> Result<Image>;
+}

@@ -1,0 +1,1 @@
+//! Defocus and astigmatism, read from the rings in a power spectrum.

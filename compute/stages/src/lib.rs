@@ -1,0 +1,10 @@
+//! The science of Nilas, written once against the kernel traits, and the simulator that tests it.
+
+pub mod ctf;
+pub mod dose;
+mod micrograph;
+pub mod motion;
+pub mod optics;
+pub mod simulate;
+
+pub use micrograph::Micrograph;

@@ -1,0 +1,93 @@
+//! The microscope's contrast transfer function, in RELION's conventions.
+
+use std::f64::consts::PI;
+
+use serde::{Deserialize, Serialize};
+
+/// What is the same for every image of a collection.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Optics {
+    pub voltage_kv: f64,
+    pub cs_mm: f64,
+    pub amplitude_contrast: f64,
+}
+
+impl Optics {
+    /// The electron's relativistic wavelength.
+    pub fn wavelength_a(&self) -> f64 {
+        let volts = self.voltage_kv * 1e3;
+        12.264_324_7 / (volts * (1.0 + 0.978_466e-6 * volts)).sqrt()
+    }
+}
+
+/// What differs from image to image. Underfocus is positive.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Defocus {
+    pub u_a: f64,
+    pub v_a: f64,
+    /// The direction of U, from +x towards +y.
+    pub angle_deg: f64,
+    pub phase_shift_deg: f64,
+}
+
+/// A CTF made ready to be evaluated at many frequencies.
+#[derive(Clone, Copy, Debug)]
+pub struct Ctf {
+    /// Radians for each unit of kx², kx·ky and ky².
+    quadratic: [f32; 3],
+    /// Radians for each unit of k⁴.
+    spherical: f32,
+    constant: f32,
+}
+
+impl Ctf {
+    pub fn new(optics: &Optics, defocus: &Defocus) -> Self {
+        let wavelength = optics.wavelength_a();
+        let (mean, half_difference) = ((defocus.u_a + defocus.v_a) / 2.0, (defocus.u_a - defocus.v_a) / 2.0);
+        let (sin, cos) = (2.0 * defocus.angle_deg.to_radians()).sin_cos();
+        let quadratic = [mean + half_difference * cos, 2.0 * half_difference * sin, mean - half_difference * cos];
+        Self {
+            quadratic: quadratic.map(|term| (PI * wavelength * term) as f32),
+            spherical: (PI / 2.0 * optics.cs_mm * 1e7 * wavelength.powi(3)) as f32,
+            constant: (defocus.phase_shift_deg.to_radians() + optics.amplitude_contrast.asin()) as f32,
+        }
+    }
+
+    /// The argument of the sine at (kx, ky) in 1/Å.
+    #[inline]
+    pub fn phase(&self, kx: f32, ky: f32) -> f32 {
+        let ([xx, xy, yy], k2) = (self.quadratic, kx * kx + ky * ky);
+        xx * kx * kx + xy * kx * ky + yy * ky * ky - self.spherical * k2 * k2 + self.constant
+    }
+
+    /// Positive at low frequency, which describes bright protein: a raw micrograph carries the negative.
+    #[inline]
+    pub fn at(&self, kx: f32, ky: f32) -> f32 {
+        self.phase(kx, ky).sin()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wavelengths_match_the_tables() {
+        for (voltage_kv, wavelength) in [(300.0, 0.019688), (200.0, 0.025079), (100.0, 0.037015)] {
+            let optics = Optics { voltage_kv, cs_mm: 2.7, amplitude_contrast: 0.1 };
+            assert!((optics.wavelength_a() - wavelength).abs() < 1e-6);
+        }
+    }
+
+    #[test]
+    fn defocus_u_lies_along_the_angle() {
+        let optics = Optics { voltage_kv: 300.0, cs_mm: 0.0, amplitude_contrast: 0.0 };
+        let ctf = Ctf::new(&optics, &Defocus { u_a: 20000.0, v_a: 10000.0, angle_deg: 30.0, phase_shift_deg: 0.0 });
+        let defocus_at = |degrees: f32| {
+            let (sin, cos) = degrees.to_radians().sin_cos();
+            f64::from(ctf.phase(cos, sin)) / (PI * optics.wavelength_a())
+        };
+        assert!((defocus_at(30.0) - 20000.0).abs() < 0.1);
+        assert!((defocus_at(120.0) - 10000.0).abs() < 0.1);
+    }
+}
