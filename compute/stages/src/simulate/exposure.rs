@@ -1,0 +1,193 @@
+//! The image of the scene as the dose builds up: the protein fades and the ice is stirred.
+
+use std::f64::consts::PI;
+
+use nilas_formats::Image;
+use nilas_kernels::cpu::fft::{RealFft, Spectrum, frequency};
+use num_complex::Complex32;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
+
+use super::Recipe;
+use super::random::{self, Purpose};
+use super::scattering::{self, RadialTable, sinc};
+use super::scene::Scene;
+use crate::dose::surviving_amplitude;
+use crate::optics::{Ctf, Defocus};
+
+/// Frames that together take no more than this many e/Å² see the specimen in the same state.
+const STEP_DOSE: f64 = 1.0;
+/// Stands for the energy spread of the beam, vibration and the thermal motion of atoms.
+const ENVELOPE_B_A2: f64 = 30.0;
+/// The half-angle of the illumination, which damps high frequencies more at high defocus.
+const ILLUMINATION_RAD: f64 = 15e-6;
+
+/// Steps through the states of one movie's specimen, which has not moved.
+pub(super) struct Exposure {
+    frames: usize,
+    steps: usize,
+    steps_done: usize,
+    waves: Vec<Wave>,
+    /// The contrast of frost and crystals, which do not change.
+    solid_ice: Option<Image>,
+    rng: ChaCha8Rng,
+    fft: RealFft,
+    spectrum: Spectrum,
+    contrast: Image,
+}
+
+/// One Fourier component of the contrast in the coming step, and how it changes from step to step.
+#[derive(Clone, Copy)]
+struct Wave {
+    protein: Complex32,
+    protein_kept: f32,
+    ice: Complex32,
+    ice_kept: f32,
+    /// The root mean square of what is added to the ice.
+    ice_renewed: f32,
+}
+
+/// What waves of the same frequency share.
+#[derive(Clone, Copy)]
+struct Ring {
+    protein_kept: f32,
+    ice_kept: f32,
+    /// The root mean square of the ice's phase, in the units of a [`Spectrum`].
+    ice_phase: f32,
+    /// What is left of the ice's Thon rings, as its top and bottom are at different defoci.
+    ice_ring_depth: f32,
+}
+
+/// From phase shift to relative intensity, for a weak phase object. Frequencies are in cycles a pixel.
+struct Microscope {
+    ctf: Ctf,
+    envelope: RadialTable<f32>,
+    pixel_size_a: f32,
+    /// The side of a sensor pixel in pixels of the movie.
+    sensor_pixel: f32,
+}
+
+/// The contrast that a phase shift gives.
+pub(super) fn through_microscope(recipe: &Recipe, mut phase: Spectrum, defocus: &Defocus) -> Image {
+    let microscope = Microscope::new(recipe, defocus);
+    phase.map(|kx, ky, value| value * (microscope.ctf(kx, ky) * microscope.scale(kx, ky)));
+    phase.into_image()
+}
+
+impl Exposure {
+    pub fn new(recipe: &Recipe, scene: &Scene, defocus: &Defocus, index: usize) -> Self {
+        let steps = recipe.frames.min((recipe.total_dose / STEP_DOSE).ceil() as usize);
+        let step_dose = recipe.total_dose / steps as f64;
+        let rings = RadialTable::new(recipe.pixel_size_a, |k| Ring::new(recipe, scene.size.area(), step_dose, k));
+        let mut rng = random::stream(recipe.seed, Purpose::Ice, index);
+        let spectrum = scene.protein_phase();
+        Self {
+            frames: recipe.frames,
+            steps,
+            steps_done: 0,
+            waves: first_waves(&spectrum, &Microscope::new(recipe, defocus), &rings, rng.random()),
+            solid_ice: scene.solid_ice_phase().map(|phase| through_microscope(recipe, phase, defocus)),
+            rng,
+            fft: RealFft::new(scene.size),
+            spectrum,
+            contrast: Image::zeros(scene.size),
+        }
+    }
+
+    /// The relative change in intensity over the scene. Frames must be asked for in order.
+    pub fn contrast(&mut self, frame: usize) -> &Image {
+        while self.steps_done <= frame * self.steps / self.frames {
+            self.step();
+        }
+        &self.contrast
+    }
+
+    fn step(&mut self) {
+        let (size, key) = (self.contrast.size, self.rng.random::<u64>());
+        let columns = self.spectrum.values.par_chunks_mut(size.height).zip(self.waves.par_chunks_mut(size.height));
+        columns.enumerate().for_each(|(x, (values, waves))| {
+            let mut rng = Xoshiro256PlusPlus::seed_from_u64(key ^ x as u64);
+            for (value, wave) in values.iter_mut().zip(waves) {
+                *value = wave.protein + wave.ice;
+                wave.protein *= wave.protein_kept;
+                wave.ice = wave.ice * wave.ice_kept + unit_noise(rng.next_u64()) * wave.ice_renewed;
+            }
+        });
+        self.fft.inverse(&mut self.spectrum.values, &mut self.contrast.pixels, 1.0 / size.area() as f32);
+        if let Some(solid_ice) = &self.solid_ice {
+            self.contrast.pixels.par_iter_mut().zip(&solid_ice.pixels).for_each(|(sum, value)| *sum += value);
+        }
+        self.steps_done += 1;
+    }
+}
+
+fn first_waves(phase: &Spectrum, microscope: &Microscope, rings: &RadialTable<Ring>, key: u64) -> Vec<Wave> {
+    let size = phase.size;
+    let wave = |(at, &protein): (usize, &Complex32)| {
+        let kx = (at / size.height) as f32 / size.width as f32;
+        let ky = frequency(at % size.height, size.height) as f32 / size.height as f32;
+        let (ring, ctf, scale) = (rings.at(kx, ky), microscope.ctf(kx, ky), microscope.scale(kx, ky));
+        let ice_rms = ring.ice_phase * scale * (0.5 + (ctf * ctf - 0.5) * ring.ice_ring_depth).max(0.0).sqrt();
+        Wave {
+            // The first step is seen at the middle of its dose.
+            protein: protein * (ctf * scale * ring.protein_kept.sqrt()),
+            protein_kept: ring.protein_kept,
+            ice: unit_noise(Xoshiro256PlusPlus::seed_from_u64(key ^ at as u64).next_u64()) * ice_rms,
+            ice_kept: ring.ice_kept,
+            ice_renewed: ice_rms * (1.0 - ring.ice_kept * ring.ice_kept).sqrt(),
+        }
+    };
+    phase.values.par_iter().enumerate().map(wave).collect()
+}
+
+/// Uniform with a mean square of 1. A pixel sums so many waves that it is Gaussian all the same.
+#[inline]
+fn unit_noise(bits: u64) -> Complex32 {
+    Complex32::new(bits as i32 as f32, (bits >> 32) as i32 as f32) * (1.5_f32.sqrt() / 2.0_f32.powi(31))
+}
+
+impl Ring {
+    fn new(recipe: &Recipe, pixels: usize, step_dose: f64, k: f64) -> Self {
+        let thickness_a = recipe.ice_in_beam_a();
+        let molecule =
+            scattering::phase_per_length(&recipe.optics) * scattering::WATER_LENGTH_A * scattering::atom_falloff(k);
+        let power = molecule.powi(2) * scattering::WATER_DENSITY * thickness_a * scattering::ice_structure_factor(k);
+        // The ice changes within a step too, which leaves only this share of its power in the step's mean. The link
+        // from step to step is then the one that gives a long sum its true power.
+        let stirring = scattering::ice_stirring_rate(k) * step_dose;
+        let share = (2.0 * (stirring + (-stirring).exp_m1()) / stirring.powi(2)).min(1.0);
+        Self {
+            protein_kept: surviving_amplitude(step_dose, k, recipe.optics.voltage_kv) as f32,
+            ice_kept: ((2.0 - stirring * share) / (2.0 + stirring * share)) as f32,
+            ice_phase: ((power * share * pixels as f64).sqrt() / recipe.pixel_size_a) as f32,
+            ice_ring_depth: sinc((recipe.optics.wavelength_a() * k * k * thickness_a) as f32),
+        }
+    }
+}
+
+impl Microscope {
+    fn new(recipe: &Recipe, defocus: &Defocus) -> Self {
+        let spherical = recipe.optics.cs_mm * 1e7 * recipe.optics.wavelength_a().powi(2);
+        let envelope = |k: f64| {
+            let spread = PI * ILLUMINATION_RAD * ((defocus.u_a + defocus.v_a) / 2.0 * k - spherical * k.powi(3));
+            (scattering::b_factor(ENVELOPE_B_A2, k) * (-spread * spread).exp()) as f32
+        };
+        Self {
+            ctf: Ctf::new(&recipe.optics, defocus),
+            envelope: RadialTable::new(recipe.pixel_size_a, envelope),
+            pixel_size_a: recipe.pixel_size_a as f32,
+            sensor_pixel: if recipe.super_resolution { 2.0 } else { 1.0 },
+        }
+    }
+
+    fn ctf(&self, kx: f32, ky: f32) -> f32 {
+        self.ctf.at(kx / self.pixel_size_a, ky / self.pixel_size_a)
+    }
+
+    /// All but the CTF: intensity changes by twice the phase, protein is dark, and a pixel averages over its area.
+    fn scale(&self, kx: f32, ky: f32) -> f32 {
+        -2.0 * self.envelope.at(kx, ky) * sinc(kx * self.sensor_pixel) * sinc(ky * self.sensor_pixel)
+    }
+}

@@ -1,0 +1,104 @@
+//! Poisson counts for a row of pixels, by walking up the cumulative distribution in all lanes at once.
+
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
+
+const LANES: usize = 64;
+/// Above this the chance of no count is too small for an `f32`.
+const MAX_MEAN: f32 = 85.0;
+
+/// Draws a count for each mean. The same key gives the same counts.
+pub(super) fn sample(means: &[f32], key: u64, counts: &mut [u8]) {
+    dispatch!(Level::new(), simd => sample_lanes(simd, means, key, counts));
+}
+
+#[simd]
+fn sample_lanes<S: Simd>(_: S, means: &[f32], key: u64, counts: &mut [u8]) {
+    for (chunk, (given, counts)) in means.chunks(LANES).zip(counts.chunks_mut(LANES)).enumerate() {
+        let mut means = [0.0; LANES];
+        means[..given.len()].copy_from_slice(given);
+        let (mut chances, mut left, mut totals) = ([0.0; LANES], [0.0; LANES], [0_u32; LANES]);
+        // Floats that are not negative sort as their bits do, and a maximum of integers vectorises.
+        let mut greatest = 0;
+        for lane in 0..LANES {
+            means[lane] = means[lane].clamp(f32::MIN_POSITIVE, MAX_MEAN);
+            greatest = means[lane].to_bits().max(greatest);
+            chances[lane] = exp_of_minus(means[lane]);
+            left[lane] = uniform(key, (chunk * LANES + lane) as u32);
+        }
+        // Fewer than one count in a million would pass this.
+        let most = f32::from_bits(greatest) + 5.0 * f32::from_bits(greatest).sqrt() + 4.0;
+        for count in 1..=most as u8 {
+            let step = 1.0 / f32::from(count);
+            for lane in 0..LANES {
+                left[lane] -= chances[lane];
+                totals[lane] += u32::from(left[lane] >= 0.0);
+                // A finished lane is set to zero, as it would sink to the slow subnormal numbers.
+                chances[lane] *= if left[lane] >= 0.0 { means[lane] * step } else { 0.0 };
+            }
+        }
+        for (count, total) in counts.iter_mut().zip(totals) {
+            *count = total as u8;
+        }
+    }
+}
+
+/// From 0 up to 1: two rounds of an integer hash, each keyed with half of `key`.
+#[inline(always)]
+fn uniform(key: u64, counter: u32) -> f32 {
+    (scramble(scramble(counter ^ key as u32) ^ (key >> 32) as u32) >> 8) as f32 / (1 << 24) as f32
+}
+
+#[inline(always)]
+fn scramble(bits: u32) -> u32 {
+    let bits = (bits ^ bits >> 16).wrapping_mul(0x85eb_ca6b);
+    let bits = (bits ^ bits >> 13).wrapping_mul(0xc2b2_ae35);
+    bits ^ bits >> 16
+}
+
+/// e⁻ˣ for x from 0 to [`MAX_MEAN`], as a power of two times a short series. The library's does not vectorise.
+#[inline(always)]
+fn exp_of_minus(x: f32) -> f32 {
+    // Adding this rounds to a whole number, which is left in the lowest bits.
+    const ROUNDER: f32 = (3 << 22) as f32;
+    // ln 2 in two parts, of which the first multiplies exactly.
+    const LN_2: [f32; 2] = [355.0 / 512.0, (std::f64::consts::LN_2 - 355.0 / 512.0) as f32];
+    let rounded = x * std::f32::consts::LOG2_E + ROUNDER;
+    let rest = (rounded - ROUNDER) * LN_2[0] - x + (rounded - ROUNDER) * LN_2[1];
+    let mut series = 1.0;
+    for term in [7.0, 6.0, 5.0, 4.0, 3.0, 2.0, 1.0] {
+        series = 1.0 + series * rest * (1.0 / term);
+    }
+    series * f32::from_bits((127 - (rounded.to_bits() & 0xff)) << 23)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_follow_the_poisson_distribution() {
+        const DRAWS: usize = 200_003;
+        for mean in [0.03_f32, 1.3, 9.0, 70.0] {
+            let mut counts = vec![0; DRAWS];
+            sample(&vec![mean; DRAWS], 0x1234_5678_9abc_def0, &mut counts);
+            let mut histogram = [0.0; 256];
+            counts.iter().for_each(|&count| histogram[usize::from(count)] += 1.0);
+            let mut expected = DRAWS as f64 * (-f64::from(mean)).exp();
+            for (count, seen) in histogram.into_iter().enumerate() {
+                assert!(
+                    (seen - expected).abs() < 4.5 * expected.sqrt() + 1.5,
+                    "{seen} of {count} for a mean of {mean}"
+                );
+                expected *= f64::from(mean) / (count + 1) as f64;
+            }
+        }
+    }
+
+    #[test]
+    fn no_light_gives_no_counts() {
+        let mut counts = [1; 3];
+        sample(&[0.0, -0.0, -0.4], 7, &mut counts);
+        assert_eq!(counts, [0; 3]);
+    }
+}

@@ -1,0 +1,233 @@
+//! What lies in the ice of one movie, and the phase shift that it gives the beam.
+
+use std::collections::HashMap;
+use std::f32::consts::{PI, TAU};
+
+use nalgebra::Matrix3;
+use nilas_formats::{Image, Size};
+use nilas_kernels::cpu::fft::Spectrum;
+use rand::{Rng, RngExt};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::molecule::Molecule;
+use super::random::{self, Purpose};
+use super::scattering::{self, RadialTable, sinc};
+use super::{Recipe, warp};
+
+/// The strongest spacings of hexagonal and cubic ice, the commonest repeated.
+const ICE_SPACINGS_A: [f32; 8] = [3.9, 3.9, 3.67, 3.67, 3.67, 3.44, 2.25, 1.92];
+const CRYSTAL_RADIUS_A: f32 = 100.0;
+/// The amplitude of a crystal's fringes over its mean potential. It is small, as few meet Bragg's condition exactly.
+const FRINGE_DEPTH: f32 = 0.1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Particle {
+    pub centre_px: [f32; 2],
+    /// Row by row. It takes an atom's place about the molecule's centre to x, y and depth in the image.
+    pub rotation: [[f32; 3]; 3],
+}
+
+/// A ball of ice on the surface.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frost {
+    pub centre_px: [f32; 2],
+    pub radius_a: f32,
+}
+
+/// The field of frame 0, with enough round it for the motion to bring in.
+pub(super) struct Scene<'a> {
+    recipe: &'a Recipe,
+    molecule: &'a Molecule,
+    index: usize,
+    pub size: Size,
+    /// The pixels before the frame's first, along both axes.
+    pub margin: usize,
+    particles: Vec<Particle>,
+    pub frost: Vec<Frost>,
+}
+
+/// One particle's scattering lengths and volumes, summed by pixel.
+struct Stamp {
+    corner: [usize; 2],
+    pixels: Vec<[f32; 2]>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(recipe: &'a Recipe, molecule: &'a Molecule, reach_a: f32, index: usize) -> Self {
+        let margin = ((1.1 * reach_a + molecule.diameter_a / 2.0) / recipe.pixel_size_a as f32) as usize + warp::APRON;
+        let side = |length: usize| quick_fft_length(length + 2 * margin);
+        let size = Size::new(side(recipe.size.width), side(recipe.size.height));
+        let mut scene = Self { recipe, molecule, index, size, margin, particles: Vec::new(), frost: Vec::new() };
+        if !recipe.empty_hole {
+            scene.particles = scene.strew_particles(&mut random::stream(recipe.seed, Purpose::Particles, index));
+            let mut rng = random::stream(recipe.seed, Purpose::Frost, index);
+            let blob = |_| Frost { centre_px: scene.point_in_frame(&mut rng), radius_a: rng.random_range(80.0..250.0) };
+            scene.frost = (0..recipe.frost_blobs).map(blob).collect();
+        }
+        scene
+    }
+
+    pub fn particles_in_frame(&self) -> Vec<Particle> {
+        let last = [self.recipe.size.width, self.recipe.size.height].map(|length| (length - 1) as f32);
+        let inside = |particle: &&Particle| (0..2).all(|axis| (0.0..=last[axis]).contains(&particle.centre_px[axis]));
+        self.particles.iter().filter(inside).cloned().collect()
+    }
+
+    /// The part of an image of the scene that frame 0 sees.
+    pub fn in_frame(&self, image: &Image) -> Image {
+        Image::from_fn(self.recipe.size, |x, y| image.at(x + self.margin, y + self.margin))
+    }
+
+    /// Of everything but the amorphous ice, in radians.
+    pub fn phase(&self) -> Spectrum {
+        let mut phase = self.protein_phase();
+        if let Some(solid) = self.solid_ice_phase() {
+            phase.values.iter_mut().zip(solid.values).for_each(|(sum, value)| *sum += value);
+        }
+        phase
+    }
+
+    /// Of the particles' atoms, less that of the ice that they displace.
+    pub fn protein_phase(&self) -> Spectrum {
+        let pixel_size_a = self.recipe.pixel_size_a;
+        let [mut phase, mut displaced] = self.project_atoms().map(|image| Spectrum::of(&image));
+        let per_length = scattering::phase_per_length(&self.recipe.optics) / pixel_size_a.powi(2);
+        let per_volume = scattering::ice_phase_per_a(&self.recipe.optics) / pixel_size_a.powi(2);
+        let atom = RadialTable::new(pixel_size_a, |k| (per_length * scattering::atom_falloff(k)) as f32);
+        let solvent = RadialTable::new(pixel_size_a, |k| (per_volume * scattering::solvent_falloff(k)) as f32);
+        displaced.map(|kx, ky, value| value * solvent.at(kx, ky));
+        phase.map(|kx, ky, value| value * atom.at(kx, ky));
+        phase.values.par_iter_mut().zip(displaced.values).for_each(|(value, displaced)| *value -= displaced);
+        // Undoes the blur of the cubic spline that spread each atom over its pixels.
+        phase.map(|kx, ky, value| value / (sinc(kx) * sinc(ky)).powi(4));
+        phase
+    }
+
+    /// Of the frost and the crystals, if there are any.
+    pub fn solid_ice_phase(&self) -> Option<Spectrum> {
+        let recipe = self.recipe;
+        if recipe.empty_hole || (self.frost.is_empty() && recipe.crystalline_ice == 0.0) {
+            return None;
+        }
+        let mut phase = Image::zeros(self.size);
+        for blob in &self.frost {
+            self.add_ice_ball(&mut phase, blob.centre_px, blob.radius_a, |_, _| 1.0);
+        }
+        let mut rng = random::stream(recipe.seed, Purpose::Crystals, self.index);
+        let area_a2 = recipe.size.area() as f64 * recipe.pixel_size_a.powi(2);
+        for _ in 0..((recipe.crystalline_ice * area_a2) as f32 / (PI * CRYSTAL_RADIUS_A.powi(2))).ceil() as usize {
+            let spacing_a = ICE_SPACINGS_A[rng.random_range(0..ICE_SPACINGS_A.len())];
+            let [kx, ky] = random::heading(&mut rng).map(|part| TAU * part / spacing_a);
+            let centre_px = self.point_in_frame(&mut rng);
+            if spacing_a > 2.0 * recipe.pixel_size_a as f32 {
+                let fringes = |x: f32, y: f32| FRINGE_DEPTH * (kx * x + ky * y).cos();
+                self.add_ice_ball(&mut phase, centre_px, CRYSTAL_RADIUS_A, fringes);
+            }
+        }
+        Some(Spectrum::of(&phase))
+    }
+
+    /// `density` takes the offset from the centre in Å and is 1 for plain ice.
+    fn add_ice_ball(&self, phase: &mut Image, centre_px: [f32; 2], radius_a: f32, density: impl Fn(f32, f32) -> f32) {
+        let pixel_size_a = self.recipe.pixel_size_a as f32;
+        let per_a = scattering::ice_phase_per_a(&self.recipe.optics) as f32;
+        let span = |axis: usize, length: usize| {
+            let (centre, radius) = (centre_px[axis] + self.margin as f32, radius_a / pixel_size_a);
+            let pixels = (centre - radius) as usize..((centre + radius) as usize + 1).min(length);
+            pixels.map(move |pixel| (pixel, (pixel as f32 - centre) * pixel_size_a))
+        };
+        for (row, y) in span(1, self.size.height) {
+            for (column, x) in span(0, self.size.width) {
+                let thickness_a = 2.0 * (radius_a * radius_a - x * x - y * y).max(0.0).sqrt();
+                phase.pixels[row * self.size.width + column] += per_a * thickness_a * density(x, y);
+            }
+        }
+    }
+
+    fn point_in_frame(&self, rng: &mut impl Rng) -> [f32; 2] {
+        [self.recipe.size.width, self.recipe.size.height].map(|length| rng.random_range(0.0..length as f32))
+    }
+
+    /// At random wherever a whole stamp fits, with no two enclosing circles overlapping.
+    fn strew_particles(&self, rng: &mut impl Rng) -> Vec<Particle> {
+        let diameter = self.molecule.diameter_a / self.recipe.pixel_size_a as f32;
+        let room = [self.size.width, self.size.height].map(|length| (length - self.stamp_side()) as f32);
+        let wanted =
+            (self.recipe.coverage as f32 * room[0] * room[1] / (PI / 4.0 * diameter * diameter)).round() as usize;
+        let first = (self.stamp_side() / 2) as f32 - self.margin as f32;
+        let mut by_cell: HashMap<[i32; 2], Vec<[f32; 2]>> = HashMap::new();
+        let trials = (0..200 * wanted).filter_map(|_| {
+            let [x, y] = room.map(|length| first + rng.random_range(0.0..length));
+            let cell = [x, y].map(|along| (along / diameter).floor() as i32);
+            let near = (0..9).filter_map(|step| by_cell.get(&[cell[0] + step % 3 - 1, cell[1] + step / 3 - 1]));
+            let is_free = near.flatten().all(|other| (other[0] - x).hypot(other[1] - y) >= diameter);
+            is_free.then(|| {
+                by_cell.entry(cell).or_default().push([x, y]);
+                let rotation = random::rotation(rng).to_rotation_matrix().into_inner();
+                Particle { centre_px: [x, y], rotation: rotation.transpose().into() }
+            })
+        });
+        trials.take(wanted).collect()
+    }
+
+    fn stamp_side(&self) -> usize {
+        (self.molecule.diameter_a / self.recipe.pixel_size_a as f32) as usize + 8
+    }
+
+    /// The scattering length and the volume in each pixel. Stamps are added in order, whatever thread made them.
+    fn project_atoms(&self) -> [Image; 2] {
+        let (side, mut images) = (self.stamp_side(), [(); 2].map(|()| Image::zeros(self.size)));
+        for batch in self.particles.chunks(4 * rayon::current_num_threads()) {
+            let stamps: Vec<_> = batch.par_iter().map(|particle| self.stamp(particle)).collect();
+            images.par_iter_mut().enumerate().for_each(|(part, image)| {
+                for Stamp { corner: [left, top], pixels } in &stamps {
+                    let rows = image.pixels.chunks_mut(self.size.width).skip(*top).zip(pixels.chunks(side));
+                    for (row, stamped) in rows {
+                        row[*left..].iter_mut().zip(stamped).for_each(|(sum, value)| *sum += value[part]);
+                    }
+                }
+            });
+        }
+        images
+    }
+
+    fn stamp(&self, particle: &Particle) -> Stamp {
+        let side = self.stamp_side();
+        let centre = particle.centre_px.map(|along| along + self.margin as f32);
+        let corner = centre.map(|along| (along as usize).saturating_sub(side / 2));
+        let to_pixels = Matrix3::from(particle.rotation).transpose() / self.recipe.pixel_size_a as f32;
+        let mut pixels = vec![[0.0; 2]; side * side];
+        for atom in &self.molecule.atoms {
+            let offset = to_pixels * atom.position_a;
+            let [(left, across), (top, down)] =
+                [0, 1].map(|axis| cubic_spline(centre[axis] - corner[axis] as f32 + offset[axis]));
+            let row = across.map(|weight| [weight * atom.scatterer.length_a, weight * atom.scatterer.volume_a3]);
+            for (step, weight) in down.into_iter().enumerate() {
+                let sums = pixels[(top + step) * side + left..][..4].as_flattened_mut();
+                sums.iter_mut().zip(row.as_flattened()).for_each(|(sum, value)| *sum += weight * value);
+            }
+        }
+        Stamp { corner, pixels }
+    }
+}
+
+/// The first of the four pixels round a position, and their B-spline weights.
+#[inline]
+fn cubic_spline(position: f32) -> (usize, [f32; 4]) {
+    let pixel = position as u32;
+    let (t, s) = (position - pixel as f32, (pixel + 1) as f32 - position);
+    let (outer, inner) = (|t: f32| t * t * t * (1.0 / 6.0), |t: f32| 2.0 / 3.0 - t * t * (1.0 - 0.5 * t));
+    (pixel as usize - 1, [outer(s), inner(t), inner(s), outer(t)])
+}
+
+/// The next multiple of 16 with no prime factor above 7.
+fn quick_fft_length(least: usize) -> usize {
+    let without = |rest: usize, prime: usize| {
+        std::iter::successors(Some(rest), |rest| rest.is_multiple_of(prime).then(|| rest / prime))
+            .last()
+            .unwrap_or(rest)
+    };
+    let is_quick = |length: &usize| [2, 3, 5, 7].into_iter().fold(*length, without) == 1;
+    (least.next_multiple_of(16)..).step_by(16).find(is_quick).expect("powers of two have no end")
+}
