@@ -1,1 +1,113 @@
-//! Defocus and astigmatism, read from the rings in a power spectrum.
+//! Defocus and astigmatism, read from the rings in a power spectrum. `docs/ctf.md` explains the method.
+
+mod background;
+mod curves;
+mod deconvolve;
+mod display;
+mod ice;
+mod model;
+mod polar;
+mod search;
+mod spectrum;
+mod verdict;
+
+use nilas_kernels::Device;
+use serde::{Deserialize, Serialize};
+
+pub use self::curves::RadialCurves;
+pub use self::deconvolve::deconvolve;
+pub use self::ice::ICE_RATIO_LIMIT;
+use self::model::{RingModel, Solution};
+use self::polar::PolarSpectrum;
+use self::spectrum::PowerSpectrum;
+use crate::Micrograph;
+use crate::optics::{Defocus, Optics};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CtfSettings {
+    pub optics: Optics,
+    /// Whether to fit a phase shift as well.
+    pub phase_plate: bool,
+}
+
+/// All that a micrograph's power spectrum tells. Every number in it is finite.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CtfEstimate {
+    pub fit: Result<CtfFit, NoFit>,
+    /// The power at the strongest reflection of crystalline ice over the power beside it: 1 is none, and above
+    /// [`ICE_RATIO_LIMIT`] there are crystals. `None` where the spectrum does not reach the reflections.
+    pub ice_ratio: Option<f64>,
+    /// For display: square, the origin at `side / 2`, background removed, values within ±1. The pixel size is that of
+    /// the analysed image, so the edge lies at a resolution of twice this.
+    pub spectrum: Micrograph,
+    pub curves: RadialCurves,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CtfFit {
+    /// U ≥ V, the angle is within ±90°, and the phase shift is from 0 to 180°.
+    pub defocus: Defocus,
+    /// The standard error of the defocus, rms over azimuth, from noise alone.
+    pub defocus_error_a: f64,
+    /// The correlation of the measured and the model curve from 30 to 5 Å.
+    pub figure_of_merit: f64,
+    /// How far out the measured rings follow the model.
+    pub resolution_a: f64,
+    /// How far the rings stand above noise and specimen, in standard deviations.
+    pub significance: f64,
+}
+
+/// Why a micrograph has no CTF.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoFit {
+    #[error("the image is too small or too coarse to show Thon rings")]
+    TooSmall,
+    #[error("the image is blank")]
+    Blank,
+    #[error("no Thon rings")]
+    NoRings,
+    #[error("the Thon rings do not settle the defocus")]
+    Ambiguous,
+    #[error("the Thon rings show a phase shift, as from a phase plate")]
+    PhaseShifted,
+    #[error("the Thon rings show overfocus")]
+    Overfocus,
+}
+
+/// Fits the CTF of a micrograph. Only the device can fail: an image without usable rings gives a [`NoFit`].
+pub fn estimate(
+    device: &dyn Device,
+    micrograph: &Micrograph,
+    settings: &CtfSettings,
+) -> nilas_kernels::Result<CtfEstimate> {
+    Ok(match PowerSpectrum::measure(device, micrograph)? {
+        Ok(spectrum) => analyse(&spectrum, settings),
+        Err(reason) => CtfEstimate {
+            fit: Err(reason),
+            ice_ratio: None,
+            spectrum: display::blank(micrograph.pixel_size_a),
+            curves: RadialCurves::default(),
+        },
+    })
+}
+
+fn analyse(spectrum: &PowerSpectrum, settings: &CtfSettings) -> CtfEstimate {
+    let polar = PolarSpectrum::new(spectrum);
+    let model = RingModel::new(&polar, settings.optics);
+    let solution = verdict::decide(&model, settings.phase_plate);
+    let curves = RadialCurves::new(&model, solution.as_ref().ok());
+    let describe = |solution: &Solution| CtfFit {
+        defocus: solution.focus.defocus(),
+        defocus_error_a: solution.error_a,
+        figure_of_merit: curves.figure_of_merit(),
+        resolution_a: curves.resolution_a(),
+        significance: solution.significance(),
+    };
+    CtfEstimate {
+        fit: solution.as_ref().map(describe).map_err(|reason| *reason),
+        ice_ratio: ice::ice_ratio(spectrum, &model, solution.as_ref().ok()),
+        spectrum: display::flattened(spectrum),
+        curves,
+    }
+}

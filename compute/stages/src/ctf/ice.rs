@@ -1,0 +1,55 @@
+//! Crystalline ice, seen as sharp reflections on the broad ring of vitreous water.
+
+use std::ops::Range;
+
+use nalgebra::{Matrix3, Vector3};
+
+use super::model::{RingModel, Solution};
+use super::spectrum::PowerSpectrum;
+
+/// An ice ratio above this means crystals.
+pub const ICE_RATIO_LIMIT: f64 = 1.2;
+
+/// The 100, 002 and 101 reflections of hexagonal ice. Cubic ice has the middle one.
+const REFLECTIONS_A: [f64; 3] = [3.90, 3.67, 3.44];
+/// Half the width of a reflection, in 1/Å. It allows for a pixel size that is 1% off.
+const HALF_WIDTH: f64 = 0.004;
+/// The part of the water ring that a parabola describes, in 1/Å.
+const BAND: Range<f64> = 0.235..0.305;
+/// Standard errors taken off the ratio, so that the noise of a small image is not called ice.
+const CAUTION: f64 = 2.0;
+
+pub fn ice_ratio(spectrum: &PowerSpectrum, model: &RingModel, solution: Option<&Solution>) -> Option<f64> {
+    if spectrum.nyquist() < BAND.end {
+        return None;
+    }
+    let rings = solution.map(|solution| (solution, model.ctf(&solution.focus)));
+    let mut reflections = [const { Vec::new() }; REFLECTIONS_A.len()];
+    let (mut matrix, mut target, mut water) = (Matrix3::zeros(), Vector3::zeros(), Vec::new());
+    for sample in spectrum.samples().filter(|sample| BAND.contains(&f64::from(sample.k))) {
+        let k = f64::from(sample.k);
+        let ring = rings.map_or(0.0, |(fit, ctf)| fit.depth_at(k) * f64::from(ctf.at(sample.kx, sample.ky).powi(2)));
+        let log_power = f64::from(sample.power.ln()) - ring;
+        let offset = (k - BAND.start) / (BAND.end - BAND.start);
+        let basis = Vector3::new(1.0, offset, offset * offset);
+        match REFLECTIONS_A.iter().position(|spacing_a| (k - 1.0 / spacing_a).abs() < HALF_WIDTH) {
+            Some(index) => reflections[index].push((basis, log_power)),
+            None => {
+                matrix += basis * basis.transpose();
+                target += basis * log_power;
+                water.push((basis, log_power));
+            }
+        }
+    }
+    let parabola = matrix.lu().solve(&target)?;
+    let mean_excess = |values: &[(Vector3<f64>, f64)]| {
+        values.iter().map(|(basis, log_power)| (log_power - parabola.dot(basis)).exp()).sum::<f64>()
+            / values.len() as f64
+    };
+    let baseline = mean_excess(&water);
+    let ratio = |values: &Vec<_>| {
+        let error = (spectrum.variance * spectrum.redundancy / values.len() as f64).sqrt();
+        mean_excess(values) / baseline - CAUTION * error
+    };
+    Some(reflections.iter().filter(|values| !values.is_empty()).map(ratio).fold(1.0, f64::max))
+}

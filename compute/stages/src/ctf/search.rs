@@ -1,0 +1,115 @@
+//! An exhaustive search over defocus, astigmatism and phase, for places where the fit should start.
+//!
+//! Against k², the rings of one sector are a wave whose frequency is the defocus in that direction. So one FFT scores
+//! every defocus for a sector, and the score of an astigmatic CTF is a sum of shifted copies of those transforms.
+
+use std::f64::consts::PI;
+
+use nalgebra::Vector4;
+use num_complex::Complex32;
+use rustfft::FftPlanner;
+
+use super::model::{Focus, Phase, RingModel};
+use super::polar::{SECTORS, Shell};
+
+/// One start is taken from between each two of these defoci, so that false peaks in one range hide no other.
+const RANGES_A: [f64; 7] = [1_000.0, 2_500.0, 5_000.0, 10_000.0, 20_000.0, 40_000.0, 100_000.0];
+/// The search runs out to each of these resolutions. A narrow band tolerates more astigmatism; a wide one finds rings
+/// that only water makes.
+const BANDS_A: [f64; 3] = [10.0, 5.5, 3.3];
+/// Steps of defocus that move the rings at the end of the band by one period.
+const STEPS_PER_PERIOD: f64 = 6.0;
+/// The grid of astigmatism: its spacing in steps of defocus, and its radius in points.
+const ASTIGMATISM_SPACING: f64 = 1.5;
+const ASTIGMATISM_RADIUS: i32 = 10;
+const MARGIN_STEPS: usize = (ASTIGMATISM_SPACING * ASTIGMATISM_RADIUS as f64) as usize + 1;
+const WEDGES: usize = SECTORS / 2;
+/// Rings are expected to fade as 1/k above this frequency, in 1/Å.
+const FADING_FREQUENCY: f64 = 0.06;
+
+/// The best start in each band and range of defocus, both without a phase shift and with one.
+pub fn starts(model: &RingModel) -> Vec<(Focus, Phase)> {
+    let sums: Vec<_> = model.polar.shells.iter().map(Shell::weighted_sum).collect();
+    let background = model.backgrounds.typical().curve(&sums);
+    let mut limits = BANDS_A.map(|band_a| model.polar.highest_frequency().min(1.0 / band_a)).to_vec();
+    limits.dedup();
+    limits.into_iter().flat_map(|limit| Scores::new(model, &background, limit).peaks()).collect()
+}
+
+/// For each wedge, the match with the rings of every defocus from `-MARGIN_STEPS` steps up. The real part is the
+/// match without a phase shift.
+struct Scores {
+    wedges: Vec<Vec<Complex32>>,
+    step_a: f64,
+    steps: usize,
+}
+
+impl Scores {
+    fn new(model: &RingModel, background: &[f64], limit: f64) -> Self {
+        let step_a = 1.0 / (STEPS_PER_PERIOD * model.optics.wavelength_a() * limit * limit);
+        let steps = (RANGES_A[RANGES_A.len() - 1] / step_a).ceil() as usize + 1;
+        // Oversampled, so that sharing a value between two bins hardly damps the highest defocus.
+        let length = (3 * (steps + 2 * MARGIN_STEPS)).next_power_of_two();
+        let bins_per_k2 = (length as f64 * model.optics.wavelength_a() * step_a) as f32;
+        let in_focus = model.ctf(&Focus::default());
+        let mut waves = vec![Complex32::ZERO; WEDGES * length];
+        for (shell, &level) in model.polar.shells.iter().zip(background).filter(|(shell, _)| shell.frequency < limit) {
+            let fading = (FADING_FREQUENCY / shell.frequency).min(shell.frequency / FADING_FREQUENCY) as f32;
+            let turn = -Complex32::from_polar(fading, 2.0 * in_focus.phase(shell.frequency as f32, 0.0));
+            for cell in &shell.cells {
+                let value = turn * (cell.weight * (cell.log_power - level as f32));
+                let position = (cell.kx * cell.kx + cell.ky * cell.ky) * bins_per_k2;
+                let bin = cell.sector * WEDGES / SECTORS * length + position as usize;
+                waves[bin] += value * (1.0 - position.fract());
+                waves[bin + 1] += value * position.fract();
+            }
+        }
+        FftPlanner::new().plan_fft_inverse(length).process(&mut waves);
+        let unwrapped = |wave: &[Complex32]| [&wave[length - MARGIN_STEPS..], &wave[..steps + MARGIN_STEPS]].concat();
+        Self { wedges: waves.chunks(length).map(unwrapped).collect(), step_a, steps }
+    }
+
+    fn peaks(&self) -> Vec<(Focus, Phase)> {
+        let mut best = [[(0.0, None); 2]; RANGES_A.len() - 1];
+        let mut total = vec![Complex32::ZERO; self.steps];
+        for astigmatism in astigmatism_grid() {
+            self.sum_wedges(astigmatism, &mut total);
+            // Both U and V must be underfocus.
+            let least = astigmatism[0].hypot(astigmatism[1]) as usize + 1;
+            for (range_a, [fixed, free]) in RANGES_A.windows(2).zip(&mut best) {
+                let [first, end] = [range_a[0], range_a[1]].map(|defocus_a| (defocus_a / self.step_a).ceil() as usize);
+                for (step, score) in total.iter().enumerate().take(end).skip(first.max(least)) {
+                    if score.re > fixed.0 {
+                        *fixed = (score.re, Some((self.focus(step, astigmatism, 0.0), Phase::Fixed)));
+                    }
+                    if score.norm_sqr() > free.0 {
+                        let phase_shift = -f64::from(score.arg()) / 2.0;
+                        *free = (score.norm_sqr(), Some((self.focus(step, astigmatism, phase_shift), Phase::Free)));
+                    }
+                }
+            }
+        }
+        best.into_iter().flatten().filter_map(|(_, start)| start).collect()
+    }
+
+    fn sum_wedges(&self, [along, across]: [f64; 2], total: &mut [Complex32]) {
+        total.fill(Complex32::ZERO);
+        for (wedge, scores) in self.wedges.iter().enumerate() {
+            let (sin, cos) = (2.0 * PI * ((wedge as f64 + 0.5) / WEDGES as f64 - 0.5)).sin_cos();
+            let start = (MARGIN_STEPS as f64 + along * cos + across * sin).round() as usize;
+            total.iter_mut().zip(&scores[start..]).for_each(|(total, score)| *total += score);
+        }
+    }
+
+    fn focus(&self, step: usize, [along, across]: [f64; 2], phase_shift: f64) -> Focus {
+        Focus(Vector4::new(step as f64 * self.step_a, along * self.step_a, across * self.step_a, phase_shift))
+    }
+}
+
+/// The cos 2θ and sin 2θ parts of (U − V)/2, in steps of defocus.
+fn astigmatism_grid() -> impl Iterator<Item = [f64; 2]> {
+    let side = || -ASTIGMATISM_RADIUS..=ASTIGMATISM_RADIUS;
+    let points = side().flat_map(move |x| side().map(move |y| [x, y]));
+    let inside = points.filter(|[x, y]| x * x + y * y <= ASTIGMATISM_RADIUS.pow(2));
+    inside.map(|point| point.map(|index| f64::from(index) * ASTIGMATISM_SPACING))
+}

@@ -1,0 +1,137 @@
+//! The mean power spectrum of a micrograph's tiles, and how noisy it is.
+
+use std::borrow::Cow;
+use std::ops::RangeInclusive;
+
+use nilas_formats::{Image, Size};
+use nilas_kernels::Device;
+use nilas_kernels::cpu::fft::frequency;
+
+use super::NoFit;
+use crate::Micrograph;
+
+/// Finer images are cropped to [`WORKING_PIXEL_A`], which still holds the water ring and the reflections of ice.
+const FINEST_PIXEL_A: f64 = 1.0;
+const WORKING_PIXEL_A: f64 = 1.2;
+/// Coarser pixels hold hardly the first ring at any defocus.
+const COARSEST_PIXEL_A: f64 = 10.0;
+/// A tile must be wider than the CTF spreads a point: 2·λ·Δf·k, or 470 Å for 5 Å detail at 6 µm and 300 kV.
+const TILE_A: f64 = 600.0;
+const TILE_SIDES: [usize; 8] = [64, 96, 128, 192, 256, 384, 512, 640];
+const USUAL_SMALLEST_TILE: usize = 256;
+/// Magnitudes whose power, summed over a tile, is far from the ends of `f32`.
+const SAFE_MAGNITUDES: RangeInclusive<f32> = 1e-6..=1e9;
+
+pub struct PowerSpectrum {
+    /// The half plane, as [`Device::mean_power_spectrum`] gives it. All values are positive.
+    pub power: Image,
+    /// Along x and y. A Fourier crop to whole pixels leaves them slightly different.
+    pub pixel_size_a: [f64; 2],
+    /// The variance of one value over its squared mean.
+    pub variance: f64,
+    /// Overlapping tiles make neighbouring values share noise, so a mean of many varies this much more than it seems to.
+    pub redundancy: f64,
+}
+
+/// One value of the spectrum, at a frequency in 1/Å.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub kx: f32,
+    pub ky: f32,
+    pub k: f32,
+    pub power: f32,
+}
+
+impl PowerSpectrum {
+    pub fn measure(device: &dyn Device, micrograph: &Micrograph) -> nilas_kernels::Result<Result<Self, NoFit>> {
+        let size = micrograph.image.size;
+        let usable_pixel = micrograph.pixel_size_a > 0.0 && micrograph.pixel_size_a <= COARSEST_PIXEL_A;
+        if !usable_pixel || size.width.min(size.height) < TILE_SIDES[0] {
+            return Ok(Err(NoFit::TooSmall));
+        }
+        let mut working = made_finite(micrograph);
+        if working.pixel_size_a < FINEST_PIXEL_A {
+            working = Cow::Owned(working.coarsened(device, WORKING_PIXEL_A)?);
+        }
+        let Size { width, height } = working.image.size;
+        let Some(tile) = tile_side(width.min(height), working.pixel_size_a) else { return Ok(Err(NoFit::TooSmall)) };
+        let starts = [width, height].map(|length| tile_starts(length, tile));
+        let corners: Vec<_> = starts[1].iter().flat_map(|&y| starts[0].iter().map(move |&x| [x, y])).collect();
+        let mut power = device.mean_power_spectrum(&working.image, tile, &corners)?;
+
+        // Below these levels lies only the rounding error of the pixels and of the transform.
+        let rounding = (f64::from(f32::EPSILON) * f64::from(working.image.pixels[0])).powi(2);
+        if power.mean() <= 4.0 * rounding {
+            return Ok(Err(NoFit::Blank));
+        }
+        let floor = ((1e-9 * power.mean()) as f32).max(f32::MIN_POSITIVE);
+        power.pixels.iter_mut().for_each(|value| *value = value.max(floor));
+
+        let shared = |exponent| starts.iter().map(|starts| mean_overlap(starts, tile, exponent)).product::<f64>();
+        let pixel_size_a = [(size.width, width), (size.height, height)]
+            .map(|(before, after)| micrograph.pixel_size_a * before as f64 / after as f64);
+        Ok(Ok(Self { power, pixel_size_a, variance: shared(2), redundancy: shared(1) / shared(2) }))
+    }
+
+    pub fn tile(&self) -> usize {
+        self.power.size.height
+    }
+
+    /// The distance between neighbouring values, in 1/Å.
+    pub fn step(&self) -> f64 {
+        1.0 / (self.tile() as f64 * self.pixel_size_a[0])
+    }
+
+    pub fn nyquist(&self) -> f64 {
+        0.5 / self.pixel_size_a[0]
+    }
+
+    /// Every value off the axes, where the tiles' edges and the detector's stripes put their power.
+    pub fn samples(&self) -> impl Iterator<Item = Sample> {
+        let tile = self.tile();
+        let [step_x, step_y] = self.pixel_size_a.map(|pixel| (1.0 / (tile as f64 * pixel)) as f32);
+        (1..tile).flat_map(move |y| {
+            let ky = frequency(y, tile) as f32 * step_y;
+            self.power.row(y).iter().enumerate().skip(1).map(move |(x, &power)| {
+                let kx = x as f32 * step_x;
+                Sample { kx, ky, k: (kx * kx + ky * ky).sqrt(), power }
+            })
+        })
+    }
+}
+
+/// The micrograph itself or, if its power would not be finite, a rescaled copy with the mean in place of NaN and ∞.
+pub fn made_finite(micrograph: &Micrograph) -> Cow<'_, Micrograph> {
+    let pixels = &micrograph.image.pixels;
+    // The bits of a magnitude sort as it does, with ∞ and NaN last.
+    let peak = f32::from_bits(pixels.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0));
+    if SAFE_MAGNITUDES.contains(&peak) {
+        return Cow::Borrowed(micrograph);
+    }
+    let finite = || pixels.iter().filter(|value| value.is_finite()).map(|&value| f64::from(value));
+    let mean = finite().sum::<f64>() / finite().count().max(1) as f64;
+    let range = finite().fold(f64::MIN_POSITIVE, |range, value| range.max((value - mean).abs()));
+    let rescaled = |&value: &f32| if value.is_finite() { ((f64::from(value) - mean) / range) as f32 } else { 0.0 };
+    let image = Image::new(micrograph.image.size, pixels.iter().map(rescaled).collect());
+    Cow::Owned(Micrograph { image, pixel_size_a: micrograph.pixel_size_a })
+}
+
+/// The first side that spans [`TILE_A`], or the largest that the image holds.
+fn tile_side(shorter_side: usize, pixel_size_a: f64) -> Option<usize> {
+    let mut sides = TILE_SIDES.into_iter().filter(|&side| side <= shorter_side);
+    let largest = sides.clone().next_back();
+    sides.find(|&side| side >= USUAL_SMALLEST_TILE && side as f64 * pixel_size_a >= TILE_A).or(largest)
+}
+
+/// Evenly spread from edge to edge, overlapping by about half.
+fn tile_starts(length: usize, tile: usize) -> Vec<usize> {
+    let steps = (2.0 * (length - tile) as f64 / tile as f64 + 0.25).round() as usize;
+    (0..=steps).map(|index| index * (length - tile) / steps.max(1)).collect()
+}
+
+/// The mean over all pairs of tiles of their shared fraction to this power (Welch 1967).
+fn mean_overlap(starts: &[usize], tile: usize, exponent: i32) -> f64 {
+    let overlap = |a: usize, b: usize| (tile.saturating_sub(a.abs_diff(b)) as f64 / tile as f64).powi(exponent);
+    let total: f64 = starts.iter().flat_map(|&a| starts.iter().map(move |&b| overlap(a, b))).sum();
+    total / starts.len().pow(2) as f64
+}
