@@ -6,6 +6,8 @@ use crate::optics::Optics;
 pub(super) const WATER_DENSITY: f64 = 0.0311;
 /// One oxygen and two hydrogens, at zero frequency.
 pub(super) const WATER_LENGTH_A: f64 = 3.04;
+/// Real micrographs show less contrast than free, neutral atoms predict. This is the one empirical factor.
+pub(super) const PROTEIN_CONTRAST_SHARE: f32 = 0.65;
 
 const ELECTRON_REST_ENERGY_KEV: f64 = 510.999;
 
@@ -55,7 +57,7 @@ pub(super) fn b_factor(b_a2: f64, frequency: f64) -> f64 {
 /// The power of amorphous ice over that of as many molecules placed at random. A smooth sketch of the measured
 /// curve: small where a nearly incompressible liquid has no structure, a ring at 3.7 Å, and 1 beyond.
 pub(super) fn ice_structure_factor(frequency: f64) -> f64 {
-    const FLOOR: f64 = 0.07;
+    const FLOOR: f64 = 0.04;
     let rise = 1.0 / (1.0 + ((0.27 - frequency) / 0.035).exp());
     let ring = (-0.5 * ((frequency - 1.0 / 3.7) / 0.022).powi(2)).exp();
     FLOOR + (1.0 - FLOOR) * rise + 1.2 * ring

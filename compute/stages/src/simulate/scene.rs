@@ -100,7 +100,7 @@ impl<'a> Scene<'a> {
         phase.map(|kx, ky, value| value * atom.at(kx, ky));
         phase.values.par_iter_mut().zip(displaced.values).for_each(|(value, displaced)| *value -= displaced);
         // Undoes the blur of the cubic spline that spread each atom over its pixels.
-        phase.map(|kx, ky, value| value / (sinc(kx) * sinc(ky)).powi(4));
+        phase.map(|kx, ky, value| value * (scattering::PROTEIN_CONTRAST_SHARE / (sinc(kx) * sinc(ky)).powi(4)));
         phase
     }
 

@@ -73,7 +73,7 @@ fn protein_is_dark_where_the_truth_puts_it_and_has_its_excess_potential() {
         disc.mean() * image.size.area() as f64 * plain().pixel_size_a.powi(2)
     };
     let volume_a3: f64 = simulator.molecule.atoms.iter().map(|atom| f64::from(atom.scatterer.volume_a3)).sum();
-    let volts = over_disc(&phase) / 0.653e-3 / volume_a3;
+    let volts = over_disc(&phase) / 0.653e-3 / volume_a3 / f64::from(scattering::PROTEIN_CONTRAST_SHARE);
     assert!((3.0..3.8).contains(&volts), "{volts} V above ice");
     assert!(over_disc(&reference) < 0.0);
 }
