@@ -1,0 +1,40 @@
+//! EER: the electrons that a Falcon camera saw, as one run-length coded bit stream for each raw frame of a BigTIFF.
+
+mod read;
+mod render;
+mod stream;
+mod write;
+
+pub(super) use read::{holds_events, open};
+pub(super) use render::RawFrames;
+pub use write::{Compression, Event, Metadata, encode_frame, write};
+
+/// The bits in each field of a code: the run of empty pixels before an electron, then its place within the pixel.
+/// A run of all ones stands for no electron.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct CodeBits {
+    run: u32,
+    horizontal: u32,
+    vertical: u32,
+}
+
+impl CodeBits {
+    fn longest_run(self) -> u64 {
+        (1 << self.run) - 1
+    }
+
+    fn total(self) -> u32 {
+        self.run + self.horizontal + self.vertical
+    }
+}
+
+/// Names of items in the XML metadata.
+mod item {
+    pub const FRAMES: &str = "numberOfFrames";
+    pub const EXPOSURE_S: &str = "exposureTime";
+    pub const TOTAL_DOSE_E_PER_PIXEL: &str = "totalDose";
+    pub const DOSE_RATE_E_PER_PIXEL_S: &str = "meanDoseRate";
+    pub const PIXEL_WIDTH_M: &str = "sensorPixelSize.width";
+    pub const PIXEL_HEIGHT_M: &str = "sensorPixelSize.height";
+    pub const GAIN_REFERENCE: &str = "eerGainReference";
+}

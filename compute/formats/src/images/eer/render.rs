@@ -1,0 +1,166 @@
+//! Raw frames summed into fractions.
+
+use std::ops::{AddAssign, Range};
+
+use rayon::prelude::*;
+
+use super::stream::Stream;
+use super::{CodeBits, Compression};
+use crate::images::source::{ByteRange, Source, total_length};
+use crate::images::{EerRendering, MovieShape, Parsed, require};
+use crate::{Cause, SampleType, Size};
+
+/// Raw frames are decoded this many at a time, all of them across one band of pixels before the next, so that the
+/// counts are fetched from memory once for them all.
+const BATCH_FRAMES: usize = 16;
+const BAND_PIXELS: usize = 1 << 15;
+
+#[derive(Debug)]
+pub struct RawFrames {
+    pub(super) size: Size,
+    pub(super) bits: CodeBits,
+    pub(super) rows_per_strip: usize,
+    /// For each raw frame.
+    pub(super) strips: Vec<Vec<ByteRange>>,
+}
+
+/// A choice on the two points where EER's readers disagree.
+#[derive(Clone, Copy)]
+struct Variant {
+    /// With 8-bit runs RELION expects sub-pixel bits where there is no electron too; the vendor's reader does not.
+    skip_bits: u32,
+    /// In tifffile each strip is a stream for its own rows; other readers join a frame's strips into one.
+    strips_apart: bool,
+}
+
+impl RawFrames {
+    pub fn shape(&self, rendering: &EerRendering) -> Parsed<MovieShape> {
+        let EerRendering { raw_frames_per_fraction: group, upsample } = *rendering;
+        let raw_frames = self.strips.len();
+        require!((1..=raw_frames).contains(&group), "{raw_frames} raw frames make no fractions of {group}");
+        require!((1..=2).contains(&upsample), "EER is upsampled by 1 or 2, not by {upsample}");
+        require!(
+            upsample == 1 || self.bits.horizontal.min(self.bits.vertical) > 0,
+            "this EER file has no sub-pixel positions, so it cannot be upsampled"
+        );
+        Ok(MovieShape {
+            size: Size::new(self.size.width * upsample, self.size.height * upsample),
+            sample_type: sample_type(rendering),
+            frames: raw_frames / group,
+            leftover_raw_frames: raw_frames % group,
+        })
+    }
+
+    /// Fills `fractions` from `first_fraction` on. The rendering must have passed [`Self::shape`].
+    pub fn render(
+        &self,
+        source: &Source,
+        rendering: &EerRendering,
+        first_fraction: usize,
+        fractions: Vec<&mut [u8]>,
+    ) -> Parsed<()> {
+        let EerRendering { raw_frames_per_fraction: group, upsample } = *rendering;
+        let variant = self.variant(source)?;
+        let render_fraction = |(index, bytes): (usize, &mut [u8])| {
+            let first = (first_fraction + index) * group;
+            bytes.fill(0);
+            match sample_type(rendering) {
+                SampleType::U8 => self.count(source, variant, first..first + group, upsample, bytes),
+                _ => {
+                    self.count::<u16>(source, variant, first..first + group, upsample, bytemuck::cast_slice_mut(bytes))
+                }
+            }
+        };
+        fractions.into_par_iter().enumerate().find_map_first(|part| render_fraction(part).err()).map_or(Ok(()), Err)
+    }
+
+    /// Tries raw frames until only one variant has brought them all to their last pixel.
+    fn variant(&self, source: &Source) -> Parsed<Variant> {
+        let mut variants = vec![Variant { skip_bits: self.bits.run, strips_apart: false }];
+        if self.bits == Compression::Run8.bits() {
+            variants.push(Variant { skip_bits: self.bits.total(), ..variants[0] });
+        }
+        if self.rows_per_strip < self.size.height {
+            variants.extend(variants.clone().into_iter().map(|variant| Variant { strips_apart: true, ..variant }));
+        }
+        for (frame, strips) in self.strips.iter().enumerate() {
+            if variants.len() == 1 {
+                break;
+            }
+            source.with_joined(strips, |bytes| {
+                variants.retain(|&variant| self.decode(bytes, variant, frame..frame + 1, |_, _, _| ()).is_ok());
+                if variants.is_empty() { Err(damaged(frame)) } else { Ok(()) }
+            })?;
+        }
+        Ok(variants[0])
+    }
+
+    fn count<T: AddAssign + From<bool>>(
+        &self,
+        source: &Source,
+        variant: Variant,
+        frames: Range<usize>,
+        upsample: usize,
+        counts: &mut [T],
+    ) -> Parsed<()> {
+        let (width, bits) = (self.size.width, self.bits);
+        for first in frames.clone().step_by(BATCH_FRAMES) {
+            let batch = first..frames.end.min(first + BATCH_FRAMES);
+            let counts = &mut *counts;
+            source.with_joined(&self.strips[batch.clone()].concat(), |bytes| match upsample {
+                1 => self.decode(bytes, variant, batch, move |pixel, _, is_event| counts[pixel] += T::from(is_event)),
+                _ => self.decode(bytes, variant, batch, move |pixel, fields, is_event| {
+                    counts[upsampled_index(pixel, fields, width, bits)] += T::from(is_event);
+                }),
+            })?;
+        }
+        Ok(())
+    }
+
+    /// `bytes` holds the strips of `frames`, end to end.
+    fn decode(
+        &self,
+        mut bytes: &[u8],
+        variant: Variant,
+        frames: Range<usize>,
+        mut record: impl FnMut(usize, u64, bool),
+    ) -> Parsed<()> {
+        let area = self.size.area();
+        let (strips_per_stream, pixels_per_stream) =
+            if variant.strips_apart { (1, self.rows_per_strip * self.size.width) } else { (usize::MAX, area) };
+        let mut streams = Vec::new();
+        for frame in frames {
+            for (strips, start) in
+                self.strips[frame].chunks(strips_per_stream).zip((0..area).step_by(pixels_per_stream))
+            {
+                let own;
+                (own, bytes) = bytes.split_at(total_length(strips) as usize);
+                let pixels = start..area.min(start + pixels_per_stream);
+                streams.push((frame, Stream::new(own, self.bits, variant.skip_bits, pixels)));
+            }
+        }
+        for band in 1..=area.div_ceil(BAND_PIXELS) {
+            for (_, stream) in &mut streams {
+                stream.advance(band * BAND_PIXELS, &mut record);
+            }
+        }
+        streams.iter().find(|(_, stream)| !stream.ended_soundly()).map_or(Ok(()), |&(frame, _)| Err(damaged(frame)))
+    }
+}
+
+/// A pixel holds at most one electron in each raw frame, so these types cannot overflow.
+fn sample_type(rendering: &EerRendering) -> SampleType {
+    if rendering.raw_frames_per_fraction <= usize::from(u8::MAX) { SampleType::U8 } else { SampleType::U16 }
+}
+
+/// Each sub-pixel field is a signed offset from the pixel's centre, so a clear top bit means the second half.
+#[inline]
+fn upsampled_index(pixel: usize, fields: u64, width: usize, bits: CodeBits) -> usize {
+    let half = |top_bit: u32| (!fields >> top_bit & 1) as usize;
+    let (x, y) = ((pixel as u32 % width as u32) as usize, (pixel as u32 / width as u32) as usize);
+    (2 * y + half(bits.horizontal + bits.vertical - 1)) * 2 * width + 2 * x + half(bits.horizontal - 1)
+}
+
+fn damaged(frame: usize) -> Cause {
+    Cause::invalid(format!("raw frame {} is damaged: its electrons do not end at its last pixel", frame + 1))
+}

@@ -1,0 +1,161 @@
+//! One way into every format.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::eer::RawFrames;
+use super::limits::{MAX_FRAMES, MAX_MOVIE_BYTES, checked_size};
+use super::raster::Raster;
+use super::source::Source;
+use super::{Header, Parsed, dm, eer, mrc, require, tiff};
+use crate::{Cause, Frame, Image, Movie, Result, SampleType, Size};
+
+/// How electron events become frames. Other formats ignore it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct EerRendering {
+    pub raw_frames_per_fraction: usize,
+    /// 1 for the sensor's grid, 2 for one twice as fine.
+    pub upsample: usize,
+}
+
+/// Every raw frame by itself, on the sensor's grid.
+impl Default for EerRendering {
+    fn default() -> Self {
+        Self { raw_frames_per_fraction: 1, upsample: 1 }
+    }
+}
+
+/// What [`ImageFile::read_movie`] gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MovieShape {
+    pub size: Size,
+    pub sample_type: SampleType,
+    /// For EER, fractions.
+    pub frames: usize,
+    /// Raw EER frames at the end that fill no fraction and are left out.
+    pub leftover_raw_frames: usize,
+}
+
+impl MovieShape {
+    pub fn bytes(&self) -> u64 {
+        (self.size.area() * self.sample_type.bytes()) as u64 * self.frames as u64
+    }
+}
+
+#[derive(Debug)]
+enum Pixels {
+    Raster(Raster),
+    Events(RawFrames),
+}
+
+/// An open movie, stack or single image.
+#[derive(Debug)]
+pub struct ImageFile {
+    path: PathBuf,
+    source: Source,
+    header: Header,
+    pixels: Pixels,
+}
+
+impl ImageFile {
+    /// Tells the format by content, reads headers and directories, and checks that the file holds all they promise.
+    pub fn open(path: &Path) -> Result<Self> {
+        let source = Source::open(path).map_err(|error| Cause::from(error).at(path))?;
+        let (header, pixels) = parse(&source).map_err(|cause| cause.at(path))?;
+        Ok(Self { path: path.to_owned(), source, header, pixels })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// One image of a stack or one raw frame, counted from 0.
+    pub fn read_image(&self, index: usize) -> Result<Image> {
+        self.image(index).map_err(|cause| cause.at(&self.path))
+    }
+
+    /// Reads nothing. Fails where [`Self::read_movie`] would refuse the rendering or the movie's size.
+    pub fn movie_shape(&self, rendering: &EerRendering) -> Result<MovieShape> {
+        self.checked_shape(rendering).map_err(|cause| cause.at(&self.path))
+    }
+
+    /// Reads all frames into `movie`, reusing its memory. After an error its pixels mean nothing.
+    pub fn read_movie(&self, rendering: &EerRendering, movie: &mut Movie) -> Result<()> {
+        let shape = self.movie_shape(rendering)?;
+        movie.reshape(shape.size, shape.sample_type, shape.frames);
+        let frames = movie.frames.iter_mut().map(Frame::bytes_mut).collect();
+        self.read_frames(rendering, 0, frames).map_err(|cause| cause.at(&self.path))
+    }
+
+    /// The XML in which a `.gain` file lists defects.
+    pub(super) fn defect_xml(&self) -> Result<Option<String>> {
+        let read = || match tiff::Dialect::of(&self.source.read_up_to(0, 4)?) {
+            Some(dialect) => dialect.directories(&self.source)?[0].text(tiff::tag::DEFECTS),
+            None => Ok(None),
+        };
+        read().map_err(|cause| cause.at(&self.path))
+    }
+
+    fn image(&self, index: usize) -> Parsed<Image> {
+        let Header { size, frames, sample_type, .. } = self.header;
+        require!(index < frames, "there is no image {}: the file holds {frames}", index.saturating_add(1));
+        let rendering = EerRendering::default();
+        if sample_type == SampleType::F32 {
+            let mut image = Image::zeros(size);
+            self.read_frames(&rendering, index, vec![bytemuck::cast_slice_mut(&mut image.pixels)])?;
+            return Ok(image);
+        }
+        let mut narrow = Movie::zeros(size, sample_type, 1);
+        self.read_frames(&rendering, index, vec![narrow.frames[0].bytes_mut()])?;
+        Ok(narrow.image(0))
+    }
+
+    fn checked_shape(&self, rendering: &EerRendering) -> Parsed<MovieShape> {
+        let Header { size, frames, sample_type, .. } = self.header;
+        let shape = match &self.pixels {
+            Pixels::Raster(_) => MovieShape { size, sample_type, frames, leftover_raw_frames: 0 },
+            Pixels::Events(raw_frames) => raw_frames.shape(rendering)?,
+        };
+        checked_size(shape.size.width as u64, shape.size.height as u64)?;
+        require!(frames <= MAX_FRAMES, "a movie of {frames} frames is past the limit of {MAX_FRAMES}");
+        require!(
+            shape.bytes() <= MAX_MOVIE_BYTES,
+            "{} frames of {} pixels are past the limit of {} GiB for a movie",
+            shape.frames,
+            shape.size,
+            MAX_MOVIE_BYTES >> 30
+        );
+        Ok(shape)
+    }
+
+    fn read_frames(&self, rendering: &EerRendering, first: usize, frames: Vec<&mut [u8]>) -> Parsed<()> {
+        match &self.pixels {
+            Pixels::Raster(raster) => raster.read(&self.source, first, frames),
+            Pixels::Events(raw_frames) => raw_frames.render(&self.source, rendering, first, frames),
+        }
+    }
+}
+
+fn parse(source: &Source) -> Parsed<(Header, Pixels)> {
+    let start = source.read_up_to(0, mrc::HEADER_BYTES as u64)?;
+    require!(!start.is_empty(), "the file is empty");
+    let (header, raster) = if let Some(dialect) = tiff::Dialect::of(&start) {
+        let directories = dialect.directories(source)?;
+        if directories.iter().any(eer::holds_events) {
+            return eer::open(source, &directories).map(|(header, raw_frames)| (header, Pixels::Events(raw_frames)));
+        }
+        tiff::open(source, &directories)?
+    } else if let Some(version) = dm::Version::of(&start).filter(|_| !mrc::has_signature(&start)) {
+        dm::open(source, version)?
+    } else if let Some(order) = mrc::byte_order(&start) {
+        mrc::open(source, &start, order)?
+    } else {
+        return Err(Cause::invalid("this is not an MRC, TIFF, EER or DigitalMicrograph file"));
+    };
+    Ok((header, Pixels::Raster(raster)))
+}

@@ -1,0 +1,166 @@
+//! Gain references and defect maps, fitted to a movie.
+
+mod listed;
+mod orientation;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use orientation::{Flip, Orientation, Rotation};
+use serde::{Deserialize, Serialize};
+
+use super::samples::reverse_rows;
+use super::{Format, ImageFile};
+use crate::{Cause, Image, Result, Size};
+
+/// What is done to a frame with the reference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    Multiply,
+    /// By the reference over its mean.
+    Divide,
+}
+
+impl Operation {
+    /// RELION's rule: EER is divided by any reference but a `.gain` file, and all else is multiplied.
+    pub fn default_for(movie_format: Format, reference: &Path) -> Self {
+        if movie_format == Format::Eer && !is_dot_gain(reference) { Self::Divide } else { Self::Multiply }
+    }
+}
+
+/// What was done to an image of twice or half the movie's size. Displays as words for the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resizing {
+    Binned,
+    Repeated,
+}
+
+impl fmt::Display for Resizing {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Binned => "is twice the movie's size and was binned 2 × 2",
+            Self::Repeated => "is half the movie's size and was repeated 2 × 2",
+        })
+    }
+}
+
+/// A gain reference in MRC row order, not yet turned or fitted.
+#[derive(Clone, Debug)]
+pub struct GainReference {
+    path: PathBuf,
+    /// Finite and positive, or 0 at a defect.
+    values: Image,
+}
+
+/// A gain ready for one movie size.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Gain {
+    /// Multiply each frame by these. Finite and positive, or 0 at a defect.
+    pub factors: Image,
+    /// `y * width + x` of every factor that is 0, rising.
+    pub defects: Vec<usize>,
+    pub resizing: Option<Resizing>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DefectMap {
+    /// `y * width + x` in the movie, rising.
+    pub defects: Vec<usize>,
+    pub resizing: Option<Resizing>,
+}
+
+impl GainReference {
+    /// Reads MRC, TIFF, DigitalMicrograph or `.gain`, which is a TIFF file whose rows are not reversed.
+    pub fn read(path: &Path) -> Result<Self> {
+        let (file, mut values) = read_single_image(path, "gain reference")?;
+        if file.header().format == Format::Tiff {
+            // Listed defects count rows as the file stores them.
+            reverse_rows(&mut values.pixels, values.size.width);
+            if let Some(xml) = file.defect_xml()?.filter(|xml| !xml.is_empty()) {
+                listed::zero_defects(&xml, &mut values).map_err(|cause| cause.at(path))?;
+            }
+            if !is_dot_gain(path) {
+                reverse_rows(&mut values.pixels, values.size.width);
+            }
+        }
+        values.pixels.iter_mut().for_each(|value| *value = usable(*value));
+        if values.pixels.iter().all(|&value| value == 0.0) {
+            return Err(Cause::invalid("the gain reference has no positive value").at(path));
+        }
+        Ok(Self { path: path.to_owned(), values })
+    }
+
+    pub fn size(&self) -> Size {
+        self.values.size
+    }
+
+    /// `movie_size` is that of the frames as read, so for EER it includes the upsampling.
+    pub fn fit(&self, orientation: Orientation, operation: Operation, movie_size: Size) -> Result<Gain> {
+        let resizing = resizing(orientation.size_of(self.size()), movie_size, "gain reference", &self.path)?;
+        let mut factors = orientation.apply(&self.values);
+        if operation == Operation::Divide {
+            let mean = self.values.mean() as f32;
+            factors.pixels.iter_mut().for_each(|value| *value = usable(mean / *value));
+        }
+        let factors = resized(factors, resizing, movie_size);
+        Ok(Gain { defects: zeros_of(&factors), factors, resizing })
+    }
+}
+
+impl DefectMap {
+    /// Reads an image in which every pixel that is not 0 is a defect. It is never turned with the gain.
+    pub fn read(path: &Path, movie_size: Size) -> Result<Self> {
+        let (_, mut map) = read_single_image(path, "defect map")?;
+        let resizing = resizing(map.size, movie_size, "defect map", path)?;
+        map.pixels.iter_mut().for_each(|value| *value = f32::from(*value == 0.0));
+        Ok(Self { defects: zeros_of(&resized(map, resizing, movie_size)), resizing })
+    }
+}
+
+fn is_dot_gain(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gain"))
+}
+
+fn read_single_image(path: &Path, role: &str) -> Result<(ImageFile, Image)> {
+    let file = ImageFile::open(path)?;
+    match file.header().frames {
+        1 => file.read_image(0).map(|image| (file, image)),
+        frames => Err(Cause::invalid(format!("a {role} is one image, but this file holds {frames}")).at(path)),
+    }
+}
+
+fn usable(value: f32) -> f32 {
+    if value.is_finite() && value > 0.0 { value } else { 0.0 }
+}
+
+fn zeros_of(image: &Image) -> Vec<usize> {
+    (0..image.pixels.len()).filter(|&index| image.pixels[index] == 0.0).collect()
+}
+
+fn resizing(size: Size, movie_size: Size, role: &str, path: &Path) -> Result<Option<Resizing>> {
+    let doubled = |size: Size| Size::new(2 * size.width, 2 * size.height);
+    let needed_by = |size: Size| match size {
+        _ if size == movie_size => Some(None),
+        _ if size == doubled(movie_size) => Some(Some(Resizing::Binned)),
+        _ if doubled(size) == movie_size => Some(Some(Resizing::Repeated)),
+        _ => None,
+    };
+    needed_by(size).ok_or_else(|| {
+        let hint = needed_by(Size::new(size.height, size.width)).map_or("", |_| "; a quarter turn would make it fit");
+        Cause::invalid(format!("the {role} is {size}, but the movie is {movie_size}{hint}")).at(path)
+    })
+}
+
+fn resized(factors: Image, resizing: Option<Resizing>, size: Size) -> Image {
+    match resizing {
+        None => factors,
+        Some(Resizing::Repeated) => Image::from_fn(size, |x, y| factors.at(x / 2, y / 2)),
+        // A binned pixel adds up four responses, and a response is the reciprocal of a factor. One 0 gives 0.
+        Some(Resizing::Binned) => Image::from_fn(size, |x, y| {
+            let response = |(dx, dy)| 1.0 / f64::from(factors.at(2 * x + dx, 2 * y + dy));
+            (4.0 / [(0, 0), (1, 0), (0, 1), (1, 1)].map(response).iter().sum::<f64>()) as f32
+        }),
+    }
+}

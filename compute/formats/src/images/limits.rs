@@ -1,0 +1,24 @@
+//! The largest input that is read. A file that claims more is refused before anything is allocated for it.
+
+use super::{Parsed, require};
+use crate::Size;
+
+/// Pixels along either side of an image.
+pub const MAX_SIDE: usize = 65_535;
+/// Pixels in one image: over five super-resolution K3 frames.
+pub const MAX_PIXELS: usize = 1 << 29;
+/// Frames of a movie, raw EER frames included. A pixel that fires in every one of them still fits 16 bits.
+pub const MAX_FRAMES: usize = u16::MAX as usize;
+/// Bytes of a decoded movie.
+pub const MAX_MOVIE_BYTES: u64 = 32 << 30;
+/// Bytes of one block of metadata.
+pub const MAX_METADATA_BYTES: u64 = 64 << 20;
+
+pub(super) fn checked_size(width: u64, height: u64) -> Parsed<Size> {
+    require!(width > 0 && height > 0, "the image is {width} × {height} pixels, so it is empty");
+    require!(
+        width.max(height) <= MAX_SIDE as u64 && width * height <= MAX_PIXELS as u64,
+        "an image of {width} × {height} pixels is past the limit of {MAX_SIDE} a side and {MAX_PIXELS} in all"
+    );
+    Ok(Size::new(width as usize, height as usize))
+}

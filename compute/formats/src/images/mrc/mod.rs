@@ -1,0 +1,41 @@
+//! MRC2014 and the variants that IMOD, SerialEM and Thermo Fisher write.
+
+mod extended;
+mod read;
+mod write;
+
+pub(super) use read::{byte_order, has_signature, open};
+pub use write::{Precision, write, write_movie};
+
+pub(super) const HEADER_BYTES: usize = 1024;
+const SIGNATURE: &[u8] = b"MAP ";
+const LABEL_BYTES: usize = 80;
+/// Marks the files whose 1 Å pixel is meant.
+const OWN_LABEL: &str = "Written by Nilas";
+/// Says that the flags after it are valid.
+const IMOD_STAMP: i32 = 1_146_047_817;
+
+/// Byte offsets in the header.
+mod field {
+    pub const DIMENSIONS: usize = 0;
+    pub const MODE: usize = 12;
+    pub const SAMPLING: usize = 28;
+    pub const CELL_LENGTHS: usize = 40;
+    pub const CELL_ANGLES: usize = 52;
+    pub const AXES: usize = 64;
+    pub const MINIMUM: usize = 76;
+    pub const MAXIMUM: usize = 80;
+    pub const MEAN: usize = 84;
+    pub const EXTENDED_BYTES: usize = 92;
+    pub const EXTENDED_TYPE: usize = 104;
+    pub const VERSION: usize = 108;
+    pub const SERIALEM_RECORD_BYTES: usize = 128;
+    pub const SERIALEM_ITEMS: usize = 130;
+    pub const IMOD_STAMP: usize = 152;
+    pub const IMOD_FLAGS: usize = 156;
+    pub const SIGNATURE: usize = 208;
+    pub const MACHINE_STAMP: usize = 212;
+    pub const DEVIATION: usize = 216;
+    pub const LABEL_COUNT: usize = 220;
+    pub const LABELS: usize = 224;
+}

@@ -1,0 +1,178 @@
+//! Images, stacks and movies as MRC2014.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{HEADER_BYTES, IMOD_STAMP, LABEL_BYTES, OWN_LABEL, SIGNATURE, field};
+use crate::images::{Parsed, require};
+use crate::{Image, Movie, Result, SampleType, Size, write_atomically};
+
+/// Fixed, so that sums do not depend on the number of threads.
+const CHUNK_PIXELS: usize = 1 << 18;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Precision {
+    /// Mode 2.
+    #[default]
+    F32,
+    /// Mode 12: half the size, but RELION before 4.0 and CTFFIND 4 cannot read it.
+    F16,
+}
+
+/// Writes one image, or a stack of images of one size. Refuses values that are not finite at that precision.
+pub fn write(path: &Path, images: &[&Image], pixel_size_a: f64, precision: Precision) -> Result<()> {
+    let header = image_header(images, pixel_size_a, precision).map_err(|cause| cause.at(path))?;
+    write_atomically(path, |file| {
+        file.write_all(&header.0)?;
+        images.iter().try_for_each(|image| match precision {
+            Precision::F32 => file.write_all(bytemuck::cast_slice(&image.pixels)),
+            Precision::F16 => write_halves(file, &image.pixels),
+        })
+    })
+}
+
+/// Writes the samples as they are, with no statistics. Unsigned bytes are marked as IMOD marks them.
+pub fn write_movie(path: &Path, movie: &Movie, pixel_size_a: f64) -> Result<()> {
+    let mode = match movie.sample_type {
+        SampleType::U8 | SampleType::I8 => 0,
+        SampleType::I16 => 1,
+        SampleType::F32 => 2,
+        SampleType::U16 => 6,
+    };
+    let mut header = HeaderBytes::new(movie.size, movie.frames.len(), mode, pixel_size_a, Statistics::NOT_COMPUTED);
+    if movie.sample_type == SampleType::U8 {
+        header.put(field::IMOD_STAMP, &[IMOD_STAMP]);
+    }
+    write_atomically(path, |file| {
+        file.write_all(&header.0)?;
+        movie.frames.iter().try_for_each(|frame| file.write_all(frame.bytes()))
+    })
+}
+
+fn image_header(images: &[&Image], pixel_size_a: f64, precision: Precision) -> Parsed<HeaderBytes> {
+    let size = images.first().map_or(Size::default(), |image| image.size);
+    require!(size.area() > 0, "there are no pixels to write");
+    require!(images.iter().all(|image| image.size == size), "the images of a stack must all be {size}");
+    let mut statistics = Statistics::of(images);
+    require!(statistics.mean.is_finite(), "the image holds values that are not finite");
+    let mode = match precision {
+        Precision::F32 => 2,
+        Precision::F16 => {
+            statistics = statistics.for_halves();
+            let fits = statistics.minimum.is_finite() && statistics.maximum.is_finite();
+            require!(
+                fits,
+                "the image holds values past ±{}, the range of 16-bit floats; write 32-bit floats",
+                f16::MAX
+            );
+            12
+        }
+    };
+    Ok(HeaderBytes::new(size, images.len(), mode, pixel_size_a, statistics))
+}
+
+fn write_halves(file: &mut impl Write, pixels: &[f32]) -> io::Result<()> {
+    let mut buffer = vec![f16::ZERO; pixels.len().min(CHUNK_PIXELS)];
+    pixels.chunks(CHUNK_PIXELS).try_for_each(|chunk| {
+        let halves = &mut buffer[..chunk.len()];
+        halves.convert_from_f32_slice(chunk);
+        file.write_all(bytemuck::cast_slice(halves))
+    })
+}
+
+struct HeaderBytes([u8; HEADER_BYTES]);
+
+impl HeaderBytes {
+    fn new(size: Size, frames: usize, mode: i32, pixel_size_a: f64, statistics: Statistics) -> Self {
+        let sampling = [size.width as i32, size.height as i32, 1];
+        let mut header = Self([0; HEADER_BYTES]);
+        header.put(field::DIMENSIONS, &[sampling[0], sampling[1], frames as i32]);
+        header.put(field::MODE, &[mode]);
+        header.put(field::SAMPLING, &sampling);
+        header.put(field::CELL_LENGTHS, &sampling.map(|pixels| (f64::from(pixels) * pixel_size_a) as f32));
+        header.put(field::CELL_ANGLES, &[90_f32; 3]);
+        header.put(field::AXES, &[1_i32, 2, 3]);
+        header.put(field::MINIMUM, &[statistics.minimum]);
+        header.put(field::MAXIMUM, &[statistics.maximum]);
+        header.put(field::MEAN, &[statistics.mean]);
+        header.put(field::DEVIATION, &[statistics.deviation]);
+        header.put(field::VERSION, &[20141_i32]);
+        header.put(field::SIGNATURE, SIGNATURE);
+        header.put(field::MACHINE_STAMP, &[0x44_u8, 0x44]);
+        header.put(field::LABEL_COUNT, &[1_i32]);
+        header.put(field::LABELS, format!("{OWN_LABEL:LABEL_BYTES$}").as_bytes());
+        header
+    }
+
+    fn put<T: bytemuck::Pod>(&mut self, offset: usize, values: &[T]) {
+        self.0[offset..][..size_of_val(values)].copy_from_slice(bytemuck::cast_slice(values));
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Statistics {
+    minimum: f32,
+    maximum: f32,
+    mean: f32,
+    deviation: f32,
+}
+
+impl Statistics {
+    /// The standard's way to say so: maximum below minimum, mean below both, deviation negative.
+    const NOT_COMPUTED: Self = Self { minimum: 0.0, maximum: -1.0, mean: -2.0, deviation: -1.0 };
+
+    fn of(images: &[&Image]) -> Self {
+        // Sums are taken about one of the pixels, so that a large mean does not swamp the variance.
+        let origin = f64::from(images[0].pixels[0]);
+        let chunks: Vec<&[f32]> = images.iter().flat_map(|image| image.pixels.chunks(CHUNK_PIXELS)).collect();
+        let parts: Vec<Sums> = chunks.par_iter().map(|chunk| Sums::of(chunk, origin)).collect();
+        let sums = parts.into_iter().fold(Sums::EMPTY, Sums::merge);
+        let count = (images.len() * images[0].pixels.len()) as f64;
+        let mean = sums.values / count;
+        let deviation = (sums.squares / count - mean * mean).max(0.0).sqrt() as f32;
+        Self { minimum: sums.minimum, maximum: sums.maximum, mean: (origin + mean) as f32, deviation }
+    }
+
+    /// Python's `mrcfile.validate` sums halves in half precision and so rejects the true deviation. Rounding
+    /// moves a mean near zero by more than the 1% that it allows.
+    fn for_halves(self) -> Self {
+        let [minimum, maximum] = [self.minimum, self.maximum].map(|value| f16::from_f32(value).to_f32());
+        Self { minimum, maximum, mean: minimum - minimum.abs() - 1.0, ..Self::NOT_COMPUTED }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Sums {
+    minimum: f32,
+    maximum: f32,
+    values: f64,
+    squares: f64,
+}
+
+impl Sums {
+    const EMPTY: Self = Self { minimum: f32::INFINITY, maximum: f32::NEG_INFINITY, values: 0.0, squares: 0.0 };
+
+    fn of(pixels: &[f32], origin: f64) -> Self {
+        let single = |&pixel: &f32| {
+            let value = f64::from(pixel) - origin;
+            Self { minimum: pixel, maximum: pixel, values: value, squares: value * value }
+        };
+        pixels.iter().map(single).fold(Self::EMPTY, Self::merge)
+    }
+
+    /// Plain comparisons are faster than `f32::min`; a NaN shows in the sums.
+    fn merge(self, other: Self) -> Self {
+        Self {
+            minimum: if other.minimum < self.minimum { other.minimum } else { self.minimum },
+            maximum: if other.maximum > self.maximum { other.maximum } else { self.maximum },
+            values: self.values + other.values,
+            squares: self.squares + other.squares,
+        }
+    }
+}
