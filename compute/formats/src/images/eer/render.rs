@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::stream::Stream;
 use super::{CodeBits, Compression};
+use crate::images::limits::{MAX_PIXELS, MAX_SIDE};
 use crate::images::source::{ByteRange, Source, total_length};
 use crate::images::{EerRendering, MovieShape, Parsed, require};
 use crate::{Cause, SampleType, Size};
@@ -13,7 +14,7 @@ use crate::{Cause, SampleType, Size};
 /// Raw frames are decoded this many at a time, all of them across one band of pixels before the next, so that the
 /// counts are fetched from memory once for them all.
 const BATCH_FRAMES: usize = 16;
-const BAND_PIXELS: usize = 1 << 15;
+const BAND_PIXELS: usize = 1 << 13;
 
 #[derive(Debug)]
 pub struct RawFrames {
@@ -103,15 +104,17 @@ impl RawFrames {
         upsample: usize,
         counts: &mut [T],
     ) -> Parsed<()> {
-        let (width, bits) = (self.size.width, self.bits);
         for first in frames.clone().step_by(BATCH_FRAMES) {
             let batch = first..frames.end.min(first + BATCH_FRAMES);
             let counts = &mut *counts;
             source.with_joined(&self.strips[batch.clone()].concat(), |bytes| match upsample {
                 1 => self.decode(bytes, variant, batch, move |pixel, _, is_event| counts[pixel] += T::from(is_event)),
-                _ => self.decode(bytes, variant, batch, move |pixel, fields, is_event| {
-                    counts[upsampled_index(pixel, fields, width, bits)] += T::from(is_event);
-                }),
+                _ => {
+                    let grid = FineGrid::new(self.size.width, self.bits);
+                    self.decode(bytes, variant, batch, move |pixel, fields, is_event| {
+                        counts[grid.index(pixel, fields)] += T::from(is_event);
+                    })
+                }
             })?;
         }
         Ok(())
@@ -128,23 +131,27 @@ impl RawFrames {
         let area = self.size.area();
         let (strips_per_stream, pixels_per_stream) =
             if variant.strips_apart { (1, self.rows_per_strip * self.size.width) } else { (usize::MAX, area) };
-        let mut streams = Vec::new();
-        for frame in frames {
-            for (strips, start) in
-                self.strips[frame].chunks(strips_per_stream).zip((0..area).step_by(pixels_per_stream))
-            {
+        let parts = (0..area).step_by(pixels_per_stream).map(|start| start..area.min(start + pixels_per_stream));
+        // For each part of the sensor, one stream from each frame.
+        let mut parts: Vec<(Range<usize>, Vec<Stream>)> = parts.map(|pixels| (pixels, Vec::new())).collect();
+        for frame_strips in &self.strips[frames.clone()] {
+            for (strips, (pixels, streams)) in frame_strips.chunks(strips_per_stream).zip(&mut parts) {
                 let own;
                 (own, bytes) = bytes.split_at(total_length(strips) as usize);
-                let pixels = start..area.min(start + pixels_per_stream);
-                streams.push((frame, Stream::new(own, self.bits, variant.skip_bits, pixels)));
+                streams.push(Stream::new(own, self.bits, variant.skip_bits, pixels.clone()));
             }
         }
-        for band in 1..=area.div_ceil(BAND_PIXELS) {
-            for (_, stream) in &mut streams {
-                stream.advance(band * BAND_PIXELS, &mut record);
+        for (pixels, mut streams) in parts {
+            for band_start in pixels.step_by(BAND_PIXELS) {
+                for stream in &mut streams {
+                    stream.advance(band_start + BAND_PIXELS, &mut record);
+                }
+            }
+            if let Some(index) = streams.iter().position(|stream| !stream.ended_soundly()) {
+                return Err(damaged(frames.start + index));
             }
         }
-        streams.iter().find(|(_, stream)| !stream.ended_soundly()).map_or(Ok(()), |&(frame, _)| Err(damaged(frame)))
+        Ok(())
     }
 }
 
@@ -153,12 +160,36 @@ fn sample_type(rendering: &EerRendering) -> SampleType {
     if rendering.raw_frames_per_fraction <= usize::from(u8::MAX) { SampleType::U8 } else { SampleType::U16 }
 }
 
-/// Each sub-pixel field is a signed offset from the pixel's centre, so a clear top bit means the second half.
-#[inline]
-fn upsampled_index(pixel: usize, fields: u64, width: usize, bits: CodeBits) -> usize {
-    let half = |top_bit: u32| (!fields >> top_bit & 1) as usize;
-    let (x, y) = ((pixel as u32 % width as u32) as usize, (pixel as u32 / width as u32) as usize);
-    (2 * y + half(bits.horizontal + bits.vertical - 1)) * 2 * width + 2 * x + half(bits.horizontal - 1)
+/// A grid twice as fine as the sensor's.
+#[derive(Clone, Copy)]
+struct FineGrid {
+    sensor_width: u64,
+    /// Multiplying by this stands in for a slow division. It is exact for every size within the limits.
+    reciprocal_width: u64,
+    top_bit_x: u64,
+    top_bit_y: u64,
+}
+
+impl FineGrid {
+    const FRACTION_BITS: u32 = MAX_PIXELS.ilog2() + MAX_SIDE.ilog2() + 1;
+
+    fn new(sensor_width: usize, bits: CodeBits) -> Self {
+        let sensor_width = sensor_width as u64;
+        Self {
+            sensor_width,
+            reciprocal_width: (1_u64 << Self::FRACTION_BITS).div_ceil(sensor_width),
+            top_bit_x: 1 << (bits.horizontal - 1),
+            top_bit_y: 1 << (bits.horizontal + bits.vertical - 1),
+        }
+    }
+
+    /// Each sub-pixel field is a signed offset from the pixel's centre, so a clear top bit means the second half.
+    #[inline]
+    fn index(self, pixel: usize, fields: u64) -> usize {
+        let y = (pixel as u64 * self.reciprocal_width) >> Self::FRACTION_BITS;
+        let [half_x, half_y] = [self.top_bit_x, self.top_bit_y].map(|top_bit| u64::from(fields & top_bit == 0));
+        (2 * (pixel as u64 + (y + half_y) * self.sensor_width) + half_x) as usize
+    }
 }
 
 fn damaged(frame: usize) -> Cause {

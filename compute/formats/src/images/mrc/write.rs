@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{HEADER_BYTES, IMOD_STAMP, LABEL_BYTES, OWN_LABEL, SIGNATURE, field};
+use crate::images::header::positive;
 use crate::images::{Parsed, require};
 use crate::{Image, Movie, Result, SampleType, Size, write_atomically};
 
@@ -135,7 +136,9 @@ impl Statistics {
         let sums = parts.into_iter().fold(Sums::EMPTY, Sums::merge);
         let count = (images.len() * images[0].pixels.len()) as f64;
         let mean = sums.values / count;
-        let deviation = (sums.squares / count - mean * mean).max(0.0).sqrt() as f32;
+        // `mrcfile.validate` finds a rounding error in a flat image, and would reject its true deviation of 0.
+        let variance = positive(sums.squares / count - mean * mean);
+        let deviation = variance.map_or(Self::NOT_COMPUTED.deviation, |variance| variance.sqrt() as f32);
         Self { minimum: sums.minimum, maximum: sums.maximum, mean: (origin + mean) as f32, deviation }
     }
 

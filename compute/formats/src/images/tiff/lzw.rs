@@ -14,7 +14,7 @@ const FIRST_ENTRY: usize = 258;
 const MAX_WIDTH: usize = 12;
 const TABLE_SIZE: usize = 1 << MAX_WIDTH;
 /// Strings up to this long are copied with what follows them, which later strings overwrite.
-const WIDE_COPY: usize = 32;
+const WIDE_COPY: usize = 16;
 
 pub struct Decoder {
     /// Where the string of each code since the last clear code starts. A strip is at most 2 GiB.
@@ -63,7 +63,7 @@ impl Decoder {
     }
 
     /// The fast path. Stops before a change of width, the end of either buffer, or a code that is neither a byte nor
-    /// a short string that is complete.
+    /// a string that is complete.
     fn decode_usual_codes<const WIDTH: usize>(&mut self, input: &[u8], output: &mut [u8], from: Progress) -> Progress {
         let Progress { mut bits_read, mut bytes_written, mut codes } = from;
         while codes < (1 << WIDTH) - FIRST_ENTRY && bytes_written.wrapping_add(WIDE_COPY) <= output.len() {
@@ -74,10 +74,13 @@ impl Decoder {
             let length = if entry < codes.saturating_sub(1) {
                 let start = self.starts[entry] as usize;
                 let length = (self.starts[entry + 1] as usize).wrapping_sub(start).wrapping_add(1);
-                let Some(&string) = output[start..].first_chunk::<WIDE_COPY>().filter(|_| length <= WIDE_COPY) else {
+                if length <= WIDE_COPY {
+                    output.copy_within(start..start.wrapping_add(WIDE_COPY), bytes_written);
+                } else if length <= output.len() - bytes_written {
+                    output.copy_within(start..start + length, bytes_written);
+                } else {
                     break;
-                };
-                output[bytes_written..][..WIDE_COPY].copy_from_slice(&string);
+                }
                 length
             } else if code < CLEAR {
                 output[bytes_written] = code as u8;
