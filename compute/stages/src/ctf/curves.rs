@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::background::{Background, Shells};
-use super::model::{Focus, RingModel, Solution};
+use super::focus::Focus;
+use super::model::{RingModel, Solution};
 use super::polar::Cell;
+use super::smoother::Smoother;
 use crate::optics::Ctf;
 
 /// Shells of the polar spectrum in one point of a curve.
@@ -19,8 +20,9 @@ const WINDOW_POINTS: usize = 8;
 const GOOD_CORRELATION: f32 = 0.5;
 /// The customary band of the figure of merit, in 1/Å.
 const MERIT_BAND: Range<f32> = 1.0 / 30.0..1.0 / 5.0;
-/// The roughness of the background that is taken from the measured curve when there is no fit.
-const PLAIN_LOG_ROUGHNESS: f64 = 3.0;
+/// The background follows waves that span more than this many rings or, at the most, this range in 1/Å.
+const CUTOFF_RINGS: f64 = 2.5;
+const LONGEST_CUTOFF: f64 = 0.12;
 
 /// Curves of equal length. Without a fit `model` and `correlation` are empty; without a spectrum all are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,25 +38,21 @@ pub struct RadialCurves {
 
 impl RadialCurves {
     pub(super) fn new(model: &RingModel, solution: Option<&Solution>) -> Self {
-        let (shells, mut sums) = average_along_rings(model, solution);
-        let frequency_per_a: Vec<_> =
-            (0..sums.len()).map(|point| (shells.first_frequency + point as f64 * shells.spacing) as f32).collect();
-        let mut curves = Self { frequency_per_a, ..Self::default() };
-        let round = solution.map(|solution| (solution, model.ctf(&solution.focus.without_astigmatism())));
-        if let Some((solution, ctf)) = round {
-            let rings = |&k: &f32| solution.depth_at(f64::from(k)) as f32 * ctf.at(k, 0.0).powi(2);
-            curves.model = curves.frequency_per_a.iter().map(rings).collect();
-        }
-        let means: Vec<_> = sums.iter().zip(&shells.weights).map(|(sum, w)| (*w > 0.0).then(|| sum / w)).collect();
-        sums.iter_mut().zip(&shells.weights).zip(&curves.model).for_each(|((sum, w), &rings)| {
-            *sum -= w * f64::from(rings);
+        let average = RingAverage::new(model, solution.map(|solution| &solution.focus));
+        let frequency_per_a: Vec<_> = (0..average.sums.len()).map(|point| average.frequency(point) as f32).collect();
+        let Some(solution) = solution else {
+            let measured = average.above_background(&vec![0.0; frequency_per_a.len()], |k| k);
+            return Self { frequency_per_a, measured, ..Self::default() };
+        };
+        let ctf = model.ctf(&solution.focus.without_astigmatism());
+        let ring_at = |&k: &f32| solution.depth_at(f64::from(k)) as f32 * ctf.at(k, 0.0).powi(2);
+        let rings: Vec<_> = frequency_per_a.iter().map(ring_at).collect();
+        let measured = average.above_background(&rings, |k| {
+            let turn = ctf.phase((k + average.spacing) as f32, 0.0) - ctf.phase(k as f32, 0.0);
+            CUTOFF_RINGS * average.spacing * f64::from(PI / turn.abs())
         });
-        let background = Background::new(&shells, PLAIN_LOG_ROUGHNESS).curve(&sums);
-        curves.measured =
-            means.iter().zip(background).map(|(mean, level)| mean.map_or(0.0, |mean| (mean - level) as f32)).collect();
-        if let Some((_, ctf)) = round {
-            curves.correlation = curves.local_correlation(&ctf);
-        }
+        let mut curves = Self { frequency_per_a, measured, model: rings, correlation: Vec::new() };
+        curves.correlation = curves.local_correlation(&ctf);
         curves
     }
 
@@ -88,21 +86,46 @@ impl RadialCurves {
     }
 }
 
-/// Weights and weighted sums of ln(power), each cell put where a CTF without astigmatism has the same defocus phase.
-fn average_along_rings(model: &RingModel, solution: Option<&Solution>) -> (Shells, Vec<f64>) {
-    let polar = model.polar;
-    let (first_frequency, spacing) = (polar.shells[0].frequency, SHELLS_PER_POINT * polar.spacing);
-    let count = ((polar.highest_frequency() - first_frequency) / spacing).ceil() as usize;
-    let (mut weights, mut sums) = (vec![0.0; count], vec![0.0; count]);
-    for cell in polar.shells.iter().flat_map(|shell| &shell.cells) {
-        let k = solution.map_or(f64::from(cell.kx.hypot(cell.ky)), |s| equivalent_frequency(model, &s.focus, cell));
-        let position = ((k - first_frequency) / spacing).round();
-        if (0.0..count as f64).contains(&position) {
-            weights[position as usize] += f64::from(cell.weight);
-            sums[position as usize] += f64::from(cell.weight) * f64::from(cell.log_power);
+/// Weights and weighted sums of ln(power) at evenly spaced frequencies.
+struct RingAverage {
+    first_frequency: f64,
+    spacing: f64,
+    weights: Vec<f64>,
+    sums: Vec<f64>,
+}
+
+impl RingAverage {
+    /// Along the rings of this focus, or along circles.
+    fn new(model: &RingModel, focus: Option<&Focus>) -> Self {
+        let polar = model.polar;
+        let (first_frequency, spacing) = (polar.shells[0].frequency, SHELLS_PER_POINT * polar.spacing);
+        let count = ((polar.highest_frequency() - first_frequency) / spacing).ceil() as usize;
+        let (mut weights, mut sums) = (vec![0.0; count], vec![0.0; count]);
+        for cell in polar.shells.iter().flat_map(|shell| &shell.cells) {
+            let k = focus.map_or(f64::from(cell.kx.hypot(cell.ky)), |focus| equivalent_frequency(model, focus, cell));
+            let position = ((k - first_frequency) / spacing).round();
+            if (0.0..count as f64).contains(&position) {
+                weights[position as usize] += f64::from(cell.weight);
+                sums[position as usize] += f64::from(cell.weight) * f64::from(cell.log_power);
+            }
         }
+        Self { first_frequency, spacing, weights, sums }
     }
-    (Shells { first_frequency, spacing, weights }, sums)
+
+    fn frequency(&self, point: usize) -> f64 {
+        self.first_frequency + point as f64 * self.spacing
+    }
+
+    /// The means less a background that lies under `rings` and follows waves longer than `cutoff` at each frequency.
+    fn above_background(&self, rings: &[f32], cutoff: impl Fn(f64) -> f64) -> Vec<f32> {
+        let points = || self.sums.iter().zip(&self.weights);
+        let under: Vec<_> = points().zip(rings).map(|((sum, weight), &ring)| sum - weight * f64::from(ring)).collect();
+        let cutoff = |point| cutoff(self.frequency(point)).min(LONGEST_CUTOFF) / self.spacing;
+        let background = Smoother::with_cutoff(&self.weights, cutoff).curve(&under);
+        let above =
+            |((sum, &weight), level): ((&f64, &f64), f64)| if weight > 0.0 { sum / weight - level } else { 0.0 };
+        points().zip(background).map(|point| above(point) as f32).collect()
+    }
 }
 
 /// The frequency at which the mean defocus gives the phase of this cell. It is NaN where that phase is never reached.

@@ -1,5 +1,8 @@
 //! A preview with the CTF undone, in which particles look solid instead of outlined.
 
+use std::f32::consts::PI;
+
+use nilas_formats::{Image, Size};
 use nilas_kernels::cpu::fft::Spectrum;
 
 use super::spectrum::made_finite;
@@ -7,15 +10,15 @@ use crate::Micrograph;
 use crate::optics::{Ctf, Defocus, Optics};
 
 /// The assumed signal-to-noise ratio before the CTF: its value at zero frequency, and the length of its exponential fall.
-const PEAK_SNR: f32 = 300.0;
-const SNR_DECAY_A: f32 = 110.0;
+const PEAK_SNR: f32 = 80.0;
+const SNR_DECAY_A: f32 = 75.0;
 /// Shading broader than this is uneven ice and lighting, and is taken out.
-const BROADEST_DETAIL_A: f32 = 800.0;
+const BROADEST_DETAIL_A: f32 = 600.0;
 
 /// A Wiener filter with an assumed spectrum, for the eye only. Protein stays dark, and the mean becomes zero.
 pub fn deconvolve(micrograph: &Micrograph, optics: &Optics, defocus: &Defocus) -> Micrograph {
     let (ctf, pixel_size_a) = (Ctf::new(optics, defocus), micrograph.pixel_size_a as f32);
-    let mut spectrum = Spectrum::of(&made_finite(micrograph).image);
+    let mut spectrum = seamless_spectrum(&made_finite(micrograph).image);
     spectrum.map(|x, y, value| {
         let (kx, ky) = (x / pixel_size_a, y / pixel_size_a);
         let k = (kx * kx + ky * ky).sqrt();
@@ -24,4 +27,22 @@ pub fn deconvolve(micrograph: &Micrograph, optics: &Optics, defocus: &Defocus) -
         value * (high_pass * transfer * snr / (transfer * transfer * snr + 1.0))
     });
     Micrograph { image: spectrum.into_image(), pixel_size_a: micrograph.pixel_size_a }
+}
+
+/// The spectrum of the image less the smooth part that makes opposite edges differ (Moisan 2011). Filtering would
+/// otherwise turn that difference into bright and dark borders.
+fn seamless_spectrum(image: &Image) -> Spectrum {
+    let Size { width, height } = image.size;
+    let jumps = Image::from_fn(image.size, |x, y| {
+        let across = if x == 0 || x == width - 1 { image.at(width - 1 - x, y) - image.at(x, y) } else { 0.0 };
+        let down = if y == 0 || y == height - 1 { image.at(x, height - 1 - y) - image.at(x, y) } else { 0.0 };
+        across + down
+    });
+    let (mut spectrum, mut smooth) = (Spectrum::of(image), Spectrum::of(&jumps));
+    smooth.map(|x, y, value| {
+        let laplacian = -4.0 * ((PI * x).sin().powi(2) + (PI * y).sin().powi(2));
+        if laplacian < 0.0 { value / laplacian } else { value }
+    });
+    spectrum.values.iter_mut().zip(smooth.values).for_each(|(value, smooth)| *value -= smooth);
+    spectrum
 }

@@ -2,11 +2,12 @@
 
 use nilas_formats::{Image, Size};
 
-use super::background::{Background, Shells};
+use super::smoother::Smoother;
 use super::spectrum::PowerSpectrum;
 use crate::Micrograph;
 
-const LOG_ROUGHNESS: f64 = 2.0;
+/// The background follows waves longer than this, in 1/Å.
+const BACKGROUND_CUTOFF: f64 = 0.1;
 /// White and black lie this many standard deviations from the background.
 const CONTRAST_RANGE: f64 = 3.0;
 /// The standard deviation is taken over this many shells on each side.
@@ -30,13 +31,13 @@ pub fn flattened(spectrum: &PowerSpectrum) -> Micrograph {
     // The origin holds no power; its neighbour stands in.
     values[0].1 = values[1].1;
 
-    let (counts, sums) = shell_sums(&values, |value| value / spectrum.variance);
-    let weights = counts.iter().map(|count| count / spectrum.variance).collect();
-    let shells = Shells { first_frequency: 0.0, spacing: spectrum.step(), weights };
-    let background = Background::new(&shells, LOG_ROUGHNESS).curve(&sums);
+    let (counts, sums) = shell_sums(&values, 1);
+    // Near the origin the power falls steeply, and the background must bend faster.
+    let cutoff = |shell: usize| (BACKGROUND_CUTOFF / spectrum.step()).min(shell as f64);
+    let background = Smoother::with_cutoff(&counts, cutoff).curve(&sums);
     values.iter_mut().for_each(|(shell, value)| *value -= background[*shell] as f32);
 
-    let (_, squares) = shell_sums(&values, |value| value * value);
+    let (_, squares) = shell_sums(&values, 2);
     let gain = |shell: usize| {
         let near = shell.saturating_sub(POOLED_SHELLS)..counts.len().min(shell + POOLED_SHELLS + 1);
         let variance = squares[near.clone()].iter().sum::<f64>() / counts[near].iter().sum::<f64>();
@@ -52,13 +53,13 @@ pub fn flattened(spectrum: &PowerSpectrum) -> Micrograph {
     Micrograph { image, pixel_size_a: spectrum.pixel_size_a[0] }
 }
 
-/// For each shell, the number of values and the sum of their terms.
-fn shell_sums(values: &[(usize, f32)], term: impl Fn(f64) -> f64) -> (Vec<f64>, Vec<f64>) {
+/// For each shell, the number of values and the sum of this power of them.
+fn shell_sums(values: &[(usize, f32)], exponent: i32) -> (Vec<f64>, Vec<f64>) {
     let shells = values.iter().map(|&(shell, _)| shell + 1).max().unwrap_or(0);
     let (mut counts, mut sums) = (vec![0.0; shells], vec![0.0; shells]);
     for &(shell, value) in values {
         counts[shell] += 1.0;
-        sums[shell] += term(f64::from(value));
+        sums[shell] += f64::from(value).powi(exponent);
     }
     (counts, sums)
 }

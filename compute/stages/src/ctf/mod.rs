@@ -4,10 +4,14 @@ mod background;
 mod curves;
 mod deconvolve;
 mod display;
+mod focus;
 mod ice;
 mod model;
+mod moments;
+mod peaks;
 mod polar;
 mod search;
+mod smoother;
 mod spectrum;
 mod verdict;
 
@@ -67,6 +71,8 @@ pub enum NoFit {
     Blank,
     #[error("no Thon rings")]
     NoRings,
+    #[error("the Thon rings show in one direction only, as after drift")]
+    OneSided,
     #[error("the Thon rings do not settle the defocus")]
     Ambiguous,
     #[error("the Thon rings show a phase shift, as from a phase plate")]
@@ -102,7 +108,7 @@ fn analyse(spectrum: &PowerSpectrum, settings: &CtfSettings) -> CtfEstimate {
         defocus_error_a: solution.error_a,
         figure_of_merit: curves.figure_of_merit(),
         resolution_a: curves.resolution_a(),
-        significance: solution.significance(),
+        significance: verdict::significance(solution),
     };
     CtfEstimate {
         fit: solution.as_ref().map(describe).map_err(|reason| *reason),

@@ -77,6 +77,17 @@ impl PolarSpectrum {
         LOWEST_FREQUENCY + self.shells.len() as f64 * self.spacing
     }
 
+    pub fn weighted_sums(&self) -> Vec<f64> {
+        self.shells.iter().map(Shell::weighted_sum).collect()
+    }
+
+    /// The half of the sectors that begins with this one.
+    pub fn half(&self, first_sector: usize) -> Self {
+        let inside = |cell: &&Cell| (cell.sector + SECTORS - first_sector) % SECTORS < SECTORS / 2;
+        let halved = |shell: &Shell| Shell { cells: shell.cells.iter().filter(inside).copied().collect(), ..*shell };
+        Self { shells: self.shells.iter().map(halved).collect(), spacing: self.spacing }
+    }
+
     /// Takes from each sector the cubic in frequency by which it differs from the rest. Drift, interpolation and the
     /// detector make the background depend on direction, but too slowly to be mistaken for rings.
     fn level_sectors(&mut self) {
@@ -105,7 +116,7 @@ impl Shell {
         self.cells.iter().map(|cell| f64::from(cell.weight)).sum()
     }
 
-    pub fn weighted_sum(&self) -> f64 {
+    fn weighted_sum(&self) -> f64 {
         self.cells.iter().map(|cell| f64::from(cell.weight) * f64::from(cell.log_power)).sum()
     }
 }

@@ -9,8 +9,10 @@ use nalgebra::Vector4;
 use num_complex::Complex32;
 use rustfft::FftPlanner;
 
-use super::model::{Focus, Phase, RingModel};
-use super::polar::{SECTORS, Shell};
+use super::background::Roughness;
+use super::focus::{Focus, Phase};
+use super::model::RingModel;
+use super::polar::SECTORS;
 
 /// One start is taken from between each two of these defoci, so that false peaks in one range hide no other.
 const RANGES_A: [f64; 7] = [1_000.0, 2_500.0, 5_000.0, 10_000.0, 20_000.0, 40_000.0, 100_000.0];
@@ -29,8 +31,7 @@ const FADING_FREQUENCY: f64 = 0.06;
 
 /// The best start in each band and range of defocus, both without a phase shift and with one.
 pub fn starts(model: &RingModel) -> Vec<(Focus, Phase)> {
-    let sums: Vec<_> = model.polar.shells.iter().map(Shell::weighted_sum).collect();
-    let background = model.backgrounds.typical().curve(&sums);
+    let background = model.background.smoother(Roughness::TYPICAL).curve(&model.polar.weighted_sums());
     let mut limits = BANDS_A.map(|band_a| model.polar.highest_frequency().min(1.0 / band_a)).to_vec();
     limits.dedup();
     limits.into_iter().flat_map(|limit| Scores::new(model, &background, limit).peaks()).collect()

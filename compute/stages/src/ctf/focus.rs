@@ -1,0 +1,58 @@
+//! Defocus and phase shift in the form that a fit needs.
+
+use std::f64::consts::PI;
+
+use nalgebra::Vector4;
+
+use crate::optics::Defocus;
+
+/// The parameters on which χ depends linearly: mean defocus and the cos 2θ and sin 2θ parts of (U − V)/2, all in Å,
+/// and the phase shift in radians.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Focus(pub Vector4<f64>);
+
+/// Whether the phase shift is fitted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    Fixed,
+    Free,
+}
+
+impl Focus {
+    pub fn mean_a(&self) -> f64 {
+        self.0.x
+    }
+
+    /// (U − V)/2.
+    pub fn half_astigmatism_a(&self) -> f64 {
+        self.0.y.hypot(self.0.z)
+    }
+
+    pub fn defocus(&self) -> Defocus {
+        Defocus {
+            u_a: self.mean_a() + self.half_astigmatism_a(),
+            v_a: self.mean_a() - self.half_astigmatism_a(),
+            angle_deg: self.0.z.atan2(self.0.y).to_degrees() / 2.0,
+            // The rings repeat every 180°.
+            phase_shift_deg: self.0.w.rem_euclid(PI).to_degrees(),
+        }
+    }
+
+    pub fn without_astigmatism(&self) -> Self {
+        Self(Vector4::new(self.0.x, 0.0, 0.0, self.0.w))
+    }
+
+    pub fn defocused_by(&self, change_a: f64) -> Self {
+        Self(self.0 + Vector4::x() * change_a)
+    }
+
+    /// The difference in defocus, rms over azimuth.
+    pub fn distance_a(&self, other: &Self) -> f64 {
+        rms_over_azimuth((self.0 - other.0).map(|difference| difference * difference))
+    }
+}
+
+/// From the squares of the parameters, or from their variances.
+pub fn rms_over_azimuth(squares: Vector4<f64>) -> f64 {
+    (squares.x + (squares.y + squares.z) / 2.0).sqrt()
+}
