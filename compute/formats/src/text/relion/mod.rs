@@ -1,0 +1,11 @@
+//! The STAR files that RELION's jobs hand to each other, as typed values.
+//!
+//! Paths in them are relative to the folder that the program runs in, not to the STAR file.
+
+mod input_list;
+mod lists;
+mod motion;
+
+pub use input_list::{ListedInput, read_input_list};
+pub use lists::{CorrectedRow, CtfRow, MovieRow, OpticsGroup, write_corrected, write_ctf, write_movies};
+pub use motion::{AccumulatedMotion, EerSampling, MotionFile};

@@ -1,0 +1,109 @@
+//! What SerialEM (`.mdoc`) and EPU (`.xml`) record beside a movie.
+
+mod epu;
+mod mdoc;
+mod names;
+
+use std::path::Path;
+
+pub use names::{find, is_epu_sum, is_not_a_movie};
+use serde::Serialize;
+
+use super::source::{has_extension, read_text};
+use crate::{Cause, Result, Size};
+
+const LIMIT_MIB: u64 = 16;
+/// Far more than the raw frames of any EER movie.
+const MOST_FRAMES: usize = 1_000_000;
+
+/// Whatever the file leaves out, or gives as 0 for "not known", is `None`. Doses are in e/Å².
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Sidecar {
+    /// Of an image of `image_size`. For a movie, ask [`Sidecar::pixel_size_for`].
+    #[serde(rename = "pixel_size")]
+    pub pixel_size_a: Option<f64>,
+    pub image_size: Option<Size>,
+    #[serde(rename = "voltage")]
+    pub voltage_kv: Option<f64>,
+    #[serde(rename = "cs")]
+    pub cs_mm: Option<f64>,
+    /// Of the frames that were saved.
+    pub total_dose: Option<f64>,
+    #[serde(rename = "frames")]
+    pub frame_count: Option<usize>,
+    /// One for each of `frame_count`; equal shares of the total unless the file says otherwise.
+    pub frame_doses: Option<Vec<f64>>,
+    /// A file name without its folder, which was one on the microscope's computer.
+    #[serde(rename = "gain")]
+    pub gain_name: Option<String>,
+    /// A file name without its folder.
+    #[serde(rename = "defects")]
+    pub defects_name: Option<String>,
+    pub phase_plate: Option<bool>,
+    /// What the microscope was asked for; underfocus is negative.
+    pub applied_defocus_um: Option<f64>,
+    /// EPU's beam shift or SerialEM's image shift, in that program's own unit.
+    pub beam_shift: Option<[f64; 2]>,
+}
+
+/// Whether `path` is named as a sidecar is.
+pub fn is_sidecar(path: &Path) -> bool {
+    has_extension(path, "mdoc") || has_extension(path, "xml")
+}
+
+impl Sidecar {
+    /// Reads a name that ends in `.xml` as EPU's, and any other as SerialEM's.
+    pub fn read(path: &Path) -> Result<Self> {
+        let movie_name = path.file_stem().unwrap_or_default().to_string_lossy();
+        let parse = |text: String| match has_extension(path, "xml") {
+            true => epu::parse(&text),
+            false => mdoc::parse(&text, &movie_name),
+        };
+        read_text(path, LIMIT_MIB).and_then(parse).map(Self::with_frame_doses).map_err(|cause| cause.at(path))
+    }
+
+    /// The pixel size of a movie that shows the same field as the sidecar's image, binned or upsampled up to 4 times.
+    ///
+    /// `None` if the sizes are not so related, as when the movie was cropped.
+    pub fn pixel_size_for(&self, movie: Size) -> Option<f64> {
+        let Some(image) = self.image_size else { return self.pixel_size_a };
+        // Cameras turn their frames by quarters, and some pad them by a few pixels.
+        let sides = |size: Size| [size.width.min(size.height) as f64, size.width.max(size.height) as f64];
+        let fits =
+            |scale: &f64| (0..2).all(|side| (sides(movie)[side] * scale / sides(image)[side] - 1.0).abs() < 0.01);
+        let scale = [1.0, 2.0, 3.0, 4.0].into_iter().flat_map(|factor| [factor, 1.0 / factor]).find(fits)?;
+        Some(self.pixel_size_a? * scale)
+    }
+
+    fn with_frame_doses(mut self) -> Self {
+        if let (None, Some(total), Some(count)) = (&self.frame_doses, self.total_dose, self.frame_count) {
+            self.frame_doses = Some(vec![total / count as f64; count]);
+        }
+        self
+    }
+}
+
+fn positive(value: Option<f64>) -> Option<f64> {
+    value.filter(|&value| value > 0.0)
+}
+
+/// A number of frames or pixels.
+fn count(value: f64, what: &str) -> std::result::Result<usize, Cause> {
+    if value.fract() != 0.0 || !(0.0..=MOST_FRAMES as f64).contains(&value) {
+        return Err(Cause::invalid(format!("{what} must be a whole number up to {MOST_FRAMES}, but is {value:?}")));
+    }
+    Ok(value as usize)
+}
+
+/// The last part of a Windows or Unix path.
+fn file_name(path: &str) -> Option<String> {
+    path.trim_matches('"').rsplit(['\\', '/']).next().filter(|name| !name.is_empty()).map(str::to_owned)
+}
+
+fn flag(word: &str) -> std::result::Result<bool, String> {
+    match word.to_ascii_lowercase().as_str() {
+        "true" | "1" => Ok(true),
+        "false" | "0" => Ok(false),
+        _ => Err(format!("{} is neither true nor false", super::source::excerpt(word))),
+    }
+}

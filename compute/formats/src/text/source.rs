@@ -1,0 +1,81 @@
+//! What every text reader starts with: bytes to text, words to numbers, and errors that name a line.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::Cause;
+
+const MIB: u64 = 1 << 20;
+
+/// Reads UTF-8, or UTF-16 after a byte-order mark, and unpacks a file whose name ends in `.gz`.
+pub fn read_text(path: &Path, limit_mib: u64) -> Result<String, Cause> {
+    let limit = limit_mib * MIB;
+    let too_large = || Cause::invalid(format!("larger than {limit_mib} MiB, the limit for this kind of file"));
+    let mut file = File::open(path)?;
+    if file.metadata()?.len() > limit {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    if has_extension(path, "gz") {
+        flate2::read::MultiGzDecoder::new(file).take(limit + 1).read_to_end(&mut bytes)?;
+    } else {
+        file.read_to_end(&mut bytes)?;
+    }
+    if bytes.len() as u64 > limit {
+        return Err(too_large());
+    }
+    Ok(Cow::into_owned(encoding_rs::UTF_8.decode(&bytes).0))
+}
+
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+/// Lines with their numbers, from 1.
+pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines())
+}
+
+pub fn at_line(line: usize, problem: impl Display) -> Cause {
+    Cause::invalid(format!("line {line}: {problem}"))
+}
+
+/// A short, printable form of a file's own text, for a message.
+pub fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 60;
+    let shown: String = text.chars().take(LONGEST).collect();
+    format!("{shown:?}{}", if shown.len() < text.len() { "…" } else { "" })
+}
+
+pub fn number(word: &str) -> Result<f64, String> {
+    word.parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(|| {
+        let hint = if word.contains(',') { " (write it with a decimal point and no comma)" } else { "" };
+        format!("{} is not a number{hint}", excerpt(word))
+    })
+}
+
+/// Takes `3.000000` too, as programs that hold every column as a float write that.
+pub fn integer(word: &str) -> Result<i64, String> {
+    const EXACT_UP_TO: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    let value = number(word)?;
+    if value.fract() != 0.0 || value.abs() >= EXACT_UP_TO {
+        return Err(format!("{} is not a whole number of up to 15 digits", excerpt(word)));
+    }
+    Ok(value as i64)
+}
+
+/// Splits off the value that opens `text`, as STAR and CIF do: a quote closes only before a blank or the end.
+///
+/// Gives the value without its quotes and what follows it, or `None` if a quote is still open at the line's end.
+pub fn split_value(text: &str) -> Option<(&str, &str)> {
+    let bytes = text.as_bytes();
+    let Some(&quote @ (b'"' | b'\'')) = bytes.first() else {
+        return Some(text.split_at(bytes.iter().position(u8::is_ascii_whitespace).unwrap_or(bytes.len())));
+    };
+    let closes = |&at: &usize| bytes[at] == quote && bytes.get(at + 1).is_none_or(u8::is_ascii_whitespace);
+    let end = (1..bytes.len()).take_while(|&at| bytes[at] != b'\n').find(closes)?;
+    Some((&text[1..end], &text[end + 1..]))
+}
