@@ -1,1 +1,74 @@
-//! The WGSL kernels, embedded in the binary.
+//! The WGSL kernels, embedded in the binary and composed from their parts.
+
+mod fft;
+
+pub use fft::{FftPass, LARGEST_RADIX, Layout, Layouts, prime_factors};
+
+macro_rules! wgsl {
+    ($($path:literal),+) => { concat!($(include_str!(concat!("../", $path, ".wgsl"))),+) };
+}
+use wgsl;
+
+/// How a movie's pixels are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Sample {
+    /// 8 or 16 for integers, 32 for floats.
+    pub bits: u32,
+    pub is_signed: bool,
+}
+
+/// One compute pipeline. Its WGSL file gives its bindings, its parameters and the meaning of its grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kernel {
+    FftPass(FftPass, Layouts),
+    Modulate(Layouts),
+    PairsToColumns,
+    ColumnsToPairs,
+    AddFiltered,
+    CutSquares,
+    AddPower,
+    SumFrames(Sample),
+    CutTiles(Sample),
+    GatherPatches,
+    SubtractMean,
+    SumOverFrames,
+    Score,
+    Warp(Sample),
+}
+
+impl Kernel {
+    pub fn source(&self) -> String {
+        let body = match *self {
+            Self::FftPass(pass, layouts) => layouts.source() + &pass.source(),
+            Self::Modulate(layouts) => layouts.source() + wgsl!("fft/modulate"),
+            Self::PairsToColumns | Self::ColumnsToPairs => wgsl!("fft/transpose").into(),
+            Self::AddFiltered => wgsl!("spectrum/add_filtered").into(),
+            Self::CutSquares => wgsl!("spectrum/cut_squares").into(),
+            Self::AddPower => wgsl!("spectrum/add_power").into(),
+            Self::SumFrames(sample) => sample.source() + wgsl!("motion/sum_frames"),
+            Self::CutTiles(sample) => sample.source() + wgsl!("shared/frames", "motion/cut_tiles"),
+            Self::GatherPatches => wgsl!("shared/patches", "motion/gather_patches").into(),
+            Self::SubtractMean => wgsl!("shared/patches", "motion/subtract_mean").into(),
+            Self::SumOverFrames | Self::Score => wgsl!("shared/patches", "motion/align").into(),
+            Self::Warp(sample) => sample.source() + wgsl!("shared/frames", "motion/warp"),
+        };
+        String::from(wgsl!("shared/common")) + &body
+    }
+
+    pub fn entry_point(&self) -> &'static str {
+        match self {
+            Self::PairsToColumns => "to_columns",
+            Self::ColumnsToPairs => "to_pairs",
+            Self::SumOverFrames => "sum_over_frames",
+            Self::Score => "score",
+            _ => "main",
+        }
+    }
+}
+
+impl Sample {
+    fn source(self) -> String {
+        format!("const SAMPLE_BITS = {}u;\nconst SAMPLE_IS_SIGNED = {};\n", self.bits, self.is_signed)
+            + wgsl!("shared/counts")
+    }
+}

@@ -1,9 +1,13 @@
 //! What every device can do.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use nilas_formats::{Image, Size};
+use nilas_formats::{Image, Movie, Size};
 use serde::{Deserialize, Serialize};
+
+use crate::LoadedMovie;
+use crate::cpu::fft::Spectrum;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -39,6 +43,12 @@ pub struct DeviceInfo {
     pub memory_bytes: Option<u64>,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DeviceOptions {
+    /// How much of a GPU's memory to count on. By default, what its driver reports, or 4 GB if it reports nothing.
+    pub gpu_memory_bytes: Option<u64>,
+}
+
 /// Time spent moving data since the device was opened.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct TransferTimes {
@@ -52,6 +62,11 @@ pub trait Device: Send + Sync {
     fn transfer_times(&self) -> TransferTimes {
         TransferTimes::default()
     }
+
+    /// The gain must have the movie's size.
+    fn load_movie<'a>(&'a self, movie: &'a Movie, gain: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>>;
+
+    fn spectrum(&self, image: &Image) -> Result<Spectrum>;
 
     /// Fourier crop to a size no larger than the image. Pixel 0 stays in place and the mean value is kept.
     fn resample(&self, image: &Image, size: Size) -> Result<Image>;

@@ -3,6 +3,30 @@
 //! [`Device`] is the entry. The stages decide what to compute and name no wgpu type; `cpu` and `gpu` decide how.
 
 pub mod cpu;
+mod defects;
 mod device;
+mod gpu;
+mod movie;
+pub mod summation;
+pub mod tiles;
 
-pub use device::{Device, DeviceInfo, DeviceKind, Error, Result, TransferTimes};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use defects::DefectMask;
+pub use device::{Device, DeviceInfo, DeviceKind, DeviceOptions, Error, Result, TransferTimes};
+pub use movie::{LoadedMovie, Repair};
+
+/// The GPUs from the best down, software adapters last among them, and then the CPU.
+pub fn list_devices() -> Vec<DeviceInfo> {
+    gpu::list().into_iter().chain([cpu::Cpu::default().info().clone()]).collect()
+}
+
+/// Opens a device by its [`DeviceInfo::id`]. The CPU touches no graphics API.
+pub fn open_device(id: &str, options: &DeviceOptions) -> Result<Arc<dyn Device>> {
+    Ok(if id == cpu::ID { Arc::new(cpu::Cpu::default()) } else { Arc::new(gpu::Gpu::open(id, options)?) })
+}
+
+/// A panic fails only its own movie, and leaves our caches and pools usable.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -3,7 +3,7 @@
 //! Two rows go through one complex FFT as its real and imaginary parts. That serves odd sizes too, and is how
 //! the GPU does it.
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use nilas_formats::{Image, Size};
 use num_complex::Complex32;
@@ -17,6 +17,12 @@ const ROWS_PER_BATCH: usize = 16;
 #[inline]
 pub fn frequency(index: usize, length: usize) -> isize {
     if 2 * index < length { index as isize } else { index as isize - length as isize }
+}
+
+/// Where a signed frequency lies in an FFT of this length.
+#[inline]
+pub fn index_of(frequency: isize, length: usize) -> usize {
+    if frequency < 0 { length - frequency.unsigned_abs() } else { frequency as usize }
 }
 
 /// The unnormalised Fourier transform of a real image: the columns kx = 0, 1, …, each with ky in FFT order.
@@ -63,8 +69,7 @@ impl Spectrum {
         let columns = cropped.values.par_chunks_mut(size.height).zip(self.values.par_chunks(self.size.height));
         columns.for_each(|(target, source)| {
             for (y, value) in target.iter_mut().enumerate() {
-                let ky = frequency(y, size.height);
-                *value = source[if ky < 0 { source.len() - ky.unsigned_abs() } else { ky as usize }] * scale;
+                *value = source[index_of(frequency(y, size.height), source.len())] * scale;
             }
         });
         cropped
@@ -89,7 +94,7 @@ pub struct RealFft {
 impl RealFft {
     pub fn new(size: Size) -> Self {
         static PLANNER: LazyLock<Mutex<FftPlanner<f32>>> = LazyLock::new(|| Mutex::new(FftPlanner::new()));
-        let mut planner = PLANNER.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut planner = crate::lock(&PLANNER);
         let mut plans =
             |length| [FftDirection::Forward, FftDirection::Inverse].map(|way| planner.plan_fft(length, way));
         Self { size, along_x: plans(size.width), along_y: plans(size.height) }
@@ -121,6 +126,14 @@ impl RealFft {
         batches.for_each_init(FftScratch::default, |scratch, (batch, rows)| {
             self.inverse_rows(spectrum, batch * ROWS_PER_BATCH, rows, scale, scratch);
         });
+    }
+
+    /// Transforms back on this thread. The spectrum is used up.
+    pub fn inverse_serial(&self, spectrum: &mut [Complex32], pixels: &mut [f32], scale: f32, scratch: &mut FftScratch) {
+        transform(&self.along_y[1], spectrum, &mut scratch.inner);
+        for (batch, rows) in pixels.chunks_mut(ROWS_PER_BATCH * self.size.width).enumerate() {
+            self.inverse_rows(spectrum, batch * ROWS_PER_BATCH, rows, scale, scratch);
+        }
     }
 
     /// For each batch of rows, its piece of every column.

@@ -1,29 +1,40 @@
 //! The kernels on the CPU: rayon, rustfft, and SIMD chosen at run time.
 
+mod align;
+mod cut;
 pub mod fft;
-mod power;
+mod frames;
+mod pool;
+pub(crate) mod power;
+mod sums;
+mod warp;
 
-use nilas_formats::{Image, Size};
+use std::ops::Range;
+use std::sync::Arc;
 
-use crate::{Device, DeviceInfo, DeviceKind, Result};
+use nilas_formats::{Image, Movie, Size};
+
+use self::fft::Spectrum;
+use self::frames::Frames;
+use self::pool::Pool;
+use crate::summation::Summation;
+use crate::tiles::{TileCut, TileSpectra};
+use crate::{Device, DeviceInfo, DeviceKind, LoadedMovie, Repair, Result};
+
+pub(crate) const ID: &str = "cpu";
 
 /// Computes on rayon's current thread pool.
 pub struct Cpu {
     info: DeviceInfo,
+    pool: Pool,
 }
 
 impl Default for Cpu {
     fn default() -> Self {
         let backend = format!("{} threads", rayon::current_num_threads());
-        Self {
-            info: DeviceInfo {
-                id: "cpu".into(),
-                name: "CPU".into(),
-                kind: DeviceKind::Cpu,
-                backend,
-                memory_bytes: None,
-            },
-        }
+        let name = format!("CPU ({})", std::env::consts::ARCH);
+        let info = DeviceInfo { id: ID.into(), name, kind: DeviceKind::Cpu, backend, memory_bytes: None };
+        Self { info, pool: Pool::default() }
     }
 }
 
@@ -32,11 +43,41 @@ impl Device for Cpu {
         &self.info
     }
 
+    fn load_movie<'a>(&'a self, movie: &'a Movie, gain: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>> {
+        Ok(Box::new(CpuMovie { frames: Frames { movie, gain: gain.map(Arc::as_ref) }, pool: &self.pool }))
+    }
+
+    fn spectrum(&self, image: &Image) -> Result<Spectrum> {
+        Ok(Spectrum::of(image))
+    }
+
     fn resample(&self, image: &Image, size: Size) -> Result<Image> {
-        Ok(fft::Spectrum::of(image).cropped(size).into_image())
+        let mut kept =
+            Spectrum { size: image.size, values: vec![Default::default(); (size.width / 2 + 1) * image.size.height] };
+        fft::RealFft::new(image.size).forward(&image.pixels, &mut kept.values);
+        Ok(kept.cropped(size).into_image())
     }
 
     fn mean_power_spectrum(&self, image: &Image, tile: usize, corners: &[[usize; 2]]) -> Result<Image> {
         Ok(power::mean_power_spectrum(image, tile, corners))
+    }
+}
+
+struct CpuMovie<'a> {
+    frames: Frames<'a>,
+    pool: &'a Pool,
+}
+
+impl LoadedMovie for CpuMovie<'_> {
+    fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Image> {
+        Ok(self.frames.sum(frames, rows))
+    }
+
+    fn tile_spectra(&mut self, repair: &Repair, cut: &TileCut) -> Result<Box<dyn TileSpectra>> {
+        Ok(Box::new(cut::tile_spectra(&self.frames, repair, cut, self.pool)))
+    }
+
+    fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Image>> {
+        Ok(sums::aligned_sums(&self.frames, repair, summation, self.pool))
     }
 }

@@ -15,8 +15,13 @@ pub fn mean_power_spectrum(image: &Image, tile: usize, corners: &[[usize; 2]]) -
     for sum in &sums {
         total.iter_mut().zip(sum).for_each(|(total, power)| *total += power);
     }
+    half_plane(total, tile, corners.len())
+}
+
+/// From the power of `count` tiles, summed column by column, to what [`crate::Device::mean_power_spectrum`] gives.
+pub fn half_plane(mut total: Vec<f32>, tile: usize, count: usize) -> Image {
     total[0] = 0.0;
-    let scale = 1.0 / (tile * tile * corners.len().max(1)) as f32;
+    let scale = 1.0 / (tile * tile * count.max(1)) as f32;
     Image::from_fn(Size::new(tile / 2 + 1, tile), |kx, ky| total[kx * tile + ky] * scale)
 }
 

@@ -1,0 +1,57 @@
+//! Large buffers kept from one movie to the next, as fresh pages cost as much as an FFT of them.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Mutex};
+
+/// More than a movie needs at once, so that only buffers of sizes that are no longer in use are let go.
+const MOST_KEPT: usize = 14;
+/// Slices start on a cache line, or every SIMD load would straddle two.
+const ALIGNMENT: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct Pool(Arc<Mutex<Vec<Vec<f32>>>>);
+
+/// Floats that go back to their pool when dropped.
+pub struct Pooled {
+    floats: Vec<f32>,
+    start: usize,
+    length: usize,
+    pool: Pool,
+}
+
+impl Pool {
+    /// The values are whatever the last user left.
+    pub fn take(&self, length: usize) -> Pooled {
+        let padded = length + ALIGNMENT / size_of::<f32>();
+        let mut free = crate::lock(&self.0);
+        let floats = match free.iter().position(|floats| floats.len() == padded) {
+            Some(at) => free.remove(at),
+            None => vec![0.0; padded],
+        };
+        Pooled { start: floats.as_ptr().align_offset(ALIGNMENT), floats, length, pool: self.clone() }
+    }
+}
+
+impl Drop for Pooled {
+    fn drop(&mut self) {
+        let mut free = crate::lock(&self.pool.0);
+        if free.len() == MOST_KEPT {
+            free.remove(0);
+        }
+        free.push(std::mem::take(&mut self.floats));
+    }
+}
+
+impl Deref for Pooled {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        &self.floats[self.start..][..self.length]
+    }
+}
+
+impl DerefMut for Pooled {
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.floats[self.start..][..self.length]
+    }
+}

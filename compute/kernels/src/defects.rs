@@ -1,0 +1,93 @@
+//! Which pixels are bad, and which neighbour stands in for each.
+
+use std::ops::Range;
+
+use nilas_formats::Size;
+
+/// How far a donor may lie from its bad pixel, along each axis.
+pub(crate) const DONOR_REACH: usize = 4;
+const DONOR_TRIES: u32 = 16;
+
+/// One bit for each pixel, at index `y * width + x`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DefectMask {
+    size: Size,
+    words: Vec<u32>,
+}
+
+impl DefectMask {
+    pub fn new(size: Size) -> Self {
+        Self { size, words: vec![0; size.area().div_ceil(32)] }
+    }
+
+    pub fn insert(&mut self, index: usize) {
+        self.words[index / 32] |= 1 << (index % 32);
+    }
+
+    #[inline]
+    pub fn contains(&self, index: usize) -> bool {
+        self.words[index / 32] >> (index % 32) & 1 == 1
+    }
+
+    /// Calls `visit` with each bad index in the range, in order.
+    #[inline]
+    pub fn for_each_in(&self, indices: Range<usize>, mut visit: impl FnMut(usize)) {
+        for at in indices.start / 32..indices.end.div_ceil(32) {
+            let mut word = self.words[at];
+            while word != 0 {
+                let index = at * 32 + word.trailing_zeros() as usize;
+                if indices.contains(&index) {
+                    visit(index);
+                }
+                word &= word - 1;
+            }
+        }
+    }
+
+    /// A good pixel near a bad one, which differs from frame to frame. The twin of `repaired` in `frames.wgsl`.
+    pub fn donor(&self, index: usize, frame: usize) -> Option<usize> {
+        let Size { width, height } = self.size;
+        let mut state = scramble(index as u32).wrapping_add(frame as u32);
+        (0..DONOR_TRIES).find_map(|attempt| {
+            state = scramble(state);
+            let reach = if attempt < DONOR_TRIES / 2 { DONOR_REACH / 2 } else { DONOR_REACH };
+            let near = |centre: usize, bits: u32| (centre + bits as usize % (2 * reach + 1)).checked_sub(reach);
+            let (x, y) = (near(index % width, state & 0xffff)?, near(index / width, state >> 16)?);
+            (x < width && y < height && !self.contains(y * width + x)).then_some(y * width + x)
+        })
+    }
+
+    pub(crate) fn words(&self) -> &[u32] {
+        &self.words
+    }
+}
+
+/// Multiplies by 2³² over the golden ratio and folds the high bits down, twice.
+fn scramble(value: u32) -> u32 {
+    let once = value.wrapping_add(1).wrapping_mul(0x9e37_79b9);
+    let twice = (once ^ once >> 15).wrapping_mul(0x9e37_79b9);
+    twice ^ twice >> 13
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn donors_are_good_near_and_varied() {
+        let mut mask = DefectMask::new(Size::new(20, 10));
+        (0..10).for_each(|y| mask.insert(y * 20));
+        let mut donors: Vec<_> = (0..40).map(|frame| mask.donor(100, frame).unwrap()).collect();
+        assert!(donors.iter().all(|&at| (1..=4).contains(&(at % 20)) && (at / 20).abs_diff(5) <= 4));
+        donors.sort_unstable();
+        donors.dedup();
+        assert!(donors.len() >= 8);
+    }
+
+    #[test]
+    fn a_pixel_deep_in_a_dead_area_has_no_donor() {
+        let mut mask = DefectMask::new(Size::new(20, 10));
+        (0..200).filter(|index| index % 20 < 10).for_each(|index| mask.insert(index));
+        assert_eq!(mask.donor(5 * 20 + 2, 0), None);
+    }
+}

@@ -1,0 +1,121 @@
+//! Finding the GPUs, and opening one.
+
+use std::sync::LazyLock;
+
+use crate::{DeviceInfo, DeviceKind, DeviceOptions, Error, Result};
+
+/// Assumed where the driver does not tell.
+const ASSUMED_MEMORY_BYTES: u64 = 4 << 30;
+/// The rest is left to the driver, the screen and the allocator's gaps.
+const USABLE_SHARE: f64 = 0.7;
+/// The largest binding that every adapter allows.
+const PIECE_BYTES: usize = 128 << 20;
+
+/// What the kernels need to know of an adapter.
+#[derive(Clone, Copy, Debug)]
+pub struct Caps {
+    /// Large arrays are worked in pieces of at most this size.
+    pub piece_bytes: usize,
+    pub budget_bytes: usize,
+    pub workgroup_bytes: usize,
+    pub workgroup_threads: usize,
+}
+
+/// Best first. Each platform has one graphics API here, so that no card is listed twice.
+static ADAPTERS: LazyLock<Vec<(DeviceInfo, wgpu::Adapter)>> = LazyLock::new(|| {
+    let mut adapters = adapters_of(wgpu::Backends::VULKAN | wgpu::Backends::METAL);
+    if adapters.is_empty() {
+        adapters = adapters_of(wgpu::Backends::DX12);
+    }
+    let mut listed: Vec<_> = adapters.into_iter().map(|adapter| (describe(&adapter), adapter)).collect();
+    listed.sort_by_key(|(info, _)| (info.kind, std::cmp::Reverse(info.memory_bytes)));
+    listed.iter_mut().enumerate().for_each(|(rank, (info, _))| info.id = format!("gpu{rank}"));
+    listed
+});
+
+pub fn list() -> Vec<DeviceInfo> {
+    ADAPTERS.iter().map(|(info, _)| info.clone()).collect()
+}
+
+pub fn open(id: &str, options: &DeviceOptions) -> Result<(DeviceInfo, wgpu::Device, wgpu::Queue, Caps)> {
+    let refusal = |cause: String| Error::Open { device: id.into(), cause };
+    let (info, adapter) =
+        ADAPTERS.iter().find(|(info, _)| info.id == id).ok_or_else(|| refusal("there is no such device".into()))?;
+    let limits = adapter.limits();
+    let memory_bytes = options.gpu_memory_bytes.or(info.memory_bytes).unwrap_or(ASSUMED_MEMORY_BYTES);
+    let caps = Caps {
+        piece_bytes: PIECE_BYTES,
+        budget_bytes: (memory_bytes as f64 * USABLE_SHARE) as usize,
+        workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
+        workgroup_threads: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x)
+            as usize,
+    };
+    let descriptor = wgpu::DeviceDescriptor {
+        required_features: wgpu::Features::IMMEDIATES,
+        required_limits: limits,
+        memory_hints: wgpu::MemoryHints::MemoryUsage,
+        ..Default::default()
+    };
+    let (device, queue) =
+        pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| refusal(error.to_string()))?;
+    Ok((info.clone(), device, queue, caps))
+}
+
+fn adapters_of(backends: wgpu::Backends) -> Vec<wgpu::Adapter> {
+    let flags = wgpu::InstanceFlags::empty().with_env();
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends,
+        flags,
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    });
+    pollster::block_on(instance.enumerate_adapters(backends)).into_iter().filter(is_usable).collect()
+}
+
+fn is_usable(adapter: &wgpu::Adapter) -> bool {
+    let limits = adapter.limits();
+    let is_usable = adapter.features().contains(wgpu::Features::IMMEDIATES)
+        && limits.max_storage_buffers_per_shader_stage >= 10
+        && limits.max_storage_buffer_binding_size >= PIECE_BYTES as u64
+        && limits.max_compute_invocations_per_workgroup >= 256;
+    if !is_usable {
+        log::warn!("{} lacks the compute features that Nilas needs", adapter.get_info().name);
+    }
+    is_usable
+}
+
+fn describe(adapter: &wgpu::Adapter) -> DeviceInfo {
+    let info = adapter.get_info();
+    let kind = match info.device_type {
+        wgpu::DeviceType::DiscreteGpu | wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => {
+            DeviceKind::DiscreteGpu
+        }
+        wgpu::DeviceType::IntegratedGpu => DeviceKind::IntegratedGpu,
+        wgpu::DeviceType::Cpu => DeviceKind::SoftwareGpu,
+    };
+    let backend = format!("{:?} {} {}", info.backend, info.driver, info.driver_info).trim_end().to_owned();
+    // Any other kind reports the host's memory, which it shares with the movies being read.
+    let memory_bytes = if kind == DeviceKind::DiscreteGpu { own_memory_bytes(adapter) } else { None };
+    DeviceInfo { id: String::new(), name: info.name, kind, backend, memory_bytes }
+}
+
+#[cfg(any(windows, target_os = "linux"))]
+#[expect(unsafe_code, reason = "wgpu has no call that tells an adapter's memory")]
+fn own_memory_bytes(adapter: &wgpu::Adapter) -> Option<u64> {
+    const DEVICE_LOCAL: u32 = 1;
+    // SAFETY: the handles are only read, while the adapter keeps them alive.
+    let properties = unsafe {
+        let vulkan = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
+        vulkan.shared_instance().raw_instance().get_physical_device_memory_properties(vulkan.raw_physical_device())
+    };
+    properties
+        .memory_heaps_as_slice()
+        .iter()
+        .filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0)
+        .map(|heap| heap.size)
+        .max()
+}
+
+#[cfg(not(any(windows, target_os = "linux")))]
+fn own_memory_bytes(_: &wgpu::Adapter) -> Option<u64> {
+    None
+}

@@ -1,0 +1,108 @@
+//! How well a motion aligns the tiles' spectra.
+
+use std::ops::Range;
+
+use nilas_shaders::Kernel;
+
+use super::SharedLane;
+use super::cut::TileGroup;
+use super::lane::{Lane, params};
+use super::memory::{Array, View};
+use crate::Result;
+use crate::tiles::{LANES, Patch, PatchPower, Score, TileSpectra, Weights};
+
+/// Of a workgroup in `align.wgsl`.
+const THREADS: usize = 128;
+
+pub struct GpuSpectra {
+    pub lane: SharedLane,
+    pub groups: Vec<TileGroup>,
+    pub corners: View,
+    pub patch_count: usize,
+    pub frame_count: usize,
+}
+
+impl GpuSpectra {
+    /// Sums over the frames. Gives the sums, and the bindings after the first that both kernels of `align.wgsl` take.
+    fn sum_over_frames(
+        &self,
+        lane: &mut Lane,
+        weights: &Weights,
+        displacements: &[[f32; 2]],
+        wants_power: bool,
+    ) -> Result<(Array, Vec<View>)> {
+        let weighted_patches = weights.likelihood.len();
+        let sums = lane.array(displacements.len() / self.frame_count * weighted_patches * size_of::<Patch>())?;
+        let shared = vec![self.corners.clone(), lane.table(&weights.damage)?, lane.table(displacements)?, sums.all()];
+        let groups_across = (weighted_patches * LANES).div_ceil(THREADS);
+        self.dispatch(lane, Kernel::SumOverFrames, &shared, weighted_patches, wants_power, groups_across);
+        Ok((sums, shared))
+    }
+
+    fn dispatch(
+        &self,
+        lane: &mut Lane,
+        kernel: Kernel,
+        shared: &[View],
+        weighted_patches: usize,
+        wants_power: bool,
+        groups_across: usize,
+    ) {
+        for group in &self.groups {
+            let params = params![self.patch_count, self.frame_count, weighted_patches, group.tiles.start, wants_power];
+            lane.dispatch(
+                kernel,
+                &[&[group.patches.all()], shared].concat(),
+                params,
+                [groups_across, group.tiles.len(), 1],
+            );
+        }
+    }
+}
+
+impl TileSpectra for GpuSpectra {
+    fn subtract_mean(&mut self, frames: Range<usize>, share: f32) -> Result<()> {
+        self.lane.with(|lane| {
+            for group in &self.groups {
+                let params =
+                    params![self.patch_count, self.frame_count, frames.start, frames.end, share / frames.len() as f32];
+                let groups = [(self.patch_count * 2 * LANES).div_ceil(256), group.tiles.len(), 1];
+                lane.dispatch(Kernel::SubtractMean, &[group.patches.all()], params, groups);
+            }
+            Ok(())
+        })
+    }
+
+    fn coefficients(&mut self, tiles: &[usize], patch_count: usize) -> Result<Vec<Patch>> {
+        let [stored, wanted] =
+            [self.patch_count, patch_count].map(|patches| patches * self.frame_count * size_of::<Patch>());
+        self.lane.with(|lane| {
+            let gathered = lane.array(tiles.len() * wanted)?;
+            for (at, tile) in tiles.iter().enumerate() {
+                let group = self.groups.iter().find(|group| group.tiles.contains(tile)).expect("the tile was cut");
+                let start = (tile - group.tiles.start) * stored;
+                lane.copy(group.patches.part(start..start + wanted), gathered.lines(&(at..at + 1), wanted));
+            }
+            lane.download(&gathered.all())
+        })
+    }
+
+    fn power(&mut self, weights: &Weights, displacements: &[[f32; 2]]) -> Result<Vec<PatchPower>> {
+        self.lane.with(|lane| {
+            let (powers, _) = self.sum_over_frames(lane, weights, displacements, true)?;
+            lane.download(&powers.all())
+        })
+    }
+
+    fn score(&mut self, weights: &Weights, displacements: &[[f32; 2]]) -> Result<Score> {
+        let parts: Vec<[f32; 4]> = self.lane.with(|lane| {
+            let (_sums, mut shared) = self.sum_over_frames(lane, weights, displacements, false)?;
+            let scores = lane.array(displacements.len() * size_of::<[f32; 4]>())?;
+            shared.extend([lane.table(&weights.likelihood)?, scores.all()]);
+            self.dispatch(lane, Kernel::Score, &shared, weights.likelihood.len(), false, self.frame_count);
+            lane.download(&scores.all())
+        })?;
+        let value = parts.iter().map(|part| f64::from(part[2])).sum();
+        Ok(Score { value, gradient: parts.iter().map(|&[x, y, ..]| [x, y]).collect() })
+    }
+}

@@ -1,0 +1,91 @@
+//! From frames to the spectra of their tiles.
+
+use std::ops::Range;
+
+use nilas_formats::Size;
+use nilas_shaders::Kernel;
+
+use super::fft::Shape;
+use super::lane::{Lane, params};
+use super::memory::{Array, View, runs};
+use super::slab::{Frames, Slot};
+use crate::tiles::{CutFrame, LANES, Patch, Tile, TileCut};
+use crate::{Repair, Result};
+
+/// The spectra of some tiles of one row, few enough for one binding.
+pub struct TileGroup {
+    pub tiles: Range<usize>,
+    pub patches: Array,
+}
+
+pub fn tile_groups(
+    lane: &mut Lane,
+    frames: &mut Frames,
+    repair: &Repair,
+    cut: &TileCut,
+    corners: &View,
+) -> Result<Vec<TileGroup>> {
+    let tile_bytes = cut.patches.len() * cut.frames.len() * size_of::<Patch>();
+    frames.make_room(lane, cut.tiles.len() * tile_bytes + 4 * lane.caps.piece_bytes);
+    let defects = lane.uploaded(repair.defects.words())?;
+    let cutter = Cutter { frames, repair, cut, defects: defects.all(), taper: lane.table(&cut.taper)?, corners };
+    let most_tiles = (lane.caps.piece_bytes / tile_bytes).clamp(1, lane.images_per_batch(Size::square(cut.side())));
+    let mut groups: Vec<TileGroup> = Vec::new();
+    for tiles in cut.tiles.chunk_by(|a, b| a.corner[1] == b.corner[1]).flat_map(|row| row.chunks(most_tiles)) {
+        let (first, patches) =
+            (groups.last().map_or(0, |group| group.tiles.end), lane.array(tiles.len() * tile_bytes)?);
+        cutter.fill(lane, tiles, &patches)?;
+        groups.push(TileGroup { tiles: first..first + tiles.len(), patches });
+    }
+    Ok(groups)
+}
+
+struct Cutter<'a> {
+    frames: &'a Frames<'a>,
+    repair: &'a Repair,
+    cut: &'a TileCut,
+    defects: View,
+    taper: View,
+    corners: &'a View,
+}
+
+impl Cutter<'_> {
+    fn fill(&self, lane: &mut Lane, tiles: &[Tile], patches: &Array) -> Result<()> {
+        let (cut, side) = (self.cut, self.cut.side());
+        let (size, tile_table) = (Size::square(side), lane.table(tiles)?);
+        let most_frames = (lane.images_per_batch(size) / tiles.len()).min(self.frames.per_slab(lane, side));
+        // Batches as alike as can be share their buffers.
+        for batch in runs(cut.frames.len(), cut.frames.len().div_ceil(cut.frames.len().div_ceil(most_frames))) {
+            let shape = Shape { size, batch: tiles.len() * batch.len(), columns: cut.columns() };
+            let pixels = lane.array(shape.image_bytes())?;
+            let slab = self
+                .frames
+                .slab(lane, cut.frames[batch.clone()].iter().map(|frame| self.slot(frame, tiles[0].corner[1])))?;
+            let bindings =
+                [&slab.bindings[..], &[self.defects.clone(), tile_table.clone(), self.taper.clone(), pixels.all()]]
+                    .concat();
+            let groups = [side.div_ceil(32), side.div_ceil(8), shape.batch];
+            lane.dispatch(
+                Kernel::CutTiles(self.frames.sample()),
+                &bindings,
+                [slab.params.clone(), params![side]].concat(),
+                groups,
+            );
+            let spectra = lane.forward_fft(pixels, shape)?;
+            let params = params![side, shape.columns, cut.patches.len(), cut.frames.len(), batch.start, batch.len()];
+            let groups = [(cut.patches.len() * LANES).div_ceil(256), batch.len(), tiles.len()];
+            lane.dispatch(Kernel::GatherPatches, &[spectra.all(), self.corners.clone(), patches.all()], params, groups);
+        }
+        Ok(())
+    }
+
+    fn slot(&self, frame: &CutFrame, top: i32) -> (Slot, Range<i32>) {
+        let slot = Slot {
+            frame: frame.index as u32,
+            offset: frame.offset,
+            level: self.repair.frame_levels[frame.index],
+            ..Slot::default()
+        };
+        (slot, top + frame.offset[1]..top + frame.offset[1] + self.cut.side() as i32)
+    }
+}

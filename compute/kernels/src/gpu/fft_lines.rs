@@ -1,0 +1,153 @@
+//! Batches of one-dimensional complex FFTs of any length.
+
+use std::f64::consts::{PI, TAU};
+use std::sync::Arc;
+
+use nilas_shaders::{FftPass, Kernel, LARGEST_RADIX, Layout, Layouts, prime_factors};
+use num_complex::{Complex32, Complex64};
+
+use super::adapter::Caps;
+use super::lane::{Lane, params};
+use super::memory::{View, runs};
+use crate::Result;
+
+pub const COMPLEX_BYTES: usize = size_of::<Complex32>();
+/// Short transforms share a workgroup up to this many points.
+const POINTS_PER_GROUP: usize = 2048;
+const POINTS_PER_THREAD: usize = 8;
+/// More would leave too few workgroups on a compute unit to hide its waits.
+const MOST_POINTS: usize = 6144;
+const MOST_GROUPS_ALONG_AXIS: usize = 65535;
+
+/// The steps of one length's transform. Each reads what the one before wrote.
+pub struct LinePlan {
+    steps: Vec<Step>,
+}
+
+struct Step {
+    /// `None` multiplies by the table instead.
+    pass: Option<FftPass>,
+    table: View,
+    target_length: usize,
+    /// Whether to conjugate the result.
+    conjugate: bool,
+}
+
+/// Lines to transform.
+pub struct Lines {
+    pub source: View,
+    pub target: View,
+    pub layouts: Layouts,
+    pub length: usize,
+    pub count: usize,
+    /// Of each real image, where a layout is [`Layout::RealRows`].
+    pub height: usize,
+    pub is_inverse: bool,
+    pub scale: f32,
+}
+
+impl Lane {
+    pub fn transform_lines(&mut self, lines: &Lines) -> Result<()> {
+        let plan = self.plan(lines.length)?;
+        let last = plan.steps.len() - 1;
+        let line_bytes = plan.steps[0].target_length * COMPLEX_BYTES;
+        let at_once = if last == 0 { lines.count } else { (self.caps.piece_bytes / line_bytes).clamp(1, lines.count) };
+        let scratch = (0..last.min(2)).map(|_| self.array(at_once * line_bytes)).collect::<Result<Vec<_>>>()?;
+        let sign = if lines.is_inverse { -1.0 } else { 1.0 };
+        for run in runs(lines.count, at_once) {
+            let mut source = (lines.source.clone(), lines.layouts.source, run.start, lines.length, sign);
+            for (at, step) in plan.steps.iter().enumerate() {
+                let (target, layout, first, scale, sign) = if at == last {
+                    (lines.target.clone(), lines.layouts.target, run.start, lines.scale, sign)
+                } else {
+                    (scratch[at % 2].all(), Layout::Complex, 0, 1.0, if step.conjugate { -1.0 } else { 1.0 })
+                };
+                let (view, source_layout, source_first, source_length, source_sign) = source;
+                let params = params![
+                    run.len(),
+                    source_first,
+                    source_length,
+                    first,
+                    step.target_length,
+                    lines.height,
+                    source_sign,
+                    scale,
+                    scale * sign
+                ];
+                let (kernel, groups) = step.kernel(Layouts { source: source_layout, target: layout }, run.len());
+                self.dispatch(kernel, &[view, target.clone(), step.table.clone()], params, folded(groups));
+                source = (target, layout, first, step.target_length, 1.0);
+            }
+        }
+        Ok(())
+    }
+
+    fn plan(&mut self, length: usize) -> Result<Arc<LinePlan>> {
+        if !self.plans.contains_key(&length) {
+            let is_smooth = prime_factors(length).iter().all(|&factor| factor <= LARGEST_RADIX);
+            let steps = if is_smooth { self.stockham_steps(length)? } else { self.bluestein_steps(length)? };
+            self.plans.insert(length, Arc::new(LinePlan { steps }));
+        }
+        Ok(self.plans[&length].clone())
+    }
+
+    /// One pass if a line fits in workgroup memory, or else two of about its square root.
+    fn stockham_steps(&self, length: usize) -> Result<Vec<Step>> {
+        let table = self.table(&phasors((0..length).map(|at| -TAU * at as f64 / length as f64)))?;
+        let step = |points, done| Step {
+            pass: Some(pass(&self.caps, length, points, done)),
+            table: table.clone(),
+            target_length: length,
+            conjugate: false,
+        };
+        if length <= MOST_POINTS.min(self.caps.workgroup_bytes / COMPLEX_BYTES) {
+            return Ok(vec![step(length, 1)]);
+        }
+        let first = (1..=length.isqrt()).rfind(|&divisor| length.is_multiple_of(divisor)).expect("1 divides it");
+        Ok(vec![step(first, 1), step(length / first, first)])
+    }
+
+    /// The transform as a convolution with a chirp, done by transforms of a power of two (Bluestein 1970).
+    fn bluestein_steps(&self, length: usize) -> Result<Vec<Step>> {
+        let padded = (2 * length - 1).next_power_of_two();
+        let chirp = phasors((0..length).map(|at| -PI * (at * at % (2 * length)) as f64 / length as f64));
+        let tap =
+            |at: usize| chirp.get(at.min(padded - at)).map_or(Complex32::ZERO, |value| value.conj() / padded as f32);
+        let mut response: Vec<_> = (0..padded).map(tap).collect();
+        rustfft::FftPlanner::new().plan_fft_forward(padded).process(&mut response);
+        let (chirp, response) = (self.table(&chirp)?, self.table(&response)?);
+        let mut steps = vec![Step { pass: None, table: chirp.clone(), target_length: padded, conjugate: false }];
+        steps.extend(self.stockham_steps(padded)?);
+        steps.push(Step { pass: None, table: response, target_length: padded, conjugate: true });
+        steps.extend(self.stockham_steps(padded)?);
+        steps.last_mut().expect("just added").conjugate = true;
+        steps.push(Step { pass: None, table: chirp, target_length: length, conjugate: false });
+        Ok(steps)
+    }
+}
+
+impl Step {
+    /// With the number of workgroups for this many lines.
+    fn kernel(&self, layouts: Layouts, lines: usize) -> (Kernel, usize) {
+        match self.pass {
+            Some(pass) => (Kernel::FftPass(pass, layouts), (lines * (pass.length / pass.points)).div_ceil(pass.lanes)),
+            None => (Kernel::Modulate(layouts), (lines * self.target_length).div_ceil(256)),
+        }
+    }
+}
+
+fn pass(caps: &Caps, length: usize, points: usize, done: usize) -> FftPass {
+    let lanes = 1 << (POINTS_PER_GROUP / points).max(1).ilog2();
+    let threads =
+        (lanes * points).div_ceil(POINTS_PER_THREAD).next_multiple_of(32).min(caps.workgroup_threads.min(512));
+    FftPass { length, points, done, lanes, threads }
+}
+
+fn phasors(angles: impl Iterator<Item = f64>) -> Vec<Complex32> {
+    angles.map(Complex64::cis).map(|value| Complex32::new(value.re as f32, value.im as f32)).collect()
+}
+
+fn folded(groups: usize) -> [usize; 3] {
+    let rows = groups.div_ceil(MOST_GROUPS_ALONG_AXIS);
+    [groups.div_ceil(rows), rows, 1]
+}

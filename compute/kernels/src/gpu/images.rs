@@ -1,0 +1,50 @@
+//! The kernels that take a single image.
+
+use nilas_formats::{Image, Size};
+use nilas_shaders::Kernel;
+
+use super::fft::{REAL_BYTES, Shape};
+use super::lane::{Lane, Word, params};
+use super::memory::LINE_ALIGNMENT;
+use crate::Result;
+use crate::cpu::fft::Spectrum;
+use crate::cpu::power::half_plane;
+use crate::summation::FILTER_LENGTH;
+
+pub fn spectrum(lane: &mut Lane, image: &Image) -> Result<Spectrum> {
+    let pixels = lane.uploaded(&image.pixels)?;
+    let spectrum = lane.forward_fft(pixels, Shape::whole(image.size))?;
+    Ok(Spectrum { size: image.size, values: lane.download(&spectrum.all())? })
+}
+
+pub fn resample(lane: &mut Lane, image: &Image, size: Size) -> Result<Image> {
+    let (shape, pixels) = (Shape::whole(size), lane.uploaded(&image.pixels)?);
+    let spectrum = lane.forward_fft(pixels, Shape { size: image.size, ..shape })?;
+    let cropped = lane.zeros(shape.spectrum_bytes())?;
+    lane.add_filtered(&spectrum, image.size, &lane.table(&[1.0_f32; FILTER_LENGTH])?, &cropped, size);
+    let resampled = lane.inverse_fft(cropped, shape, 1.0 / image.size.area() as f32)?;
+    Ok(Image::new(size, lane.download(&resampled.all())?))
+}
+
+pub fn mean_power_spectrum(lane: &mut Lane, image: &Image, tile: usize, corners: &[[usize; 2]]) -> Result<Image> {
+    let (width, one) = (image.size.width, Shape::whole(Size::square(tile)));
+    let (pixels, sum) = (lane.uploaded(&image.pixels)?, lane.zeros(one.columns * tile * REAL_BYTES)?);
+    let most_tiles = lane.images_per_batch(one.size);
+    for batch in corners.chunk_by(|a, b| a[1] == b[1]).flat_map(|row| row.chunks(most_tiles)) {
+        let rows = batch[0][1] / LINE_ALIGNMENT * LINE_ALIGNMENT..batch[0][1] + tile;
+        let starts: Vec<_> = batch.iter().map(|[left, top]| ((top - rows.start) * width + left).word()).collect();
+        let shape = Shape { batch: batch.len(), ..one };
+        let squares = lane.array(shape.image_bytes())?;
+        let bindings = [pixels.lines(&rows, width * REAL_BYTES), lane.table(&starts)?, squares.all()];
+        lane.dispatch(
+            Kernel::CutSquares,
+            &bindings,
+            params![width, tile],
+            [tile.div_ceil(32), tile.div_ceil(8), batch.len()],
+        );
+        let spectra = lane.forward_fft(squares, shape)?;
+        let params = params![tile, shape.columns, batch.len()];
+        lane.dispatch(Kernel::AddPower, &[spectra.all(), sum.all()], params, [tile.div_ceil(256), shape.columns, 1]);
+    }
+    Ok(half_plane(lane.download(&sum.all())?, tile, corners.len()))
+}

@@ -1,0 +1,136 @@
+//! Summing a movie's frames: as they are, or warped, weighted and cropped.
+
+use std::ops::Range;
+
+use nilas_formats::{Image, Size};
+use nilas_shaders::Kernel;
+
+use super::fft::{REAL_BYTES, Shape};
+use super::lane::{Lane, params};
+use super::memory::{Array, View, runs};
+use super::slab::{Frames, Slot};
+use crate::summation::{BLOCK, LANCZOS, NODE_SPACING, Summation, TAPS, TERMS, WarpedFrame, node_counts};
+use crate::{Repair, Result};
+
+/// Rows that one dispatch makes: a multiple of the nodes' spacing, and of the lines' alignment.
+const BAND_ROWS: usize = 256;
+
+/// What the work on a movie needs besides the terms and outputs: an FFT's copy of an image, and slabs and scratch.
+pub fn overhead_bytes(lane: &Lane, size: Size) -> usize {
+    let image_bytes = size.area() * REAL_BYTES;
+    image_bytes + 3 * lane.caps.piece_bytes.min(2 * image_bytes)
+}
+
+pub fn sum_frames(lane: &mut Lane, frames: &Frames, indices: &[usize], rows: Range<usize>) -> Result<Image> {
+    let size = Size::new(frames.movie.size.width, rows.len());
+    let sum = lane.zeros(size.area() * REAL_BYTES)?;
+    for indices in indices.chunks(frames.per_slab(lane, BAND_ROWS)) {
+        for band in runs(size.height, BAND_ROWS) {
+            let wanted = (rows.start + band.start) as i32..(rows.start + band.end) as i32;
+            let slot = |&index: &usize| (Slot { frame: index as u32, ..Slot::default() }, wanted.clone());
+            let slab = frames.slab(lane, indices.iter().map(slot))?;
+            let bindings = [&slab.bindings[..], &[sum.lines(&band, size.width * REAL_BYTES)]].concat();
+            let params = [slab.params.clone(), params![rows.start + band.start]].concat();
+            lane.dispatch(
+                Kernel::SumFrames(frames.sample()),
+                &bindings,
+                params,
+                [size.width.div_ceil(256), band.len(), 1],
+            );
+        }
+    }
+    Ok(Image::new(size, lane.download(&sum.all())?))
+}
+
+pub fn aligned_sums(
+    lane: &mut Lane,
+    frames: &mut Frames,
+    repair: &Repair,
+    summation: &Summation,
+) -> Result<Vec<Image>> {
+    let shape = Shape { columns: summation.columns(), ..Shape::whole(summation.canvas) };
+    let outputs: Vec<_> = summation.outputs.iter().map(|output| Shape::whole(output.size)).collect();
+    let fixed_bytes = outputs.iter().map(Shape::spectrum_bytes).sum::<usize>() + overhead_bytes(lane, shape.size);
+    frames.make_room(lane, fixed_bytes + TERMS * shape.image_bytes());
+    let room = lane.caps.budget_bytes.saturating_sub(lane.pool.lent_bytes() + fixed_bytes);
+    let sums = outputs.iter().map(|shape| lane.zeros(shape.spectrum_bytes())).collect::<Result<Vec<_>>>()?;
+    let defects = lane.uploaded(repair.defects.words())?;
+    let warp = Warp { frames, repair, defects: defects.all(), lanczos: lane.table(&LANCZOS)?, canvas: shape.size };
+    for (at, group) in summation.groups.iter().enumerate() {
+        // A card too small for all the terms at once reads the frames again for the rest.
+        for terms in runs(TERMS, (room / shape.image_bytes()).clamp(1, TERMS)) {
+            for (image, term) in warp.terms(lane, group, &terms)?.into_iter().zip(terms) {
+                let spectrum = lane.forward_fft(image, shape)?;
+                for (sum, output) in sums.iter().zip(&summation.outputs) {
+                    if let Some(filter) = &output.filters[at][term] {
+                        lane.add_filtered(&spectrum, shape.size, &lane.table(filter)?, sum, output.size);
+                    }
+                }
+            }
+        }
+    }
+    let scale = 1.0 / shape.size.area() as f32;
+    let images = sums
+        .into_iter()
+        .zip(&outputs)
+        .map(|(sum, &shape)| lane.inverse_fft(sum, shape, scale))
+        .collect::<Result<Vec<_>>>()?;
+    images.iter().zip(outputs).map(|(image, shape)| Ok(Image::new(shape.size, lane.download(&image.all())?))).collect()
+}
+
+struct Warp<'a> {
+    frames: &'a Frames<'a>,
+    repair: &'a Repair,
+    defects: View,
+    lanczos: View,
+    canvas: Size,
+}
+
+impl Warp<'_> {
+    fn terms(&self, lane: &mut Lane, group: &[WarpedFrame], terms: &Range<usize>) -> Result<Vec<Array>> {
+        let images = terms.clone().map(|_| lane.zeros(self.canvas.area() * REAL_BYTES)).collect::<Result<Vec<_>>>()?;
+        let (bands, nodes) = (runs(self.canvas.height, BAND_ROWS), node_counts(self.canvas));
+        let heights = group.iter().flat_map(|frame| bands.clone().map(|band| self.rows_read(frame, &band).len()));
+        for chunk in group.chunks(self.frames.per_slab(lane, heights.max().unwrap_or(0))) {
+            let displacements =
+                lane.table(&chunk.iter().map(|frame| frame.displacements_px.as_slice()).collect::<Vec<_>>().concat())?;
+            for band in bands.clone() {
+                let slab = self
+                    .frames
+                    .slab(lane, chunk.iter().map(|frame| (self.slot(frame, terms), self.rows_read(frame, &band))))?;
+                let mut bindings =
+                    [&slab.bindings[..], &[self.defects.clone(), displacements.clone(), self.lanczos.clone()]].concat();
+                // Bindings beyond the last term are not touched.
+                bindings.extend(
+                    (0..TERMS).map(|at| images[at.min(terms.len() - 1)].lines(&band, self.canvas.width * REAL_BYTES)),
+                );
+                let own = params![self.canvas.width, band.start, band.len(), nodes.width, nodes.area(), terms.len()];
+                let groups = [self.canvas.width.div_ceil(BLOCK), band.len().div_ceil(BLOCK), 1];
+                lane.dispatch(
+                    Kernel::Warp(self.frames.sample()),
+                    &bindings,
+                    [slab.params.clone(), own].concat(),
+                    groups,
+                );
+            }
+        }
+        Ok(images)
+    }
+
+    fn slot(&self, frame: &WarpedFrame, terms: &Range<usize>) -> Slot {
+        let amounts = std::array::from_fn(|at| frame.amounts[(terms.start + at).min(TERMS - 1)]);
+        Slot { frame: frame.index as u32, amounts, level: self.repair.frame_levels[frame.index], ..Slot::default() }
+    }
+
+    /// The frame's rows that the blocks of a band read, with one to spare for rounding.
+    fn rows_read(&self, frame: &WarpedFrame, band: &Range<usize>) -> Range<i32> {
+        let across = node_counts(self.canvas).width;
+        let nodes =
+            &frame.displacements_px[band.start / NODE_SPACING * across..(band.end.div_ceil(NODE_SPACING) + 1) * across];
+        let (least, most) =
+            nodes.iter().fold((f32::MAX, f32::MIN), |(least, most), &[_, y]| (least.min(y), most.max(y)));
+        let margin = TAPS as i32 / 2 + 1;
+        band.start as i32 + least.floor() as i32 - margin
+            ..band.end.next_multiple_of(BLOCK) as i32 + most.ceil() as i32 + margin
+    }
+}

@@ -1,0 +1,238 @@
+//! Every GPU kernel against its CPU twin, on the best adapter there is: lavapipe serves.
+
+use std::sync::Arc;
+
+use nilas_formats::{Image, Movie, SampleType, Size};
+use num_complex::Complex32;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::Gpu;
+use crate::cpu::Cpu;
+use crate::summation::{FILTER_LENGTH, NODE_SPACING, SumOutput, Summation, WarpedFrame, node_counts};
+use crate::tiles::{CutFrame, Tile, TileCut, Weights};
+use crate::{DefectMask, Device, DeviceOptions, Error, Repair, lock};
+
+/// `None` where there is no adapter. CI sets `NILAS_REQUIRE_GPU`, so that these tests cannot pass unrun there.
+fn gpu() -> Option<Gpu> {
+    let gpu = Gpu::open("gpu0", &DeviceOptions::default());
+    assert!(gpu.is_ok() || std::env::var_os("NILAS_REQUIRE_GPU").is_none(), "there is no GPU adapter");
+    gpu.inspect_err(|error| eprintln!("skipped: {error}")).ok()
+}
+
+/// The same, but with so little room that everything goes in pieces, passes and from the host.
+fn cramped_gpu() -> Option<Gpu> {
+    let gpu = gpu()?;
+    let caps = &mut lock(&gpu.lane.0).caps.clone();
+    (caps.piece_bytes, caps.budget_bytes, caps.workgroup_bytes) = (100_000, 1_900_000, 2048);
+    lock(&gpu.lane.0).caps = *caps;
+    Some(gpu)
+}
+
+fn noise(size: Size) -> Image {
+    let mut random = ChaCha8Rng::seed_from_u64(size.area() as u64);
+    Image::from_fn(size, |_, _| random.random_range(-1.0..1.0))
+}
+
+/// The largest difference may be this share of the root mean square.
+#[track_caller]
+fn assert_close(found: &[f32], expected: &[f32], tolerance: f64, what: impl std::fmt::Debug) {
+    assert_eq!(found.len(), expected.len(), "{what:?}");
+    let rms = (expected.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>() / expected.len() as f64).sqrt();
+    let worst = found.iter().zip(expected).map(|(a, b)| f64::from(a - b).abs()).max_by(f64::total_cmp).unwrap();
+    assert!(rms > 0.0 && worst <= tolerance * rms, "{what:?}: off by {worst}, against {rms}");
+}
+
+/// A complex transform of every row and then every column, by rustfft alone.
+fn reference_spectrum(image: &Image) -> Vec<Complex32> {
+    let (Size { width, height }, mut planner) = (image.size, rustfft::FftPlanner::new());
+    let mut rows: Vec<_> = image.pixels.iter().map(Complex32::from).collect();
+    planner.plan_fft_forward(width).process(&mut rows);
+    let mut columns: Vec<_> = (0..(width / 2 + 1) * height).map(|at| rows[at % height * width + at / height]).collect();
+    planner.plan_fft_forward(height).process(&mut columns);
+    columns
+}
+
+fn check_fft(device: &dyn Device, size: Size) {
+    let image = noise(size);
+    let spectrum = device.spectrum(&image).unwrap();
+    assert_close(bytemuck::cast_slice(&spectrum.values), bytemuck::cast_slice(&reference_spectrum(&image)), 2e-5, size);
+    assert_close(&device.resample(&image, size).unwrap().pixels, &image.pixels, 2e-5, size);
+}
+
+const AWKWARD_SIZES: [(usize, usize); 5] = [(1, 1), (2, 7), (91, 64), (331, 257), (480, 323)];
+
+#[test]
+fn cpu_fft_matches_rustfft() {
+    AWKWARD_SIZES.iter().for_each(|&(width, height)| check_fft(&Cpu::default(), Size::new(width, height)));
+}
+
+#[test]
+fn fft_matches_rustfft_at_odd_and_prime_sizes_and_in_pieces() {
+    for gpu in [gpu(), cramped_gpu()].into_iter().flatten() {
+        AWKWARD_SIZES.iter().for_each(|&(width, height)| check_fft(&gpu, Size::new(width, height)));
+    }
+}
+
+#[test]
+fn fft_matches_rustfft_at_every_camera_size() {
+    let Some(gpu) = gpu() else { return };
+    for (width, height) in [(5760, 4092), (3838, 3710), (4096, 4096), (11520, 8184), (7676, 18), (18, 7420), (4093, 18)]
+    {
+        check_fft(&gpu, Size::new(width, height));
+    }
+}
+
+#[test]
+fn cropping_keeps_a_slow_wave_and_drops_a_fast_one() {
+    let wave = |x: f32, y: f32| 5.0 + (std::f32::consts::TAU * (3.0 * x - 2.0 * y) + 1.0).cos();
+    let image = Image::from_fn(Size::new(90, 64), |x, y| wave(x as f32 / 90.0, y as f32 / 64.0) + (x % 2) as f32 - 0.5);
+    let expected = Image::from_fn(Size::new(40, 21), |x, y| wave(x as f32 / 40.0, y as f32 / 21.0));
+    let devices = gpu().map(|gpu| Box::new(gpu) as Box<dyn Device>).into_iter().chain([Box::new(Cpu::default()) as _]);
+    for device in devices {
+        assert_close(&device.resample(&image, expected.size).unwrap().pixels, &expected.pixels, 1e-5, device.info());
+    }
+}
+
+#[test]
+fn power_spectra_agree_and_give_white_noise_its_variance() {
+    let (image, corners) = (noise(Size::new(301, 200)), [[0, 0], [100, 0], [211, 0], [7, 70], [150, 110]]);
+    let expected = Cpu::default().mean_power_spectrum(&image, 90, &corners).unwrap();
+    assert!((expected.mean() * 3.0 - 1.0).abs() < 0.03);
+    for gpu in [gpu(), cramped_gpu()].into_iter().flatten() {
+        assert_close(&gpu.mean_power_spectrum(&image, 90, &corners).unwrap().pixels, &expected.pixels, 1e-4, "power");
+    }
+}
+
+const FRAME: Size = Size::new(203, 301);
+const FRAME_COUNT: usize = 5;
+
+/// Random counts, with a gain and defects that include a dead area wider than a donor's reach.
+fn scene(sample_type: SampleType) -> (Movie, Arc<Image>, Repair) {
+    let (mut movie, mut random) = (Movie::zeros(FRAME, sample_type, FRAME_COUNT), ChaCha8Rng::seed_from_u64(1));
+    for frame in &mut movie.frames {
+        match sample_type {
+            SampleType::F32 => bytemuck::cast_slice_mut(frame.bytes_mut()).fill_with(|| random.random::<f32>()),
+            _ => random.fill(frame.bytes_mut()),
+        }
+    }
+    let mut defects = DefectMask::new(FRAME);
+    let is_bad =
+        |x: usize, y: usize| x == 17 || y == 256 || (x * 7 + y * 13).is_multiple_of(101) || (x / 12, y / 12) == (5, 5);
+    (0..FRAME.area())
+        .filter(|index| is_bad(index % FRAME.width, index / FRAME.width))
+        .for_each(|index| defects.insert(index));
+    let frame_levels = (0..FRAME_COUNT).map(|frame| movie.image(frame).mean() as f32).collect();
+    (movie, Arc::new(Image::from_fn(FRAME, |_, _| random.random_range(0.5..1.5))), Repair { defects, frame_levels })
+}
+
+/// Runs `work` on the CPU and on both GPUs, and compares what it gives.
+fn compare(tolerance: f64, work: impl Fn(&dyn Device) -> Vec<Vec<f32>>) {
+    let expected = work(&Cpu::default());
+    for gpu in [gpu(), cramped_gpu()].into_iter().flatten() {
+        work(&gpu)
+            .iter()
+            .zip(&expected)
+            .enumerate()
+            .for_each(|(at, (found, expected))| assert_close(found, expected, tolerance, at));
+    }
+}
+
+#[test]
+fn unaligned_sums_agree_for_every_sample_type() {
+    compare(1e-5, |device| {
+        let sum = |sample_type| {
+            let (movie, gain, _) = scene(sample_type);
+            let gain = (sample_type != SampleType::I16).then_some(&gain);
+            device.load_movie(&movie, gain).unwrap().sum_frames(&[0, 2, 3, 4], 7..300).unwrap().pixels
+        };
+        [SampleType::U8, SampleType::I8, SampleType::U16, SampleType::I16, SampleType::F32].map(sum).into()
+    });
+}
+
+fn tile_cut() -> TileCut {
+    let tile = |corner| Tile { corner, brightness: 0.9 };
+    TileCut {
+        taper: (0..96).map(|at| (at as f32 / 30.0).min(1.0)).collect(),
+        tiles: [[0, 0], [50, 0], [107, 0], [9, 205]].map(tile).into(),
+        frames: [(0, [0, 0]), (1, [-20, 9]), (3, [5, -30]), (4, [1, 1])]
+            .map(|(index, offset)| CutFrame { index, offset })
+            .into(),
+        patches: (0..30).map(|at| [at / 6 * 4, (at % 6 - 3) * 4]).collect(),
+    }
+}
+
+fn weights_and_displacements() -> (Weights, Vec<[f32; 2]>) {
+    let mut random = ChaCha8Rng::seed_from_u64(2);
+    let weights = Weights {
+        damage: (0..25 * 4).map(|_| random.random()).collect(),
+        likelihood: (0..25).map(|_| random.random()).collect(),
+    };
+    (weights, (0..16).map(|_| [random.random_range(-0.2..0.2), random.random_range(-0.2..0.2)]).collect())
+}
+
+#[test]
+fn tile_spectra_and_their_scores_agree() {
+    let ((movie, gain, repair), (weights, displacements)) = (scene(SampleType::U8), weights_and_displacements());
+    compare(2e-3, |device| {
+        let mut spectra = device.load_movie(&movie, Some(&gain)).unwrap().tile_spectra(&repair, &tile_cut()).unwrap();
+        spectra.subtract_mean(1..4, 0.3).unwrap();
+        let score = spectra.score(&weights, &displacements).unwrap();
+        let coefficients = bytemuck::cast_slice(&spectra.coefficients(&[3, 1], 20).unwrap()).to_vec();
+        let power = bytemuck::cast_slice(&spectra.power(&weights, &displacements).unwrap()).to_vec();
+        vec![coefficients, power, vec![score.value as f32], score.gradient.concat()]
+    });
+}
+
+#[test]
+fn the_gradient_is_the_slope_of_the_score() {
+    let ((movie, gain, repair), (weights, displacements)) = (scene(SampleType::I8), weights_and_displacements());
+    let mut spectra =
+        Cpu::default().load_movie(&movie, Some(&gain)).unwrap().tile_spectra(&repair, &tile_cut()).unwrap();
+    let gradient = spectra.score(&weights, &displacements).unwrap().gradient.concat();
+    let slope = |at: usize| {
+        let [ahead, behind] = [3e-4, -3e-4].map(|step| {
+            let mut moved = displacements.clone();
+            moved[at / 2][at % 2] += step;
+            spectra.score(&weights, &moved).unwrap().value
+        });
+        ((ahead - behind) / 6e-4) as f32
+    };
+    assert_close(&gradient, &(0..gradient.len()).map(slope).collect::<Vec<_>>(), 0.01, "gradient");
+}
+
+#[test]
+fn aligned_sums_agree() {
+    let ((movie, gain, repair), canvas) = (scene(SampleType::U16), Size::new(200, 300));
+    let nodes = node_counts(canvas);
+    // Whole sub-pixel steps at every block's centre, so that the devices cannot round them differently.
+    let displacement = |frame: usize, node: usize| {
+        let [x, y] = [node % nodes.width, node / nodes.width].map(|at| (at * NODE_SPACING) as f32);
+        [frame as f32 * -7.25 + y / 128.0, frame as f32 * 11.125 - 20.0 + x / 64.0]
+    };
+    let frame = |index: usize| WarpedFrame {
+        index,
+        displacements_px: (0..nodes.area()).map(|node| displacement(index, node)).collect(),
+        amounts: [1.0, index as f32 - 2.0, 0.3, -0.1 * index as f32],
+    };
+    let filter =
+        |slope: f32| Some((0..FILTER_LENGTH).map(|entry| 1.0 + slope * entry as f32 / FILTER_LENGTH as f32).collect());
+    let all = [filter(-0.5), filter(0.1), filter(0.2), filter(0.3)];
+    let outputs = vec![
+        SumOutput { size: canvas, filters: vec![all.clone(), all.clone()] },
+        SumOutput { size: Size::new(66, 100), filters: vec![[None, None, filter(1.0), None], all] },
+    ];
+    let summation = Summation { canvas, groups: vec![[0, 2, 4].map(frame).into(), [1, 3].map(frame).into()], outputs };
+    compare(1e-4, |device| {
+        let sums = device.load_movie(&movie, Some(&gain)).unwrap().aligned_sums(&repair, &summation).unwrap();
+        sums.into_iter().map(|sum| sum.pixels).collect()
+    });
+}
+
+#[test]
+fn a_fault_is_an_error_and_the_device_works_on() {
+    let Some(gpu) = gpu() else { return };
+    let refused = gpu.lane.with(|lane| lane.zeros(1 << 50).map(drop));
+    assert!(matches!(refused, Err(Error::Failed { .. } | Error::OutOfMemory { .. })));
+    check_fft(&gpu, Size::new(2, 7));
+}

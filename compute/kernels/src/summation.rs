@@ -1,0 +1,79 @@
+//! Warping frames onto each other and summing them with weights that depend on frame and frequency.
+//!
+//! Such weights are close to a sum of a few products, `Σ_term amount(frame, term) · filter(term, |k|)`. So the
+//! frames are added into a few images in real space, and only those are Fourier transformed.
+
+use std::f64::consts::PI;
+use std::sync::LazyLock;
+
+use nilas_formats::Size;
+
+pub const TERMS: usize = 4;
+/// Pixels between the nodes of a displacement grid.
+pub const NODE_SPACING: usize = 64;
+/// Entries of a radial filter.
+pub const FILTER_LENGTH: usize = 1024;
+
+/// Square blocks of this side move as one. Ice stretches by under 1%, so a block's edge is out by under 0.1 px.
+pub(crate) const BLOCK: usize = 16;
+/// Of the Lanczos kernel, along each axis: from 3 pixels before to 4 after.
+pub(crate) const TAPS: usize = 8;
+pub(crate) const TAPS_BEFORE: usize = TAPS / 2 - 1;
+/// Displacements are rounded to 1 / 2⁸ px.
+pub(crate) const SUBPIXEL_BITS: u32 = 8;
+
+/// The Lanczos weights for each fraction of a pixel, with a sum of 1.
+pub(crate) static LANCZOS: LazyLock<Vec<[f32; TAPS]>> = LazyLock::new(|| {
+    let sinc = |x: f64| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) };
+    let weights_at = |fraction: f64| {
+        let distances: [f64; TAPS] = std::array::from_fn(|tap| tap as f64 - TAPS_BEFORE as f64 - fraction);
+        let weights = distances.map(|x| sinc(x) * sinc(x / (TAPS / 2) as f64));
+        let sum: f64 = weights.iter().sum();
+        weights.map(|weight| (weight / sum) as f32)
+    };
+    let steps = 1 << SUBPIXEL_BITS;
+    (0..steps).map(|step| weights_at(f64::from(step) / f64::from(steps))).collect()
+});
+
+#[derive(Clone, Debug)]
+pub struct Summation {
+    /// The part of the frame that is summed, from pixel (0, 0).
+    pub canvas: Size,
+    /// Frames are summed in separate groups, such as odd and even.
+    pub groups: Vec<Vec<WarpedFrame>>,
+    pub outputs: Vec<SumOutput>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WarpedFrame {
+    pub index: usize,
+    /// On the grid of [`node_counts`], row by row: pixel `p` of the sum reads the frame at `p + displacement`.
+    pub displacements_px: Vec<[f32; 2]>,
+    pub amounts: [f32; TERMS],
+}
+
+/// The sum over groups and terms of filter times spectrum, Fourier cropped so that the mean is kept.
+#[derive(Clone, Debug)]
+pub struct SumOutput {
+    /// No larger than the canvas.
+    pub size: Size,
+    /// `[group][term]`, with entries at [`filter_frequency`]; `None` leaves the term out.
+    pub filters: Vec<[Option<Vec<f32>>; TERMS]>,
+}
+
+/// The nodes lie at multiples of [`NODE_SPACING`], and the last ones beyond the canvas.
+pub fn node_counts(canvas: Size) -> Size {
+    Size::new(canvas.width.div_ceil(NODE_SPACING) + 1, canvas.height.div_ceil(NODE_SPACING) + 1)
+}
+
+/// The |k| of a filter's entry, in cycles a canvas pixel. Entries reach 0.75, past the corner of the spectrum.
+pub fn filter_frequency(entry: usize) -> f64 {
+    0.75 * entry as f64 / FILTER_LENGTH as f64
+}
+
+impl Summation {
+    /// How many values of kx the outputs need.
+    pub(crate) fn columns(&self) -> usize {
+        self.outputs.iter().map(|output| output.size.width / 2 + 1).max().unwrap_or(1)
+    }
+}

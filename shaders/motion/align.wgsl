@@ -1,0 +1,80 @@
+// How well a motion aligns the tiles' spectra. The twin of `cpu/align.rs`.
+// `patches` holds one group of tiles; the other arrays hold all tiles.
+
+struct Params { patch_count: u32, frame_count: u32, weighted_patches: u32, first_tile: u32, wants_power: u32 }
+
+const THREADS = 128u;
+
+var<immediate> params: Params;
+@group(0) @binding(0) var<storage> patches: array<f32>;
+@group(0) @binding(1) var<storage> corners: array<vec2i>;
+@group(0) @binding(2) var<storage> damage: array<f32>;
+@group(0) @binding(3) var<storage> displacements: array<vec2f>;
+// `[tile][patch]` of 16 and 16 values: the sum over frames, or its coherent and incoherent power.
+@group(0) @binding(4) var<storage, read_write> sums: array<f32>;
+@group(0) @binding(5) var<storage> likelihood: array<f32>;
+// `[tile][frame]`: the gradient, and the frame's part of the score.
+@group(0) @binding(6) var<storage, read_write> scores: array<vec4f>;
+
+var<workgroup> partial: array<vec3f, THREADS>;
+
+fn aligned(tile: u32, frame: u32, coefficient: u32, k: vec2f) -> vec2f {
+    let at = coefficient / LANES;
+    let place = place_of(tile * params.patch_count + at, params.frame_count, frame, coefficient % LANES);
+    let turns = dot(k, displacements[(params.first_tile + tile) * params.frame_count + frame]);
+    // Sine and cosine are only accurate within half a turn of zero.
+    let angle = TAU * (turns - round(turns));
+    let factor = damage[at * params.frame_count + frame] * vec2f(cos(angle), sin(angle));
+    return multiply(vec2f(patches[place], patches[place + LANES]), factor);
+}
+
+fn frequency_of(coefficient: u32) -> vec2f {
+    return vec2f(lane_frequency(corners[coefficient / LANES], coefficient % LANES));
+}
+
+fn place_of_sum(tile: u32, coefficient: u32) -> u32 {
+    return place_of((params.first_tile + tile) * params.weighted_patches + coefficient / LANES, 1u, 0u, coefficient % LANES);
+}
+
+// x: coefficient; y: tile.
+@compute @workgroup_size(THREADS)
+fn sum_over_frames(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= params.weighted_patches * LANES {
+        return;
+    }
+    let k = frequency_of(id.x);
+    var sum = vec2f();
+    var incoherent = 0.0;
+    for (var frame = 0u; frame < params.frame_count; frame++) {
+        let term = aligned(id.y, frame, id.x, k);
+        sum += term;
+        incoherent += dot(term, term);
+    }
+    let result = select(sum, vec2f(dot(sum, sum), incoherent), params.wants_power == 1u);
+    let place = place_of_sum(id.y, id.x);
+    sums[place] = result.x;
+    sums[place + LANES] = result.y;
+}
+
+// One workgroup for each frame (x) and tile (y).
+@compute @workgroup_size(THREADS)
+fn score(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    var total = vec3f();
+    for (var coefficient = thread; coefficient < params.weighted_patches * LANES; coefficient += THREADS) {
+        let k = frequency_of(coefficient);
+        let place = place_of_sum(group.y, coefficient);
+        let sum = vec2f(sums[place], sums[place + LANES]);
+        let term = aligned(group.y, group.x, coefficient, k);
+        total += likelihood[coefficient] * vec3f(2.0 * TAU * k * (sum.y * term.x - sum.x * term.y), dot(sum, term));
+    }
+    partial[thread] = total;
+    for (var half = THREADS / 2u; half > 0u; half /= 2u) {
+        workgroupBarrier();
+        if thread < half {
+            partial[thread] += partial[thread + half];
+        }
+    }
+    if thread == 0u {
+        scores[(params.first_tile + group.y) * params.frame_count + group.x] = vec4f(partial[0], 0.0);
+    }
+}

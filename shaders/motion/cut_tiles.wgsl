@@ -1,0 +1,26 @@
+// Cuts tapered tiles from a slab, as `[tile][frame][y][x]`. The twin of `cpu/cut.rs`.
+
+struct Params {
+    width: u32, height: u32, has_gain: u32, gain_start: u32, frame_count: u32,
+    side: u32,
+}
+
+// Matches `Tile` in `tiles.rs`.
+struct Tile { left: i32, top: i32, brightness: f32 }
+
+var<immediate> params: Params;
+@group(0) @binding(4) var<storage> tiles: array<Tile>;
+@group(0) @binding(5) var<storage> taper: array<f32>;
+@group(0) @binding(6) var<storage, read_write> pixels: array<f32>;
+
+@compute @workgroup_size(32, 8)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= params.side || id.y >= params.side {
+        return;
+    }
+    let tile = tiles[id.z / params.frame_count];
+    let slot = slots[id.z % params.frame_count];
+    let level = tile.brightness * slot.level;
+    let value = corrected(slot, vec2i(tile.left, tile.top) + slot.offset + vec2i(id.xy), level);
+    pixels[(id.z * params.side + id.y) * params.side + id.x] = (value - level) * taper[id.x] * taper[id.y];
+}

@@ -1,0 +1,23 @@
+// Takes a share of some frames' sum from each of them. The twin of `subtract_mean` in `cpu/align.rs`.
+
+struct Params { patch_count: u32, frame_count: u32, first_frame: u32, end_frame: u32, share_of_sum: f32 }
+
+var<immediate> params: Params;
+@group(0) @binding(0) var<storage, read_write> patches: array<f32>;
+
+// x: real or imaginary part of a coefficient; y: tile.
+@compute @workgroup_size(256)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= params.patch_count * 2u * LANES {
+        return;
+    }
+    let series = id.y * params.patch_count + id.x / (2u * LANES);
+    let part = id.x % (2u * LANES);
+    var sum = 0.0;
+    for (var frame = params.first_frame; frame < params.end_frame; frame++) {
+        sum += patches[place_of(series, params.frame_count, frame, part)];
+    }
+    for (var frame = params.first_frame; frame < params.end_frame; frame++) {
+        patches[place_of(series, params.frame_count, frame, part)] -= params.share_of_sum * sum;
+    }
+}

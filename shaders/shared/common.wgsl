@@ -1,0 +1,17 @@
+// Comes first in every kernel. Each kernel's `Params` is all 32-bit scalars, in the order its caller lists them.
+
+const TAU = 6.283185307179586;
+
+fn multiply(a: vec2f, b: vec2f) -> vec2f {
+    return vec2f(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+}
+
+// The signed frequency at `index` of an FFT of this length.
+fn frequency(index: u32, length: u32) -> i32 {
+    return select(i32(index) - i32(length), i32(index), 2u * index < length);
+}
+
+// Where a signed frequency lies in an FFT of this length.
+fn index_of(cycles: i32, length: u32) -> u32 {
+    return u32(select(cycles, cycles + i32(length), cycles < 0));
+}
