@@ -2,6 +2,7 @@
 
 pub mod ctf;
 pub mod dose;
+mod lbfgs;
 mod micrograph;
 pub mod motion;
 pub mod optics;

@@ -35,6 +35,12 @@ pub struct PolynomialMotion {
 }
 
 impl MotionField {
+    /// No motion in these frames, of a movie of `frame_count`.
+    pub fn at_rest(frames: &[usize], frame_count: usize) -> Self {
+        let drift_a = (0..frame_count).map(|frame| frames.contains(&frame).then_some([0.0; 2])).collect();
+        Self { drift_a, ..Self::default() }
+    }
+
     /// The frames that are summed, counted from 0.
     pub fn used_frames(&self) -> impl Iterator<Item = usize> + '_ {
         self.drift_a.iter().enumerate().filter_map(|(frame, drift)| drift.map(|_| frame))

@@ -1,17 +1,36 @@
 //! Motion correction: from a movie to its aligned, dose-weighted sum.
 
+mod align;
+mod defects;
+mod dose_weights;
+mod exposure;
 mod field;
+mod likelihood;
+mod model;
+mod prior;
+mod search;
+mod sum;
+mod survey;
+mod tiling;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use field::{BendingMode, MotionField, PolynomialMotion};
-use nilas_formats::Image;
+use nilas_formats::{Image, Movie};
+use nilas_kernels::Device;
 
+use self::exposure::Exposure;
+use self::sum::Sums;
+use self::survey::Survey;
+use self::tiling::Tiling;
 use crate::Micrograph;
 
 /// The pixel size of the half sums and previews.
 pub const PREVIEW_PIXEL_SIZE_A: f64 = 3.0;
+/// The drift's prior costs the cube of the frame count.
+pub const MOST_FRAMES: usize = 1000;
+pub const SMALLEST_SIDE: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct MotionSettings {
@@ -80,4 +99,74 @@ pub enum MotionError {
     Unfit(String),
     #[error(transparent)]
     Device(#[from] nilas_kernels::Error),
+}
+
+/// Aligns a movie's frames and sums them.
+pub fn correct(
+    device: &dyn Device,
+    movie: &Movie,
+    detector: &Detector,
+    settings: &MotionSettings,
+) -> Result<Corrected, MotionError> {
+    check(movie, detector, settings).map_err(MotionError::Unfit)?;
+    let raw_levels = survey::raw_levels(movie);
+    let blank_frames = survey::blank_frames(movie, &raw_levels, settings);
+    let exposure = Exposure::new(settings, &blank_frames);
+    if exposure.frames.is_empty() {
+        return Err(MotionError::NoSignal);
+    }
+    let mut loaded = device.load_movie(movie, detector.gain.as_ref())?;
+    let survey =
+        Survey::new(loaded.as_mut(), movie.size, &exposure.frames, &raw_levels, detector, settings.pixel_size_a)?;
+    let tiling = Tiling::new(movie.size, settings.pixel_size_a);
+    let fitted = align::align(loaded.as_mut(), &survey, &tiling, &exposure, movie.frames.len())?;
+    let aligned = fitted.is_some();
+    let field = fitted.unwrap_or_else(|| MotionField::at_rest(&exposure.frames, movie.frames.len()));
+    let Sums { micrograph, unweighted, halves, full_size_halves } =
+        sum::sum(loaded.as_mut(), &survey.repair, movie.size, &field, &exposure, settings)?;
+    drop(loaded);
+    let unaligned =
+        Micrograph { image: device.resample(&survey.sum, halves[0].image.size)?, pixel_size_a: halves[0].pixel_size_a };
+    let Survey { found: defects, mean_counts, .. } = survey;
+    Ok(Corrected {
+        micrograph,
+        unweighted,
+        halves,
+        full_size_halves,
+        unaligned,
+        field,
+        defects,
+        blank_frames,
+        mean_counts,
+        aligned,
+    })
+}
+
+fn check(movie: &Movie, detector: &Detector, settings: &MotionSettings) -> Result<(), String> {
+    let (size, count) = (movie.size, movie.frames.len());
+    let shorter_side = size.width.min(size.height);
+    let is_positive = |value: &f64| value.is_finite() && *value > 0.0;
+    if shorter_side < SMALLEST_SIDE {
+        Err(format!("its frames are {size}, and motion correction needs {SMALLEST_SIDE} pixels a side"))
+    } else if settings.frames.is_empty() || settings.frames.end > count {
+        Err(format!(
+            "it has {count} frames, and frames {} to {} were asked for",
+            settings.frames.start + 1,
+            settings.frames.end
+        ))
+    } else if settings.frames.len() > MOST_FRAMES {
+        Err(format!("it has {} frames, and at most {MOST_FRAMES} can be aligned", settings.frames.len()))
+    } else if settings.frame_doses.len() != count || !settings.frame_doses.iter().all(is_positive) {
+        Err(format!("each of its {count} frames needs a dose above zero"))
+    } else if ![settings.pixel_size_a, settings.voltage_kv].iter().all(is_positive) {
+        Err("the pixel size and the voltage must be above zero".into())
+    } else if !(1.0..=shorter_side as f64 / 8.0).contains(&settings.bin) {
+        Err(format!("its frames are {size}, and cannot be binned by {}", settings.bin))
+    } else if let Some(gain) = detector.gain.as_ref().filter(|gain| gain.size != size) {
+        Err(format!("its frames are {size}, and the gain reference is {}", gain.size))
+    } else if detector.defects.iter().any(|&index| index >= size.area()) {
+        Err(format!("its frames are {size}, and a defect lies outside them"))
+    } else {
+        Ok(())
+    }
 }

@@ -1,0 +1,73 @@
+//! Limited-memory BFGS (Nocedal 1980), for problems scaled so that their curvature is near the identity.
+
+use nalgebra::DVector;
+
+/// The share of the promised decrease that a step must deliver.
+const SUFFICIENT_DECREASE: f64 = 1e-4;
+
+pub struct Stop {
+    /// Every step is remembered, so this also bounds the memory.
+    pub evaluations: usize,
+    /// Stop when the next step promises a smaller decrease.
+    pub decrease: f64,
+}
+
+/// A step, and the change of gradient along it.
+type Secant = (DVector<f64>, DVector<f64>);
+
+/// Minimises `objective`, which gives a value and its gradient.
+pub fn minimise<E>(
+    start: DVector<f64>,
+    stop: &Stop,
+    mut objective: impl FnMut(&DVector<f64>) -> Result<(f64, DVector<f64>), E>,
+) -> Result<DVector<f64>, E> {
+    let (mut value, mut gradient) = objective(&start)?;
+    let (mut position, mut history, mut step) = (start, Vec::new(), -&gradient);
+    for _ in 1..stop.evaluations {
+        let promised = -gradient.dot(&step);
+        if promised < 2.0 * stop.decrease {
+            return Ok(position + step);
+        }
+        let (next_value, next_gradient) = objective(&(&position + &step))?;
+        if next_value > value - SUFFICIENT_DECREASE * promised {
+            step *= (0.5 * promised / (next_value - value + promised)).clamp(0.1, 0.5);
+            continue;
+        }
+        position += &step;
+        let change = &next_gradient - &gradient;
+        if change.dot(&step) > 0.0 {
+            history.push((step, change));
+        }
+        (value, gradient) = (next_value, next_gradient);
+        step = -newton_step(&history, gradient.clone());
+    }
+    Ok(position)
+}
+
+/// The inverse Hessian that the history implies, times `vector`.
+fn newton_step(history: &[Secant], mut vector: DVector<f64>) -> DVector<f64> {
+    let Some(((step, change), earlier)) = history.split_last() else { return vector };
+    let curvature = step.dot(change);
+    let along = step.dot(&vector) / curvature;
+    vector.axpy(-along, change, 1.0);
+    let mut result = newton_step(earlier, vector);
+    result.axpy(along - change.dot(&result) / curvature, step, 1.0);
+    result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_bottom_of_a_badly_scaled_valley() {
+        let stiffness = DVector::from_vec(vec![0.05, 1.0, 30.0]);
+        let valley = |at: &DVector<f64>| {
+            let offsets = at.map(|x| x - 2.0);
+            Ok::<_, ()>((offsets.map(f64::cosh).dot(&stiffness), offsets.map(f64::sinh).component_mul(&stiffness)))
+        };
+        let found =
+            minimise(DVector::from_element(3, 1.5), &Stop { evaluations: 40, decrease: 1e-12 }, valley).unwrap();
+        assert!(found.iter().all(|x| (x - 2.0).abs() < 1e-3), "{found}");
+    }
+}

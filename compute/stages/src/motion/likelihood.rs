@@ -1,0 +1,147 @@
+//! The likelihood of a motion, with the spectra of signal and noise measured on the movie itself.
+//!
+//! Frame `t` of a tile holds `d_t(k) S(k) exp(-2πi k·s_t)` plus noise of power `N(k)`, where `d` is the damage and
+//! `S` is Gaussian with power `P(k)`. With `S` integrated out, the log likelihood is `Σ_k w |Σ_t d_t X_t exp(2πi k·s_t)|²`
+//! with `w = P / (N (N + P Σ d²))`. `P` is measured in thin rings, so it follows the CTF without a fit.
+
+use std::f64::consts::TAU;
+
+use nalgebra::{DMatrix, DVector};
+use nilas_kernels::tiles::{LANES, PatchPower, TileSpectra, Weights};
+use rayon::prelude::*;
+
+use super::exposure::Exposure;
+use super::tiling::{Tiling, patch_radius};
+
+const RINGS_PER_CYCLE: f64 = 2.0;
+
+pub struct Likelihood {
+    pub weights: Weights,
+    /// The expected curvature of an average tile's log likelihood along one axis, frame by frame, in 1/Å².
+    pub curvature: DMatrix<f64>,
+    /// Each tile's curvature over the average.
+    pub tile_strengths: DVector<f64>,
+}
+
+/// Sums over a ring's coefficients in all tiles.
+#[derive(Clone, Copy, Default)]
+struct Ring {
+    /// The power that pairs of frames share, and its expectation for `P` = 1.
+    shared: f64,
+    pairs: f64,
+    /// The frames' own power, and its expectations for `N` = 1 and for `P` = 1.
+    own: f64,
+    squares: f64,
+    fourths: f64,
+}
+
+impl Ring {
+    fn add(&mut self, other: &Self, share: f64) {
+        self.shared += share * other.shared;
+        self.pairs += share * other.pairs;
+        self.own += share * other.own;
+        self.squares += share * other.squares;
+        self.fourths += share * other.fourths;
+    }
+
+    /// `P` and `N`. A signal that is within its own error is shrunk, so that noise is not aligned to noise.
+    fn signal_and_noise(&self) -> Option<[f64; 2]> {
+        let signal = (self.shared / self.pairs).max(0.0);
+        let noise = ((self.own - signal * self.fourths) / self.squares).max(0.01 * self.own / self.squares);
+        let variance = noise * noise / self.pairs;
+        (signal > 0.0 && noise > 0.0).then(|| [signal.powi(3) / (signal * signal + variance), noise])
+    }
+}
+
+impl Likelihood {
+    /// Measures the first `patch_count` patches as `displacements` align them.
+    pub fn measure(
+        spectra: &mut dyn TileSpectra,
+        tiling: &Tiling,
+        exposure: &Exposure,
+        patch_count: usize,
+        displacements: &[[f32; 2]],
+    ) -> nilas_kernels::Result<Self> {
+        let survival = |&patch| exposure.survival(patch_radius(patch) / tiling.side_a()).map(|share| share as f32);
+        let damage: Vec<_> = tiling.patches[..patch_count].iter().flat_map(survival).collect();
+        let squares =
+            DMatrix::from_iterator(exposure.frames.len(), patch_count, damage.iter().map(|&d| f64::from(d * d)));
+        let mut weights = Weights { damage, likelihood: vec![[0.0; LANES]; patch_count] };
+        let powers = spectra.power(&weights, displacements)?;
+        let rings = rings(&powers, tiling, &squares);
+        // For each coefficient, its share of the curvature for each unit of `P`; for each patch, the whole of it.
+        let (mut levers, mut stiffness) = (vec![[0.0; LANES]; patch_count], DVector::zeros(patch_count));
+        let independent = tiling.independent_share();
+        for (patch, &frames) in squares.row_sum().iter().enumerate() {
+            for (lane, radius) in tiling.usable_radii(patch).into_iter().enumerate() {
+                let Some((radius, [signal, noise])) = radius.and_then(|radius| Some((radius, rings[ring_of(radius)]?)))
+                else {
+                    continue;
+                };
+                let weight = independent * signal / (noise * (noise + signal * frames));
+                let lever = weight * (TAU * radius / tiling.side_a()).powi(2);
+                (weights.likelihood[patch][lane], levers[patch][lane]) = (weight as f32, lever as f32);
+                stiffness[patch] += lever * signal;
+            }
+        }
+        Ok(Self {
+            weights,
+            curvature: curvature(&squares, &stiffness),
+            tile_strengths: tile_strengths(&powers, &levers),
+        })
+    }
+}
+
+fn ring_of(radius: f64) -> usize {
+    (radius * RINGS_PER_CYCLE).round() as usize
+}
+
+/// `P` and `N` in each ring, where there is any signal. `squares` holds `d²` by frame and patch.
+fn rings(powers: &[PatchPower], tiling: &Tiling, squares: &DMatrix<f64>) -> Vec<Option<[f64; 2]>> {
+    let (patch_count, tile_count) = (squares.ncols(), tiling.corners.len() as f64);
+    let over_tiles = |patch: usize| {
+        powers[patch..].iter().step_by(patch_count).fold([[0.0_f32; LANES]; 2], |[shared, own], power| {
+            let shared = std::array::from_fn(|lane| shared[lane] + power.coherent[lane] - power.incoherent[lane]);
+            [shared, std::array::from_fn(|lane| own[lane] + power.incoherent[lane])]
+        })
+    };
+    let totals: Vec<_> = (0..patch_count).into_par_iter().map(over_tiles).collect();
+    let mut rings = vec![Ring::default(); ring_of(tiling.side as f64)];
+    for (patch, [shared, own]) in totals.iter().enumerate() {
+        let (sum, fourths) = (squares.column(patch).sum(), squares.column(patch).norm_squared());
+        let expected = Ring { pairs: sum * sum - fourths, squares: sum, fourths, ..Ring::default() };
+        for (lane, radius) in tiling.usable_radii(patch).into_iter().enumerate() {
+            let Some(radius) = radius else { continue };
+            let ring = &mut rings[ring_of(radius)];
+            ring.add(&expected, tile_count);
+            ring.add(&Ring { shared: shared[lane].into(), own: own[lane].into(), ..Ring::default() }, 1.0);
+        }
+    }
+    let smoothed = |at: usize| {
+        let mut ring = rings[at];
+        [at.wrapping_sub(1), at + 1].iter().filter_map(|&near| rings.get(near)).for_each(|near| ring.add(near, 0.5));
+        ring.signal_and_noise()
+    };
+    (0..rings.len()).map(smoothed).collect()
+}
+
+/// Every pair of frames is tied by a spring of `Σ_patch stiffness · d_t² d_u²`.
+fn curvature(squares: &DMatrix<f64>, stiffness: &DVector<f64>) -> DMatrix<f64> {
+    let scaled =
+        DMatrix::from_fn(squares.nrows(), squares.ncols(), |frame, patch| squares[(frame, patch)] * stiffness[patch]);
+    let springs = scaled * squares.transpose();
+    DMatrix::from_diagonal(&springs.column_sum()) - springs
+}
+
+/// Limited, because one tile's figure is noisy and it only steers the prior and the optimiser.
+fn tile_strengths(powers: &[PatchPower], levers: &[[f32; LANES]]) -> DVector<f64> {
+    let strength = |tile: &[PatchPower]| {
+        let lanes = tile.iter().zip(levers).fold([0.0_f32; LANES], |sums, (power, levers)| {
+            std::array::from_fn(|lane| sums[lane] + levers[lane] * (power.coherent[lane] - power.incoherent[lane]))
+        });
+        f64::from(lanes.iter().sum::<f32>())
+    };
+    let strengths = DVector::from_vec(powers.par_chunks(levers.len()).map(strength).collect());
+    let mean = strengths.mean();
+    strengths.map(|strength| if mean > 0.0 { (strength / mean).clamp(0.1, 5.0) } else { 1.0 })
+}

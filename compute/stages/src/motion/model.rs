@@ -1,0 +1,127 @@
+//! A motion as a vector of parameters, scaled so that the posterior's curvature is close to the identity.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::field::{BendingMode, MotionField};
+use super::likelihood::Likelihood;
+use super::prior::{Basis, Shapes, bending_prior, drift_basis};
+use super::tiling::Tiling;
+
+/// Nodes of the stored field lie this far apart, in tile sides.
+const NODE_SPACING: f64 = 0.75;
+/// Modes of bending with a smaller root mean square are not kept.
+const SMALLEST_MODE_A: f64 = 0.01;
+
+/// A quantity by frame (rows) and tile (columns), for x and for y.
+pub type PerAxis = [DMatrix<f64>; 2];
+
+/// Each axis has its drift parameters, and then those of its bending by course and shape.
+pub struct Model<'a> {
+    drift: Basis,
+    shapes: &'a Shapes,
+    courses: Basis,
+    /// The standard deviation that the posterior leaves to each of an axis's coefficients.
+    scales: DVector<f64>,
+}
+
+impl<'a> Model<'a> {
+    /// Chooses the priors, and gives the parameters that are best if the likelihood is quadratic.
+    pub fn fit(
+        choices: &'a [Shapes],
+        strengths: &DVector<f64>,
+        elapsed: &[f64],
+        likelihood: &Likelihood,
+        displacements: &PerAxis,
+        gradient: &PerAxis,
+    ) -> (Self, DVector<f64>) {
+        let curvature = &likelihood.curvature;
+        let information =
+            [0, 1].map(|axis| curvature * &displacements[axis] * DMatrix::from_diagonal(strengths) + &gradient[axis]);
+        let of_all_tiles = DMatrix::from_columns(&information.each_ref().map(|axis| axis.column_sum()));
+        let (drift, (shapes, courses)) = rayon::join(
+            || drift_basis(elapsed, &(curvature * strengths.sum()), &of_all_tiles),
+            || bending_prior(choices, elapsed, curvature, &information),
+        );
+        let bending = &courses.curvatures * shapes.at_tiles.curvatures.transpose();
+        let scales = drift.curvatures.iter().chain(&bending).map(|curvature| (1.0 + curvature).sqrt().recip());
+        let scales = DVector::from_vec(scales.collect());
+        let model = Self { drift, shapes, courses, scales };
+        let parameters = model.pull_back(&information);
+        (model, parameters)
+    }
+
+    /// In Å.
+    pub fn displacements(&self, parameters: &DVector<f64>) -> PerAxis {
+        [0, 1].map(|axis| {
+            let (drift, bending) = self.split(parameters, axis);
+            let mut displacements = bending * self.shapes.at_tiles.functions.transpose();
+            displacements.column_iter_mut().for_each(|mut tile| tile += &drift);
+            displacements
+        })
+    }
+
+    /// From a gradient with respect to the displacements to one with respect to the parameters.
+    pub fn pull_back(&self, gradient: &PerAxis) -> DVector<f64> {
+        let of_axis = |gradient: &DMatrix<f64>| {
+            let drift = self.drift.functions.tr_mul(&gradient.column_sum());
+            let bending = self.courses.functions.tr_mul(gradient) * &self.shapes.at_tiles.functions;
+            drift.iter().chain(&bending).zip(&self.scales).map(|(slope, scale)| slope * scale).collect::<Vec<_>>()
+        };
+        DVector::from_vec(gradient.iter().flat_map(of_axis).collect())
+    }
+
+    /// Minus the log prior, and its gradient.
+    pub fn penalty(&self, parameters: &DVector<f64>) -> (f64, DVector<f64>) {
+        let gradient = parameters.map_with_location(|at, _, value| value * self.scales[at % self.scales.len()].powi(2));
+        (0.5 * gradient.dot(parameters), gradient)
+    }
+
+    /// The field over the whole frame, for a movie of `frame_count` frames of which `frames` were fitted.
+    pub fn field(
+        &self,
+        parameters: &DVector<f64>,
+        tiling: &Tiling,
+        frames: &[usize],
+        frame_count: usize,
+    ) -> MotionField {
+        let extent = [tiling.frame.width, tiling.frame.height].map(|pixels| pixels as f64 * tiling.pixel_size_a);
+        let nodes = extent.map(|length| (length / (NODE_SPACING * tiling.side_a())).ceil() as usize + 1);
+        let place = |axis: usize, node: usize| extent[axis] * node as f64 / (nodes[axis] - 1) as f64;
+        let points: Vec<_> =
+            (0..nodes[0] * nodes[1]).map(|at| [place(0, at % nodes[0]), place(1, at / nodes[0])]).collect();
+        let shapes = self.shapes.at(&points).transpose();
+        let [(drift_x, x), (drift_y, y)] = [0, 1].map(|axis| self.split(parameters, axis));
+        let mut drift_a = vec![None; frame_count];
+        for (at, &frame) in frames.iter().enumerate() {
+            drift_a[frame] = Some([drift_x[at] as f32, drift_y[at] as f32]);
+        }
+        MotionField { drift_a, nodes, modes: modes(&[x * &shapes, y * &shapes], frames, frame_count) }
+    }
+
+    /// One axis's drift by frame, and its amount of each shape by frame.
+    fn split(&self, parameters: &DVector<f64>, axis: usize) -> (DVector<f64>, DMatrix<f64>) {
+        let coefficients = parameters.rows(axis * self.scales.len(), self.scales.len()).component_mul(&self.scales);
+        let (drift, bending) = coefficients.as_slice().split_at(self.drift.functions.ncols());
+        let bending =
+            DMatrix::from_column_slice(self.courses.functions.ncols(), self.shapes.at_tiles.functions.ncols(), bending);
+        (&self.drift.functions * DVector::from_column_slice(drift), &self.courses.functions * bending)
+    }
+}
+
+/// The principal components of bending given by frame and node, the largest first.
+fn modes([x, y]: &PerAxis, frames: &[usize], frame_count: usize) -> Vec<BendingMode> {
+    let eigen = (x * x.transpose() + y * y.transpose()).symmetric_eigen();
+    let mut kept: Vec<_> =
+        (0..frames.len()).filter(|&at| eigen.eigenvalues[at] > SMALLEST_MODE_A.powi(2) * x.len() as f64).collect();
+    kept.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
+    let mode = |at: usize| {
+        // Scaled so that the course peaks at 1, which leaves the map in Å.
+        let unit = eigen.eigenvectors.column(at);
+        let peak = unit[unit.iamax()];
+        let mut course = vec![0.0; frame_count];
+        frames.iter().zip(&unit).skip(1).for_each(|(&frame, amount)| course[frame] = (amount / peak) as f32);
+        let (x, y) = (x.tr_mul(&unit) * peak, y.tr_mul(&unit) * peak);
+        BendingMode { course, map_a: x.iter().zip(&y).map(|(&x, &y)| [x as f32, y as f32]).collect() }
+    };
+    kept.into_iter().map(mode).collect()
+}

@@ -1,0 +1,177 @@
+//! What motions are plausible, as Gaussian processes whose scales are learned from each movie.
+//!
+//! Near the answer the log likelihood of displacements `s` along one axis is `s·B - ½ s·(C ⊗ H) s`, with `C` the
+//! tiles' strengths and `H` the frames' curvature. Every basis here is white under its prior and diagonal under
+//! `C` or `H`, so the evidence for a prior is a plain sum, and the optimiser starts with the right step lengths.
+
+use std::f64::consts::PI;
+
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+
+/// The distances over which ice may bend alike.
+const BENDING_LENGTHS_A: [f64; 5] = [500.0, 800.0, 1250.0, 2000.0, 3200.0];
+/// How much the course of the bending may wander from a burst and a steady creep.
+const ROUGHNESSES: [f64; 3] = [0.04, 0.15, 0.6];
+/// The doses in e/Å² over which the first burst of motion may die away, and the weight of each.
+const BURSTS: [(f64, f64); 3] = [(1.5, 0.4), (4.0, 0.8), (12.0, 0.8)];
+const WANDER_TERMS: usize = 12;
+/// The size of the smooth part of the whole-frame drift.
+const DRIFT_A: f64 = 15.0;
+/// Of the Student distribution of the stage's jitter. So few leave room for a jump of any length.
+const JITTER_FREEDOM: f64 = 3.0;
+const LEAST_JITTER_A: f64 = 0.02;
+
+/// Functions as columns, and the curvature of the log likelihood along each.
+#[derive(Clone)]
+pub struct Basis {
+    pub functions: DMatrix<f64>,
+    pub curvatures: DVector<f64>,
+}
+
+impl Basis {
+    /// The same prior as `factor · factorᵀ`, turned so that `curvature` is diagonal.
+    fn diagonalising(factor: &DMatrix<f64>, curvature: &DMatrix<f64>) -> Self {
+        let eigen = factor.tr_mul(&(curvature * factor)).symmetric_eigen();
+        Self { functions: factor * eigen.eigenvectors, curvatures: eigen.eigenvalues.map(|value| value.max(0.0)) }
+    }
+}
+
+/// Smooth courses in time as columns, all zero in the first frame and of order one in the last.
+fn courses(elapsed: &[f64], roughness: f64) -> DMatrix<f64> {
+    let total = elapsed[elapsed.len() - 1];
+    DMatrix::from_fn(elapsed.len(), 1 + BURSTS.len() + WANDER_TERMS, |frame, term| {
+        let dose = elapsed[frame];
+        if term == 0 {
+            dose / total
+        } else if let Some((decay, weight)) = BURSTS.get(term - 1) {
+            weight * -(-dose / decay).exp_m1()
+        } else {
+            // The clock runs faster at first, when the ice is most restless.
+            let (order, clock) = ((term - BURSTS.len()) as f64, (dose / total).powf(0.7));
+            roughness * (PI * order * clock).sin() / order.powf(1.5)
+        }
+    })
+}
+
+/// The basis of the whole-frame drift: a smooth course, and a jitter in each step whose size is learned.
+///
+/// `curvature` and `information` (`B`, by frame and axis) are those of all the tiles together.
+pub fn drift_basis(elapsed: &[f64], curvature: &DMatrix<f64>, information: &DMatrix<f64>) -> Basis {
+    let steps = elapsed.len() - 1;
+    let walk = DMatrix::from_fn(steps + 1, steps, |frame, step| if step < frame { 1.0 } else { 0.0 });
+    let smooth = courses(elapsed, ROUGHNESSES[0]) * DRIFT_A;
+    let smooth_steps = smooth.rows(1, steps) - smooth.rows(0, steps);
+    let smooth_covariance = &smooth_steps * smooth_steps.transpose();
+    let noise = inverse(walk.transpose() * curvature * &walk + DMatrix::identity(steps, steps) * 1e-6);
+    let observed = &noise * walk.tr_mul(information);
+    let jitter = jitter_variances(&(&smooth_covariance + noise), &observed);
+    let covariance = smooth_covariance + DMatrix::from_diagonal(&jitter);
+    Basis::diagonalising(&(walk * covariance.cholesky().expect("jitter makes it positive definite").l()), curvature)
+}
+
+/// Expectation-maximisation of each step's variance, given steps seen with an `other` covariance on top.
+fn jitter_variances(other: &DMatrix<f64>, observed: &DMatrix<f64>) -> DVector<f64> {
+    let mut common = 0.25;
+    let mut variances = DVector::from_element(observed.nrows(), common);
+    for _ in 0..12 {
+        let precision = inverse(other + DMatrix::from_diagonal(&variances));
+        let pulls = &precision * observed;
+        let (mut spread, mut determined) = (0.0, 0.0);
+        for (step, variance) in variances.iter_mut().enumerate() {
+            let (square, known) =
+                (pulls.row(step).norm_squared() * variance.powi(2), *variance * precision[(step, step)]);
+            *variance = (JITTER_FREEDOM * common + square + 2.0 * *variance * (1.0 - known)) / (JITTER_FREEDOM + 2.0);
+            (spread, determined) = (spread + square / *variance, determined + 2.0 * known);
+        }
+        // MacKay's update, which unlike plain EM also falls quickly when there is no jitter.
+        let next = (common * spread / determined).clamp(LEAST_JITTER_A.powi(2), 1e4);
+        variances *= next / common;
+        common = next;
+    }
+    variances
+}
+
+fn inverse(matrix: DMatrix<f64>) -> DMatrix<f64> {
+    let jolt = DMatrix::identity(matrix.nrows(), matrix.ncols()) * (1e-12 * matrix.trace());
+    (matrix + jolt).cholesky().expect("covariances and curvatures are positive definite").inverse()
+}
+
+/// Shapes of bending with one length scale. Their mean over the tiles is zero: that part is the drift's.
+pub struct Shapes {
+    length_a: f64,
+    centres_a: Vec<[f64; 2]>,
+    /// Covariances with the tiles, times this, less `means`, give the shapes anywhere.
+    from_covariances: DMatrix<f64>,
+    means: DMatrix<f64>,
+    pub at_tiles: Basis,
+}
+
+impl Shapes {
+    pub fn for_each_length(centres_a: &[[f64; 2]], strengths: &DVector<f64>) -> Vec<Self> {
+        BENDING_LENGTHS_A.par_iter().map(|&length_a| Self::new(length_a, centres_a, strengths)).collect()
+    }
+
+    fn new(length_a: f64, centres_a: &[[f64; 2]], strengths: &DVector<f64>) -> Self {
+        let (count, shares) = (centres_a.len(), strengths / strengths.sum());
+        let centring =
+            DMatrix::from_fn(count, count, |a, b| (f64::from(u8::from(a == b)) - shares[a]) * strengths[b].sqrt());
+        let covariances = covariances(length_a, centres_a, centres_a);
+        let eigen = (centring.transpose() * &covariances * &centring).symmetric_eigen();
+        let kept: Vec<_> = (0..count).filter(|&at| eigen.eigenvalues[at] > 1e-6).collect();
+        let curvatures = eigen.eigenvalues.select_rows(&kept);
+        let scales = DMatrix::from_diagonal(&curvatures.map(|value| value.sqrt().recip()));
+        let from_covariances = centring * eigen.eigenvectors.select_columns(&kept) * scales;
+        let uncentred = covariances * &from_covariances;
+        let means = DMatrix::from_row_slice(1, count, shares.as_slice()) * &uncentred;
+        let at_tiles = Basis { functions: uncentred - DMatrix::repeat(count, 1, 1.0) * &means, curvatures };
+        Self { length_a, centres_a: centres_a.to_vec(), from_covariances, means, at_tiles }
+    }
+
+    /// The shapes as columns, with a row for each point.
+    pub fn at(&self, points_a: &[[f64; 2]]) -> DMatrix<f64> {
+        let uncentred = covariances(self.length_a, points_a, &self.centres_a) * &self.from_covariances;
+        uncentred - DMatrix::repeat(points_a.len(), 1, 1.0) * &self.means
+    }
+}
+
+/// Bending at the length itself, over a wide dome and under a little finer detail.
+fn covariances(length_a: f64, rows: &[[f64; 2]], columns: &[[f64; 2]]) -> DMatrix<f64> {
+    DMatrix::from_fn(rows.len(), columns.len(), |row, column| {
+        let square = (0..2).map(|axis| ((rows[row][axis] - columns[column][axis]) / length_a).powi(2)).sum::<f64>();
+        (-0.5 * square).exp() + 4.0 * (-0.5 * square / 9.0).exp() + 0.002 * (-0.5 * square * 9.0).exp()
+    })
+}
+
+/// The shapes and courses, scaled to Å, that explain `information` (`B`, by frame and tile, for each axis) best.
+pub fn bending_prior<'a>(
+    choices: &'a [Shapes],
+    elapsed: &[f64],
+    curvature: &DMatrix<f64>,
+    information: &[DMatrix<f64>; 2],
+) -> (&'a Shapes, Basis) {
+    let bases = ROUGHNESSES.map(|roughness| Basis::diagonalising(&courses(elapsed, roughness), curvature));
+    let candidates: Vec<_> =
+        choices.iter().flat_map(|shapes| bases.iter().map(move |courses| (shapes, courses))).collect();
+    let scales: Vec<_> =
+        candidates.par_iter().map(|(shapes, courses)| best_scale(&shapes.at_tiles, courses, information)).collect();
+    let best = (0..scales.len()).max_by(|&a, &b| scales[a].1.total_cmp(&scales[b].1)).expect("there are candidates");
+    let ((shapes, courses), (scale, _)) = (candidates[best], scales[best]);
+    (shapes, Basis { functions: &courses.functions * scale, curvatures: &courses.curvatures * (scale * scale) })
+}
+
+/// The size in Å with the highest evidence, and that log evidence.
+fn best_scale(shapes: &Basis, courses: &Basis, information: &[DMatrix<f64>; 2]) -> (f64, f64) {
+    let [x, y] = information.each_ref().map(|axis| courses.functions.tr_mul(axis) * &shapes.functions);
+    let squares = x.zip_map(&y, |x, y| x * x + y * y);
+    let curvatures = &courses.curvatures * shapes.curvatures.transpose();
+    let evidence = |scale: f64| {
+        let term = |(square, curvature): (&f64, &f64)| {
+            let gain = scale * scale * curvature;
+            0.5 * scale * scale * square / (1.0 + gain) - gain.ln_1p()
+        };
+        squares.iter().zip(&curvatures).map(term).sum::<f64>()
+    };
+    let scales = (0..22).map(|step| 0.02 * 1.4_f64.powi(step));
+    scales.map(|scale| (scale, evidence(scale))).max_by(|a, b| a.1.total_cmp(&b.1)).expect("there are scales")
+}

@@ -1,0 +1,230 @@
+//! The search over all whole-frame shifts, at low resolution. It brings every frame within reach of the
+//! refinement, however far the stage drifted or jumped.
+
+use std::f32::consts::TAU;
+
+use nilas_formats::Size;
+use nilas_kernels::cpu::fft::{FftScratch, RealFft, frequency, index_of};
+use nilas_kernels::tiles::{LANES, Patch, TileSpectra, lane_frequency};
+use num_complex::Complex32;
+use rayon::prelude::*;
+
+use super::exposure::Exposure;
+use super::tiling::Tiling;
+
+const BAND_A: f64 = 16.0;
+const MOST_PATCHES: usize = 96;
+const MOST_TILES: usize = 48;
+/// Side of the map of shifts, which spans one tile.
+const MAP_SIDE: usize = 128;
+/// Frames are first tracked in groups of about this many e/Å², enough to see the specimen by.
+const GROUP_DOSE: f64 = 1.0;
+/// A step this long is usual. Longer ones are only a little less likely, so clear evidence of a jump wins.
+const USUAL_STEP_A: f32 = 4.0;
+/// In standard deviations: with less in common than this, neighbouring frames cannot be aligned.
+const LEAST_SIGNIFICANCE: f32 = 5.0;
+
+type Coefficients = Vec<Complex32>;
+
+/// Each frame's displacement from the first in Å, or `None` if the frames have nothing in common.
+pub fn search_drift(
+    spectra: &mut dyn TileSpectra,
+    tiling: &Tiling,
+    exposure: &Exposure,
+) -> nilas_kernels::Result<Option<Vec<[f64; 2]>>> {
+    let (frequencies, frames) = read_frames(spectra, tiling, exposure.frames.len())?;
+    let sizes = group_sizes(&exposure.elapsed());
+    let mut rest = frames.as_slice();
+    let groups: Vec<_> =
+        sizes.iter().map(|&size| sum(rest.split_off(..size).expect("groups divide the frames"))).collect();
+    let Some(search) = Search::new(frequencies, &groups, frames.len(), tiling.side_a() as f32) else { return Ok(None) };
+    let by_group = search.track(&groups, &sizes);
+    let mut path: Vec<_> = by_group.iter().zip(&sizes).flat_map(|(&moved, &size)| vec![moved; size]).collect();
+    search.revisit(&frames, &mut path);
+    Ok(Some(path.iter().map(|moved| [0, 1].map(|axis| f64::from(moved[axis] - path[0][axis]))).collect()))
+}
+
+/// The usable frequencies, and each frame's coefficients as `[tile][frequency]`.
+fn read_frames(
+    spectra: &mut dyn TileSpectra,
+    tiling: &Tiling,
+    frame_count: usize,
+) -> nilas_kernels::Result<(Vec<[i32; 2]>, Vec<Coefficients>)> {
+    let (all, patch_count) = (tiling.corners.len(), tiling.patches_within(BAND_A).min(MOST_PATCHES));
+    let tiles: Vec<_> = (0..all.min(MOST_TILES)).map(|at| at * all / all.min(MOST_TILES)).collect();
+    let patches: Vec<Patch> = spectra.coefficients(&tiles, patch_count)?;
+    let usable = |patch| {
+        (0..LANES).zip(tiling.usable_radii(patch)).filter_map(move |(lane, radius)| radius.map(|_| (patch, lane)))
+    };
+    let lanes: Vec<_> = (0..patch_count).flat_map(usable).collect();
+    let of_frame = |frame: usize| {
+        let mut values = Vec::with_capacity(tiles.len() * lanes.len());
+        for tile in patches.chunks(patch_count * frame_count) {
+            values.extend(lanes.iter().map(|&(patch, lane)| {
+                let patch = &tile[patch * frame_count + frame];
+                Complex32::new(patch.re[lane], patch.im[lane])
+            }));
+        }
+        values
+    };
+    let frequencies = lanes.iter().map(|&(patch, lane)| lane_frequency(tiling.patches[patch], lane)).collect();
+    Ok((frequencies, (0..frame_count).into_par_iter().map(of_frame).collect()))
+}
+
+/// Runs of frames, as alike in length as can be, and two at least.
+fn group_sizes(elapsed: &[f64]) -> Vec<usize> {
+    let frames = elapsed.len();
+    let groups = ((elapsed[frames - 1] / GROUP_DOSE) as usize + 1).clamp(2, frames);
+    (0..groups).map(|group| (group + 1) * frames / groups - group * frames / groups).collect()
+}
+
+fn sum(frames: &[Coefficients]) -> Coefficients {
+    let mut sum = frames[0].clone();
+    for frame in &frames[1..] {
+        sum.iter_mut().zip(frame).for_each(|(sum, value)| *sum += value);
+    }
+    sum
+}
+
+struct Search {
+    /// In cycles a tile.
+    frequencies: Vec<[i32; 2]>,
+    /// The signal's and the noise's power in one frame, at each frequency.
+    powers: Vec<[f32; 2]>,
+    side_a: f32,
+    fft: RealFft,
+}
+
+impl Search {
+    /// Measures the signal as what neighbouring groups share, which needs no alignment.
+    fn new(frequencies: Vec<[i32; 2]>, groups: &[Coefficients], frame_count: usize, side_a: f32) -> Option<Self> {
+        let shells: Vec<_> = frequencies.iter().map(|&[x, y]| ((x * x + y * y) as f32).sqrt() as usize / 2).collect();
+        let shell_count = shells.iter().max()? + 1;
+        let totals_of_pair = |pair: &[Coefficients]| {
+            let mut totals = vec![[0.0_f64; 3]; shell_count];
+            let [shared, own] = [&pair[0], &pair[1]].map(|other| cross_spectrum(other, &pair[1], shells.len()));
+            for ((&shell, shared), own) in shells.iter().zip(shared).zip(own) {
+                let terms = [shared.re, own.re, (pair[0].len() / shells.len()) as f32];
+                totals[shell] = std::array::from_fn(|term| totals[shell][term] + f64::from(terms[term]));
+            }
+            totals
+        };
+        let pairs: Vec<_> = groups.par_windows(2).map(totals_of_pair).collect();
+        let totals: Vec<_> = (0..shell_count)
+            .map(|shell| [0, 1, 2].map(|term| pairs.iter().map(|pair| pair[shell][term]).sum::<f64>()))
+            .collect();
+        let scores = totals
+            .iter()
+            .filter(|[_, own, _]| *own > 0.0)
+            .map(|[shared, own, count]| shared / own * (2.0 * count).sqrt());
+        // Out to whichever radius shows most: fast motion leaves only the first shells in common.
+        let running = scores.scan(0.0, |sum, score| Some(*sum + score).inspect(|&next| *sum = next));
+        let significance = running.zip(1..).map(|(sum, count)| sum / f64::from(count).sqrt()).fold(0.0, f64::max);
+        let size = frame_count as f64 / groups.len() as f64;
+        let powers_of = |&shell: &usize| {
+            let [shared, own, count] = totals[shell];
+            let signal = shared.clamp(0.0, 0.99 * own);
+            [signal / (size * size), (own - signal) / size].map(|power| (power / count) as f32)
+        };
+        let (powers, fft) = (shells.iter().map(powers_of).collect(), RealFft::new(Size::square(MAP_SIDE)));
+        (significance as f32 >= LEAST_SIGNIFICANCE).then_some(Self { frequencies, powers, side_a, fft })
+    }
+
+    /// Aligns each group to the sum of those before it.
+    fn track(&self, groups: &[Coefficients], sizes: &[usize]) -> Vec<[f32; 2]> {
+        let (mut reference, mut frames_so_far, mut path) = (groups[0].clone(), sizes[0], vec![[0.0; 2]]);
+        for (group, size) in groups.iter().zip(sizes).skip(1) {
+            let moved = self.likeliest(&reference, frames_so_far, group, &path[path.len() - 1..]);
+            self.add_shifted(&mut reference, group, moved, 1.0);
+            path.push(moved);
+            frames_so_far += size;
+        }
+        path
+    }
+
+    /// Aligns each frame to the sum of all the others.
+    fn revisit(&self, frames: &[Coefficients], path: &mut Vec<[f32; 2]>) {
+        let mut all = vec![Complex32::ZERO; frames[0].len()];
+        frames.iter().zip(path.iter()).for_each(|(frame, &moved)| self.add_shifted(&mut all, frame, moved, 1.0));
+        let improved = |(at, frame): (usize, &Coefficients)| {
+            let mut others = all.clone();
+            self.add_shifted(&mut others, frame, path[at], -1.0);
+            let neighbours: Vec<_> =
+                [at.wrapping_sub(1), at + 1].iter().filter_map(|&near| path.get(near).copied()).collect();
+            self.likeliest(&others, frames.len() - 1, frame, &neighbours)
+        };
+        *path = frames.par_iter().enumerate().map(improved).collect();
+    }
+
+    fn add_shifted(&self, sum: &mut [Complex32], frame: &[Complex32], moved: [f32; 2], sign: f32) {
+        let factor =
+            |&[x, y]: &[i32; 2]| sign * Complex32::cis(TAU * (x as f32 * moved[0] + y as f32 * moved[1]) / self.side_a);
+        let factors: Vec<_> = self.frequencies.iter().map(factor).collect();
+        for (sums, values) in sum.chunks_mut(factors.len()).zip(frame.chunks(factors.len())) {
+            sums.iter_mut().zip(values).zip(&factors).for_each(|((sum, value), factor)| *sum += value * factor);
+        }
+    }
+
+    /// The displacement with the highest posterior, given where the frame's neighbours in time are.
+    fn likeliest(
+        &self,
+        reference: &[Complex32],
+        reference_frames: usize,
+        frame: &[Complex32],
+        neighbours: &[[f32; 2]],
+    ) -> [f32; 2] {
+        let map = self.log_likelihoods(reference, reference_frames, frame);
+        let spacing = self.side_a / MAP_SIDE as f32;
+        // The map repeats with the tile, so each cell stands for its copy that is nearest to a neighbour.
+        let home = neighbours[0].map(|part| (part / spacing).round() as isize);
+        let at = |cell: [isize; 2]| {
+            map[cell[1].rem_euclid(MAP_SIDE as isize) as usize * MAP_SIDE
+                + cell[0].rem_euclid(MAP_SIDE as isize) as usize]
+        };
+        let log_prior = |cell: [isize; 2]| {
+            let square =
+                |near: &[f32; 2]| (0..2).map(|axis| (cell[axis] as f32 * spacing - near[axis]).powi(2)).sum::<f32>();
+            neighbours.iter().map(|near| -1.5 * (square(near) / USUAL_STEP_A.powi(2)).ln_1p()).sum::<f32>()
+        };
+        let mut best = (home, at(home) + log_prior(home));
+        for index in 0..MAP_SIDE * MAP_SIDE {
+            let cell =
+                [home[0] + frequency(index % MAP_SIDE, MAP_SIDE), home[1] + frequency(index / MAP_SIDE, MAP_SIDE)];
+            if at(cell) > best.1 && at(cell) + log_prior(cell) > best.1 {
+                best = (cell, at(cell) + log_prior(cell));
+            }
+        }
+        [0, 1].map(|axis| {
+            let [before, after] = [-1, 1].map(|step| {
+                let mut cell = best.0;
+                cell[axis] += step;
+                at(cell) + log_prior(cell)
+            });
+            let curvature = (2.0 * best.1 - before - after).max(f32::MIN_POSITIVE);
+            (best.0[axis] as f32 + (0.5 * (after - before) / curvature).clamp(-0.5, 0.5)) * spacing
+        })
+    }
+
+    fn log_likelihoods(&self, reference: &[Complex32], reference_frames: usize, frame: &[Complex32]) -> Vec<f32> {
+        let mut spectrum = vec![Complex32::ZERO; (MAP_SIDE / 2) * MAP_SIDE];
+        let cross = cross_spectrum(reference, frame, self.frequencies.len());
+        for ((&[kx, ky], &[signal, noise]), cross) in self.frequencies.iter().zip(&self.powers).zip(cross) {
+            if signal > 0.0 {
+                let weight = signal / noise / (noise + (reference_frames + 1) as f32 * signal);
+                spectrum[kx as usize * MAP_SIDE + index_of(ky as isize, MAP_SIDE)] = cross * weight;
+            }
+        }
+        let mut map = vec![0.0; MAP_SIDE * MAP_SIDE];
+        self.fft.inverse_serial(&mut spectrum, &mut map, 1.0, &mut FftScratch::default());
+        map
+    }
+}
+
+/// `Σ_tile conj(a) · b` at each frequency.
+fn cross_spectrum(a: &[Complex32], b: &[Complex32], length: usize) -> Coefficients {
+    let mut sums = vec![Complex32::ZERO; length];
+    for (a, b) in a.chunks(length).zip(b.chunks(length)) {
+        sums.iter_mut().zip(a).zip(b).for_each(|((sum, a), b)| *sum += a.conj() * b);
+    }
+    sums
+}

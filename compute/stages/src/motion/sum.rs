@@ -1,0 +1,115 @@
+//! The sums that a fitted motion gives.
+
+use nilas_formats::{Image, Size};
+use nilas_kernels::summation::{FILTER_LENGTH, NODE_SPACING, SumOutput, Summation, TERMS, WarpedFrame, node_counts};
+use nilas_kernels::{LoadedMovie, Repair, Result};
+use rayon::prelude::*;
+
+use super::dose_weights::DoseWeights;
+use super::exposure::Exposure;
+use super::field::MotionField;
+use super::{MotionSettings, PREVIEW_PIXEL_SIZE_A};
+use crate::Micrograph;
+use crate::micrograph::coarser_size;
+
+/// Of the sum for the CTF fit: fine enough for every ring that a micrograph shows.
+const UNWEIGHTED_PIXEL_SIZE_A: f64 = 1.2;
+/// The most pixels that are cut from an edge to make a binning factor exact.
+const MOST_TRIMMED: usize = 64;
+
+pub struct Sums {
+    pub micrograph: Micrograph,
+    pub unweighted: Micrograph,
+    pub halves: [Micrograph; 2],
+    pub full_size_halves: Option<[Image; 2]>,
+}
+
+/// The part of a frame that is summed, and the even size that it is binned to.
+///
+/// Pixels must stay square and of the stated size, so the far edges are trimmed until the ratio fits.
+pub fn binned_sizes(frame: Size, bin: f64) -> (Size, Size) {
+    let fit = |length: usize| {
+        let candidates = (length - MOST_TRIMMED.min(length / 8)..=length).rev().map(|kept| {
+            let binned = 2 * (kept as f64 / bin / 2.0).round().max(1.0) as usize;
+            (kept, binned)
+        });
+        let miss = |&(kept, binned): &(usize, usize)| ((kept as f64 - bin * binned as f64).abs() * 1e3).round() as u64;
+        candidates.filter(|(kept, binned)| binned <= kept).min_by_key(miss).expect("one of two lengths is even")
+    };
+    let ((width, binned_width), (height, binned_height)) = (fit(frame.width), fit(frame.height));
+    (Size::new(width, height), Size::new(binned_width, binned_height))
+}
+
+pub fn sum(
+    loaded: &mut dyn LoadedMovie,
+    repair: &Repair,
+    frame: Size,
+    field: &MotionField,
+    exposure: &Exposure,
+    settings: &MotionSettings,
+) -> Result<Sums> {
+    let (canvas, binned) = binned_sizes(frame, settings.bin);
+    let weights = DoseWeights::new(exposure, settings.pixel_size_a);
+    let mut groups = vec![Vec::new(); 2];
+    for (at, displacements_px) in
+        node_displacements(field, frame, canvas, &exposure.frames, settings.pixel_size_a).into_iter().enumerate()
+    {
+        groups[at % 2].push(WarpedFrame { index: exposure.frames[at], displacements_px, amounts: weights.amounts[at] });
+    }
+    let (weighted, none) = (weights.filters.map(Some), [const { None }; TERMS]);
+    let plain = std::array::from_fn(|term| (term == 0).then(|| vec![1.0; FILTER_LENGTH]));
+    let coarse = |pixel_size_a: f64| coarser_size(canvas, pixel_size_a / settings.pixel_size_a);
+    let output =
+        |size, odd: &[_; TERMS], even: &[_; TERMS]| SumOutput { size, filters: vec![odd.clone(), even.clone()] };
+    let halves = |size| [output(size, &weighted, &none), output(size, &none, &weighted)];
+    let mut outputs =
+        vec![output(binned, &weighted, &weighted), output(coarse(UNWEIGHTED_PIXEL_SIZE_A), &plain, &plain)];
+    outputs.extend(halves(coarse(PREVIEW_PIXEL_SIZE_A.max(settings.pixel_size_a * settings.bin))));
+    outputs.extend(settings.full_size_halves.then(|| halves(binned)).into_iter().flatten());
+    let mut images = loaded.aligned_sums(repair, &Summation { canvas, groups, outputs })?.into_iter();
+    let mut next = || {
+        let image = images.next().expect("one image for each output");
+        Micrograph { pixel_size_a: settings.pixel_size_a * canvas.width as f64 / image.size.width as f64, image }
+    };
+    Ok(Sums {
+        micrograph: Micrograph { pixel_size_a: settings.pixel_size_a * settings.bin, ..next() },
+        unweighted: next(),
+        halves: [next(), next()],
+        full_size_halves: settings.full_size_halves.then(|| [next().image, next().image]),
+    })
+}
+
+/// `[frame][node]`, in pixels.
+fn node_displacements(
+    field: &MotionField,
+    frame: Size,
+    canvas: Size,
+    frames: &[usize],
+    pixel_size_a: f64,
+) -> Vec<Vec<[f32; 2]>> {
+    let nodes = node_counts(canvas);
+    let share = |node: usize, length: usize| (node * NODE_SPACING) as f32 / length as f32;
+    let track =
+        |node: usize| field.track_a([share(node % nodes.width, frame.width), share(node / nodes.width, frame.height)]);
+    let tracks: Vec<_> = (0..nodes.area()).into_par_iter().map(track).collect();
+    let of_frame =
+        |&frame: &usize| tracks.iter().map(|track| track[frame].map(|part| part / pixel_size_a as f32)).collect();
+    frames.par_iter().map(of_frame).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn binned_sizes_are_even_and_keep_pixels_square() {
+        let sizes = |width, height, bin| binned_sizes(Size::new(width, height), bin);
+        assert_eq!(sizes(5760, 4092, 1.0), (Size::new(5760, 4092), Size::new(5760, 4092)));
+        assert_eq!(sizes(501, 397, 1.0), (Size::new(500, 396), Size::new(500, 396)));
+        assert_eq!(sizes(3838, 3710, 2.0), (Size::new(3836, 3708), Size::new(1918, 1854)));
+        assert_eq!(sizes(4096, 4096, 1.5), (Size::square(4095), Size::square(2730)));
+        let (canvas, binned) = sizes(5760, 4092, 1.2345);
+        assert!((canvas.width as f64 / binned.width as f64 / 1.2345 - 1.0).abs() < 2e-5);
+        assert!((canvas.height as f64 / binned.height as f64 / 1.2345 - 1.0).abs() < 2e-5);
+    }
+}

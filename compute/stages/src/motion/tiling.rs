@@ -1,0 +1,117 @@
+//! Where the tiles lie, and which of their frequencies are kept.
+
+use std::f32::consts::PI;
+
+use nilas_formats::Size;
+use nilas_kernels::tiles::{LANES, PATCH_SIDE, PatchCorner, lane_frequency};
+
+/// Ice moves as one over about this distance.
+const TILE_A: f64 = 400.0;
+const SMALLEST_TILE_PX: f64 = 128.0;
+const LARGEST_TILE_PX: f64 = 1536.0;
+/// The prior's cost grows with the cube of this; a wider field of view gets larger tiles.
+const MOST_TILES: f64 = 160.0;
+/// The share of a tile's side over which each edge fades.
+const TAPER: f32 = 1.0 / 16.0;
+/// Coarser detail is lighting and ice thickness; finer detail is gone after the first few frames.
+const COARSEST_A: f64 = 150.0;
+pub const FINEST_A: f64 = 5.0;
+
+pub struct Tiling {
+    pub frame: Size,
+    pub pixel_size_a: f64,
+    pub side: usize,
+    /// Row by row.
+    pub corners: Vec<[i32; 2]>,
+    /// From the origin outwards.
+    pub patches: Vec<PatchCorner>,
+}
+
+impl Tiling {
+    pub fn new(frame: Size, pixel_size_a: f64) -> Self {
+        let wanted = (TILE_A / pixel_size_a).max((frame.area() as f64 / MOST_TILES).sqrt());
+        let side = fast_side(wanted.clamp(SMALLEST_TILE_PX, LARGEST_TILE_PX), frame.width.min(frame.height));
+        let (across, down) = (spread(frame.width, side), spread(frame.height, side));
+        let corners = down.iter().flat_map(|&y| across.iter().map(move |&x| [x, y])).collect();
+        let mut tiling = Self { frame, pixel_size_a, side, corners, patches: Vec::new() };
+        let reach = ((side / 2 - 1) / PATCH_SIDE * PATCH_SIDE) as i32;
+        let column = |kx| (-reach..reach).step_by(PATCH_SIDE).map(move |ky| [kx, ky]);
+        tiling.patches = (0..reach).step_by(PATCH_SIDE).flat_map(column).collect();
+        tiling.patches.sort_by(|a, b| patch_radius(*a).total_cmp(&patch_radius(*b)));
+        tiling.patches.truncate(tiling.patches_within(FINEST_A));
+        tiling
+    }
+
+    pub fn side_a(&self) -> f64 {
+        self.side as f64 * self.pixel_size_a
+    }
+
+    pub fn centres_a(&self) -> Vec<[f64; 2]> {
+        let centre = |corner: i32| (f64::from(corner) + (self.side - 1) as f64 / 2.0) * self.pixel_size_a;
+        self.corners.iter().map(|corner| corner.map(centre)).collect()
+    }
+
+    /// How many of the first patches make up the band out to this resolution.
+    pub fn patches_within(&self, resolution_a: f64) -> usize {
+        let radius = (self.side_a() / resolution_a).clamp(2.0 * PATCH_SIDE as f64, 0.45 * self.side as f64);
+        self.patches.partition_point(|&patch| patch_radius(patch) <= radius)
+    }
+
+    /// The radius, in cycles a tile, of each coefficient that may be used. The axes may not: they carry the
+    /// camera's stripes and the tile's edges, which do not move with the specimen.
+    pub fn usable_radii(&self, patch: usize) -> [Option<f64>; LANES] {
+        std::array::from_fn(|lane| {
+            let [kx, ky] = lane_frequency(self.patches[patch], lane);
+            let radius = f64::from(kx * kx + ky * ky).sqrt();
+            (kx != 0 && ky != 0 && radius >= (self.side_a() / COARSEST_A).clamp(2.0, 4.0)).then_some(radius)
+        })
+    }
+
+    pub fn taper(&self) -> Vec<f32> {
+        let from_edge = |at: usize| (at.min(self.side - 1 - at) as f32 + 0.5) / (TAPER * self.side as f32);
+        (0..self.side).map(|at| (0.5 * PI * from_edge(at).min(1.0)).sin().powi(2)).collect()
+    }
+
+    /// The share of the tiles' coefficients that is new information, as tiles fade and overlap.
+    pub fn independent_share(&self) -> f64 {
+        let lit = self.taper().iter().map(|&weight| f64::from(weight).powi(2)).sum::<f64>().powi(2);
+        lit.min(self.frame.area() as f64 / self.corners.len() as f64) / (self.side * self.side) as f64
+    }
+}
+
+/// Of the patch's centre, in cycles a tile.
+pub fn patch_radius(corner: PatchCorner) -> f64 {
+    let [x, y] = corner.map(|k| f64::from(k) + (PATCH_SIDE - 1) as f64 / 2.0);
+    x.hypot(y)
+}
+
+/// The multiple of 16 nearest to `wanted` that has no prime factor above 5.
+fn fast_side(wanted: f64, most: usize) -> usize {
+    let smooth = |side: &usize| (1_usize << 12).saturating_mul(3_usize.pow(5) * 5_usize.pow(3)).is_multiple_of(*side);
+    let distance = |side: &usize| (*side as f64 / wanted).ln().abs();
+    let sides = (16..=most).step_by(16).filter(smooth);
+    sides.min_by(|a, b| distance(a).total_cmp(&distance(b))).expect("frames are at least 16 pixels a side")
+}
+
+/// The starts of as few tiles as cover a length, or leave only slivers of it.
+fn spread(length: usize, side: usize) -> Vec<i32> {
+    let count = (length as f64 / side as f64 - 0.1).ceil() as usize;
+    let start = |at: usize| if count == 1 { (length - side) / 2 } else { at * (length - side) / (count - 1) };
+    (0..count).map(|at| start(at) as i32).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiles_lie_inside_the_frame_and_patches_inside_nyquist() {
+        for (width, height, pixel) in [(5760, 4092, 0.83), (11520, 8184, 0.415), (64, 301, 1.0), (4096, 4096, 5.0)] {
+            let tiling = Tiling::new(Size::new(width, height), pixel);
+            let side = tiling.side as i32;
+            assert!(tiling.corners.iter().all(|&[x, y]| x + side <= width as i32 && y + side <= height as i32));
+            assert!(tiling.patches.iter().flatten().all(|&k| -side / 2 < k && k + 4 <= side / 2));
+            assert!((1..=200).contains(&tiling.corners.len()) && tiling.patches_within(30.0) >= 4);
+        }
+    }
+}
