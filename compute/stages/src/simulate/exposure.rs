@@ -10,10 +10,10 @@ use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use super::Recipe;
+use super::curves::{RadialTable, sinc};
 use super::random::{self, Purpose};
-use super::scattering::{self, RadialTable, sinc};
 use super::scene::Scene;
+use super::{Recipe, scattering};
 use crate::dose::surviving_amplitude;
 use crate::optics::{Ctf, Defocus};
 

@@ -1,10 +1,12 @@
 //! Movies with known truth, on the absolute scale of real ones. `docs/simulator.md` gives the physics.
 //!
-//! Atoms ([`protein`]) are strewn over a scene a little larger than the frame ([`scene`]). The microscope images it
-//! as it decays ([`exposure`]), each frame sees it moved ([`motion`], [`warp`]), and the camera counts electrons
-//! ([`camera`], [`poisson`]).
+//! Atoms (`molecule`) are strewn over a `scene` a little larger than the frame. The microscope images it as it decays
+//! (`exposure`), each frame sees it moved (`motion`, `warp`), and the `camera` counts electrons.
 
 mod camera;
+mod curves;
+mod dataset;
+mod events;
 mod exposure;
 mod molecule;
 mod motion;
@@ -21,6 +23,7 @@ mod warp;
 
 use camera::Camera;
 pub use camera::Defects;
+pub use dataset::{Dataset, write_dataset};
 use exposure::Exposure;
 use molecule::Molecule;
 use nilas_formats::{Image, Movie, SampleType};
@@ -41,6 +44,8 @@ pub enum SimulateError {
     /// A setting is out of its range, or does not go with another.
     #[error("{0}")]
     Recipe(String),
+    #[error("{}: is not part of this simulation and would be overwritten; choose another folder", .0.display())]
+    InTheWay(std::path::PathBuf),
     #[error(transparent)]
     File(#[from] nilas_formats::Error),
 }

@@ -18,6 +18,7 @@ pub(super) enum Purpose {
     Crystals,
     Ice,
     Counts,
+    Events,
 }
 
 pub(super) fn stream(seed: u64, purpose: Purpose, item: usize) -> ChaCha8Rng {

@@ -1,11 +1,13 @@
 //! What to simulate, and the limits on it.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use nilas_formats::Size;
 use serde::{Deserialize, Serialize};
 
 use super::SimulateError;
+use super::events::MAX_RAW_FRAMES_PER_FRAME;
 use crate::optics::Optics;
 
 /// A movie is held in memory at one byte a sample.
@@ -54,6 +56,8 @@ pub enum Specimen {
     Rod,
     /// Bundles packed with no symmetry.
     Cluster,
+    /// The atoms of a PDB or mmCIF file.
+    Model(PathBuf),
 }
 
 /// The parts of the motion, which add up. Each movie draws its own directions. The default is no motion.
@@ -136,10 +140,17 @@ impl Recipe {
         let gib = self.size.area() as f64 * self.frames as f64 / f64::from(1 << 30);
         within("a movie's size in GiB (width × height × frames)", gib, 0.0..=MAX_MOVIE_GIB)?;
         within("pixel_size_a", self.pixel_size_a, 0.3..=10.0)?;
+        let field_a = self.size.width.max(self.size.height) as f64 * self.pixel_size_a;
+        within("the longer side of the field of view in Å", field_a, 0.0..=20_000.0)?;
         within("total_dose", self.total_dose, 0.01..=500.0)?;
         within("the electrons a pixel a frame (total_dose × pixel_size_a² / frames)", self.pixel_dose(), 0.0..=50.0)?;
         if let Format::Eer { raw_frames_per_frame } = self.format {
-            within("raw_frames_per_frame", raw_frames_per_frame, 1..=64)?;
+            if self.super_resolution {
+                return Err(SimulateError::Recipe(
+                    "EER is stored by sensor pixel, so super_resolution must be off".into(),
+                ));
+            }
+            within("raw_frames_per_frame", raw_frames_per_frame, 1..=MAX_RAW_FRAMES_PER_FRAME)?;
             // A raw frame holds one electron a pixel at most, so a brighter beam would lose many.
             let raw_dose = self.pixel_dose() / raw_frames_per_frame as f64;
             within("the electrons a pixel in a raw EER frame", raw_dose, 0.0..=0.25)?;

@@ -24,6 +24,17 @@ impl Scatterer {
     pub const CARBON: Self = Self { length_a: 3.17, volume_a3: 20.5 };
     pub const NITROGEN: Self = Self { length_a: 2.77, volume_a3: 13.0 };
     pub const OXYGEN: Self = Self { length_a: 2.04, volume_a3: 11.0 };
+
+    /// `None` for hydrogen, which its neighbours stand for. Elements beyond neon follow the table's trend only.
+    pub fn of_element(atomic_number: u8) -> Option<Self> {
+        match atomic_number {
+            0..=1 => None,
+            2..=6 => Some(Self::CARBON),
+            7 => Some(Self::NITROGEN),
+            8..=10 => Some(Self::OXYGEN),
+            _ => Some(Self { length_a: 1.4 * f32::from(atomic_number).sqrt(), ..Self::CARBON }),
+        }
+    }
 }
 
 /// The phase shift in radians that 1 Å of scattering length in each Å² gives: the interaction constant in other units.
@@ -79,32 +90,6 @@ pub(super) fn ice_transmission(optics: &Optics, thickness_a: f64) -> f64 {
 
 fn lorentz_factor(optics: &Optics) -> f64 {
     1.0 + optics.voltage_kv / ELECTRON_REST_ENERGY_KEV
-}
-
-/// sin(πx) / πx.
-pub(super) fn sinc(x: f32) -> f32 {
-    let angle = std::f32::consts::PI * x;
-    if angle == 0.0 { 1.0 } else { angle.sin() / angle }
-}
-
-/// A smooth function of the frequency's magnitude, worked out once for all of a spectrum.
-pub(super) struct RadialTable<T>(Vec<T>);
-
-impl<T: Copy> RadialTable<T> {
-    /// Entries for each cycle a pixel.
-    const STEPS: usize = 4096;
-
-    /// `value_at` takes 1/Å.
-    pub fn new(pixel_size_a: f64, value_at: impl Fn(f64) -> T) -> Self {
-        let frequency = |step: usize| (step as f64 + 0.5) / Self::STEPS as f64 / pixel_size_a;
-        Self((0..Self::STEPS * 3 / 4).map(|step| value_at(frequency(step))).collect())
-    }
-
-    /// Takes cycles a pixel.
-    #[inline]
-    pub fn at(&self, kx: f32, ky: f32) -> T {
-        self.0[((kx * kx + ky * ky).sqrt() * Self::STEPS as f32) as usize]
-    }
 }
 
 #[cfg(test)]

@@ -10,10 +10,10 @@ use rand::{Rng, RngExt};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::curves::{RadialTable, sinc};
 use super::molecule::Molecule;
 use super::random::{self, Purpose};
-use super::scattering::{self, RadialTable, sinc};
-use super::{Recipe, warp};
+use super::{Recipe, scattering, warp};
 
 /// The strongest spacings of hexagonal and cubic ice, the commonest repeated.
 const ICE_SPACINGS_A: [f32; 8] = [3.9, 3.9, 3.67, 3.67, 3.67, 3.44, 2.25, 1.92];

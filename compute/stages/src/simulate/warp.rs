@@ -9,7 +9,7 @@ use fearless_simd_macros::simd;
 use nilas_formats::{Image, Size};
 
 use super::Recipe;
-use super::scattering::sinc;
+use super::curves::sinc;
 use crate::motion::{BendingMode, MotionField};
 
 /// The side of a block in pixels.
