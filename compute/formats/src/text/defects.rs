@@ -44,6 +44,7 @@ fn parse(text: &str, size: Size) -> std::result::Result<Vec<usize>, Cause> {
     let lines = lines.collect::<std::result::Result<Vec<_>, _>>()?;
     let rectangles = match lines.first() {
         Some(Line { keyword: Some(_), .. }) => serialem_rectangles(&lines, size)?,
+        None => return Err(Cause::invalid("the list of defects is empty")),
         _ => lines.iter().map(Line::motioncor_rectangle).collect::<std::result::Result<_, _>>()?,
     };
     let clip = |range: &Range<i64>, side: usize| {

@@ -1,6 +1,5 @@
 //! What every text reader starts with: bytes to text, words to numbers, and errors that name a line.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
@@ -10,7 +9,7 @@ use crate::Cause;
 
 const MIB: u64 = 1 << 20;
 
-/// Reads UTF-8, or UTF-16 after a byte-order mark, and unpacks a file whose name ends in `.gz`.
+/// Reads UTF-8, or UTF-16 after a byte-order mark, and unpacks a file whose name ends in `.gz`. Lines end in LF.
 pub fn read_text(path: &Path, limit_mib: u64) -> Result<String, Cause> {
     let limit = limit_mib * MIB;
     let too_large = || Cause::invalid(format!("larger than {limit_mib} MiB, the limit for this kind of file"));
@@ -27,7 +26,8 @@ pub fn read_text(path: &Path, limit_mib: u64) -> Result<String, Cause> {
     if bytes.len() as u64 > limit {
         return Err(too_large());
     }
-    Ok(Cow::into_owned(encoding_rs::UTF_8.decode(&bytes).0))
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {

@@ -18,7 +18,6 @@ fn rectangles_are_clipped_to_the_frame() {
     for content in saved_forms("1 0 2 1\n2\t0 1 2 # overlaps\n4, 3, 100, 100\n-1 2 2 1\n50 0 1 1\n") {
         assert_eq!(picture(content).unwrap(), ".xx... ..x... x..... ....xx");
     }
-    assert_eq!(picture("").unwrap(), "...... ...... ...... ......");
 }
 
 #[test]
@@ -52,6 +51,7 @@ fn serialem_defects_are_scaled_to_the_movie() {
 fn a_doubtful_list_is_refused() {
     for (text, expected) in [
         ("0 0 1 1\n1 2 3\n", "defects.txt: line 2: expected four whole numbers"),
+        ("\n", "the list of defects is empty"),
         ("0 0 -1 1", "line 1: expected four whole numbers"),
         ("0 0.5 1 1", "line 1: \"0.5\" is not a whole number"),
         ("0 0 99999999999 1", "line 1: 99999999999 is too large"),

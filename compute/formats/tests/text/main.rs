@@ -34,6 +34,7 @@ fn saved_forms(text: &str) -> Vec<Vec<u8>> {
     vec![
         text.into(),
         text.trim_end().into(),
+        text.replace('\n', "\r").into(),
         text.replace('\n', " \t\n\n").into(),
         text.replace('\n', "\n# it's a comment\n").into(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
