@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::focus::Focus;
 use super::model::{RingModel, Solution};
-use super::polar::Cell;
+use super::polar::{Cell, Shell};
 use super::smoother::Smoother;
 use crate::optics::Ctf;
 
@@ -30,7 +30,7 @@ pub struct RadialCurves {
     pub frequency_per_a: Vec<f32>,
     /// ln(power) above the background, averaged along the rings so that astigmatism does not blur them.
     pub measured: Vec<f32>,
-    /// CTF² at the mean defocus times the fitted depth of the rings, on the scale of `measured`.
+    /// The fitted rings, CTF² times their depth, averaged in the same way.
     pub model: Vec<f32>,
     /// Of `measured` with CTF², over three rings around each point.
     pub correlation: Vec<f32>,
@@ -38,20 +38,18 @@ pub struct RadialCurves {
 
 impl RadialCurves {
     pub(super) fn new(model: &RingModel, solution: Option<&Solution>) -> Self {
-        let average = RingAverage::new(model, solution.map(|solution| &solution.focus));
-        let frequency_per_a: Vec<_> = (0..average.sums.len()).map(|point| average.frequency(point) as f32).collect();
+        let average = RingAverage::new(model, solution);
+        let frequency_per_a: Vec<_> = (0..average.weights.len()).map(|point| average.frequency(point) as f32).collect();
         let Some(solution) = solution else {
-            let measured = average.above_background(&vec![0.0; frequency_per_a.len()], |k| k);
-            return Self { frequency_per_a, measured, ..Self::default() };
+            return Self { frequency_per_a, measured: average.above_background(|k| k), ..Self::default() };
         };
         let ctf = model.ctf(&solution.focus.without_astigmatism());
-        let ring_at = |&k: &f32| solution.depth_at(f64::from(k)) as f32 * ctf.at(k, 0.0).powi(2);
-        let rings: Vec<_> = frequency_per_a.iter().map(ring_at).collect();
-        let measured = average.above_background(&rings, |k| {
+        let measured = average.above_background(|k| {
             let turn = ctf.phase((k + average.spacing) as f32, 0.0) - ctf.phase(k as f32, 0.0);
             CUTOFF_RINGS * average.spacing * f64::from(PI / turn.abs())
         });
-        let mut curves = Self { frequency_per_a, measured, model: rings, correlation: Vec::new() };
+        let model = average.means(&average.ring_sums).map(|ring| ring.unwrap_or(0.0) as f32).collect();
+        let mut curves = Self { frequency_per_a, measured, model, correlation: Vec::new() };
         curves.correlation = curves.local_correlation(&ctf);
         curves
     }
@@ -61,10 +59,11 @@ impl RadialCurves {
         f64::from(correlation(&self.measured[first..end], &self.model[first..end]))
     }
 
-    /// The point up to which good correlation most outweighs bad. Unlike the first bad point, it bridges a short gap.
+    /// The end of the stretch in which good correlation most outweighs bad. Unlike the first bad point, it bridges a
+    /// short gap and overlooks the ripples of the specimen's shape.
     pub(super) fn resolution_a(&self) -> f64 {
-        let surplus = self.correlation.iter().scan(0.0, |surplus, correlation| {
-            *surplus += correlation - GOOD_CORRELATION;
+        let surplus = self.correlation.iter().scan(0.0_f32, |surplus, correlation| {
+            *surplus = surplus.max(0.0) + correlation - GOOD_CORRELATION;
             Some(*surplus)
         });
         let last = surplus.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(point, _)| point);
@@ -86,45 +85,55 @@ impl RadialCurves {
     }
 }
 
-/// Weights and weighted sums of ln(power) at evenly spaced frequencies.
+/// Weights, and weighted sums of ln(power) and of the fitted rings, at evenly spaced frequencies.
 struct RingAverage {
     first_frequency: f64,
     spacing: f64,
     weights: Vec<f64>,
     sums: Vec<f64>,
+    ring_sums: Vec<f64>,
 }
 
 impl RingAverage {
-    /// Along the rings of this focus, or along circles.
-    fn new(model: &RingModel, focus: Option<&Focus>) -> Self {
+    /// Along the rings of this solution, or along circles.
+    fn new(model: &RingModel, solution: Option<&Solution>) -> Self {
         let polar = model.polar;
         let (first_frequency, spacing) = (polar.shells[0].frequency, SHELLS_PER_POINT * polar.spacing);
         let count = ((polar.highest_frequency() - first_frequency) / spacing).ceil() as usize;
-        let (mut weights, mut sums) = (vec![0.0; count], vec![0.0; count]);
-        for cell in polar.shells.iter().flat_map(|shell| &shell.cells) {
-            let k = focus.map_or(f64::from(cell.kx.hypot(cell.ky)), |focus| equivalent_frequency(model, focus, cell));
+        let [mut weights, mut sums, mut ring_sums] = [(); 3].map(|()| vec![0.0; count]);
+        let fit = solution.map(|solution| (solution.focus, model.rings(solution)));
+        for cell in polar.shells.iter().flat_map(Shell::cells) {
+            let (k, ring) = match &fit {
+                Some((focus, rings)) => (equivalent_frequency(model, focus, &cell), rings(cell.kx, cell.ky)),
+                None => (f64::from(cell.kx.hypot(cell.ky)), 0.0),
+            };
             let position = ((k - first_frequency) / spacing).round();
             if (0.0..count as f64).contains(&position) {
-                weights[position as usize] += f64::from(cell.weight);
-                sums[position as usize] += f64::from(cell.weight) * f64::from(cell.log_power);
+                weights[position as usize] += cell.weight;
+                sums[position as usize] += cell.weight * cell.log_power;
+                ring_sums[position as usize] += cell.weight * ring;
             }
         }
-        Self { first_frequency, spacing, weights, sums }
+        Self { first_frequency, spacing, weights, sums, ring_sums }
     }
 
     fn frequency(&self, point: usize) -> f64 {
         self.first_frequency + point as f64 * self.spacing
     }
 
-    /// The means less a background that lies under `rings` and follows waves longer than `cutoff` at each frequency.
-    fn above_background(&self, rings: &[f32], cutoff: impl Fn(f64) -> f64) -> Vec<f32> {
-        let points = || self.sums.iter().zip(&self.weights);
-        let under: Vec<_> = points().zip(rings).map(|((sum, weight), &ring)| sum - weight * f64::from(ring)).collect();
+    fn means(&self, sums: &[f64]) -> impl Iterator<Item = Option<f64>> {
+        sums.iter().zip(&self.weights).map(|(sum, &weight)| (weight > 0.0).then(|| sum / weight))
+    }
+
+    /// The means less a background that lies under the rings and follows waves longer than `cutoff` at each frequency.
+    fn above_background(&self, cutoff: impl Fn(f64) -> f64) -> Vec<f32> {
+        let under: Vec<_> = self.sums.iter().zip(&self.ring_sums).map(|(sum, rings)| sum - rings).collect();
         let cutoff = |point| cutoff(self.frequency(point)).min(LONGEST_CUTOFF) / self.spacing;
         let background = Smoother::with_cutoff(&self.weights, cutoff).curve(&under);
-        let above =
-            |((sum, &weight), level): ((&f64, &f64), f64)| if weight > 0.0 { sum / weight - level } else { 0.0 };
-        points().zip(background).map(|point| above(point) as f32).collect()
+        self.means(&self.sums)
+            .zip(background)
+            .map(|(mean, level)| mean.map_or(0.0, |mean| mean - level) as f32)
+            .collect()
     }
 }
 

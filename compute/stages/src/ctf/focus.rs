@@ -1,10 +1,12 @@
 //! Defocus and phase shift in the form that a fit needs.
 
-use std::f64::consts::PI;
-
 use nalgebra::Vector4;
 
 use crate::optics::Defocus;
+
+/// The rings repeat every 180°, but the contrast flips. A shift that noise takes just below zero must not come out as
+/// nearly 180°.
+const LEAST_PHASE_DEG: f64 = -6.0;
 
 /// The parameters on which χ depends linearly: mean defocus and the cos 2θ and sin 2θ parts of (U − V)/2, all in Å,
 /// and the phase shift in radians.
@@ -33,8 +35,7 @@ impl Focus {
             u_a: self.mean_a() + self.half_astigmatism_a(),
             v_a: self.mean_a() - self.half_astigmatism_a(),
             angle_deg: self.0.z.atan2(self.0.y).to_degrees() / 2.0,
-            // The rings repeat every 180°.
-            phase_shift_deg: self.0.w.rem_euclid(PI).to_degrees(),
+            phase_shift_deg: (self.0.w.to_degrees() - LEAST_PHASE_DEG).rem_euclid(180.0) + LEAST_PHASE_DEG,
         }
     }
 

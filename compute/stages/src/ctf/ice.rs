@@ -23,12 +23,12 @@ pub fn ice_ratio(spectrum: &PowerSpectrum, model: &RingModel, solution: Option<&
     if spectrum.nyquist() < BAND.end {
         return None;
     }
-    let rings = solution.map(|solution| (solution, model.ctf(&solution.focus)));
+    let rings = solution.map(|solution| model.rings(solution));
     let mut reflections = [const { Vec::new() }; REFLECTIONS_A.len()];
     let (mut matrix, mut target, mut water) = (Matrix3::zeros(), Vector3::zeros(), Vec::new());
     for sample in spectrum.samples().filter(|sample| BAND.contains(&f64::from(sample.k))) {
         let k = f64::from(sample.k);
-        let ring = rings.map_or(0.0, |(fit, ctf)| fit.depth_at(k) * f64::from(ctf.at(sample.kx, sample.ky).powi(2)));
+        let ring = rings.as_ref().map_or(0.0, |rings| rings(sample.kx, sample.ky));
         let log_power = f64::from(sample.power.ln()) - ring;
         let offset = (k - BAND.start) / (BAND.end - BAND.start);
         let basis = Vector3::new(1.0, offset, offset * offset);

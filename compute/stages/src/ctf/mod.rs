@@ -4,12 +4,15 @@ mod background;
 mod curves;
 mod deconvolve;
 mod display;
+mod drift;
 mod focus;
 mod ice;
 mod model;
 mod moments;
 mod peaks;
 mod polar;
+mod ripples;
+mod scatter;
 mod search;
 mod smoother;
 mod spectrum;
@@ -21,9 +24,10 @@ use serde::{Deserialize, Serialize};
 pub use self::curves::RadialCurves;
 pub use self::deconvolve::deconvolve;
 pub use self::ice::ICE_RATIO_LIMIT;
-use self::model::{RingModel, Solution};
+use self::model::RingModel;
 use self::polar::PolarSpectrum;
 use self::spectrum::PowerSpectrum;
+use self::verdict::Judged;
 use crate::Micrograph;
 use crate::optics::{Defocus, Optics};
 
@@ -49,7 +53,7 @@ pub struct CtfEstimate {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CtfFit {
-    /// U ≥ V, the angle is within ±90°, and the phase shift is from 0 to 180°.
+    /// U ≥ V, the angle is within ±90°, and the phase shift is from −6 to 174°.
     pub defocus: Defocus,
     /// The standard error of the defocus, rms over azimuth, from noise alone.
     pub defocus_error_a: f64,
@@ -71,8 +75,6 @@ pub enum NoFit {
     Blank,
     #[error("no Thon rings")]
     NoRings,
-    #[error("the Thon rings show in one direction only, as after drift")]
-    OneSided,
     #[error("the Thon rings do not settle the defocus")]
     Ambiguous,
     #[error("the Thon rings show a phase shift, as from a phase plate")]
@@ -100,20 +102,17 @@ pub fn estimate(
 
 fn analyse(spectrum: &PowerSpectrum, settings: &CtfSettings) -> CtfEstimate {
     let polar = PolarSpectrum::new(spectrum);
-    let model = RingModel::new(&polar, settings.optics);
-    let solution = verdict::decide(&model, settings.phase_plate);
-    let curves = RadialCurves::new(&model, solution.as_ref().ok());
-    let describe = |solution: &Solution| CtfFit {
-        defocus: solution.focus.defocus(),
-        defocus_error_a: solution.error_a,
+    let mut model = RingModel::new(&polar, settings.optics);
+    let verdict = verdict::decide(&mut model, settings.phase_plate);
+    let solution = verdict.as_ref().ok().map(|judged| &judged.solution);
+    let curves = RadialCurves::new(&model, solution);
+    let ice_ratio = ice::ice_ratio(spectrum, &model, solution);
+    let describe = |judged: Judged| CtfFit {
+        defocus: judged.solution.focus.defocus(),
+        defocus_error_a: judged.error_a(),
         figure_of_merit: curves.figure_of_merit(),
         resolution_a: curves.resolution_a(),
-        significance: verdict::significance(solution),
+        significance: judged.significance(),
     };
-    CtfEstimate {
-        fit: solution.as_ref().map(describe).map_err(|reason| *reason),
-        ice_ratio: ice::ice_ratio(spectrum, &model, solution.as_ref().ok()),
-        spectrum: display::flattened(spectrum),
-        curves,
-    }
+    CtfEstimate { fit: verdict.map(describe), ice_ratio, spectrum: display::flattened(spectrum), curves }
 }

@@ -8,6 +8,7 @@ use std::f64::consts::PI;
 use nalgebra::{Matrix4, SMatrix, SVector, Vector4};
 
 use super::background::{Background, Roughness};
+use super::drift::Drift;
 use super::focus::{Focus, Phase, rms_over_azimuth};
 use super::moments::{self, DATA, Moments, ONE, RINGS, SLOPES};
 use super::polar::{PolarSpectrum, Shell};
@@ -45,13 +46,33 @@ pub struct Solution {
     pub step: Vector4<f64>,
     pub expected_gain: f64,
     depths: Depths,
+    window: Window,
     pub roughness: Roughness,
 }
 
 impl Solution {
     /// From trough to crest of the rings at this frequency, in ln(power).
-    pub fn depth_at(&self, frequency: f64) -> f64 {
-        knot_shares(frequency).dot(&self.depths)
+    fn depth_at(&self, frequency: f64) -> f64 {
+        knot_shares(frequency).dot(&self.depths) * self.window.contrast(frequency)
+    }
+}
+
+/// The CTF spreads detail of frequency k over 2·λ·|Δf − Cs·λ²·k²|·k. Tiles cut part of that off, which damps the rings.
+#[derive(Clone, Copy, Debug)]
+struct Window {
+    /// The spread in tiles, for each unit of k and of k³.
+    linear: f64,
+    cubic: f64,
+}
+
+impl Window {
+    fn new(optics: &Optics, focus: &Focus, tile_a: f64) -> Self {
+        let (wavelength, scale) = (optics.wavelength_a(), 2.0 * optics.wavelength_a() / tile_a);
+        Self { linear: scale * focus.mean_a(), cubic: scale * optics.cs_mm * 1e7 * wavelength.powi(2) }
+    }
+
+    fn contrast(&self, frequency: f64) -> f64 {
+        (1.0 - (self.linear * frequency - self.cubic * frequency.powi(3)).abs()).max(0.0)
     }
 }
 
@@ -68,6 +89,7 @@ pub struct RingModel<'a> {
     pub polar: &'a PolarSpectrum,
     pub optics: Optics,
     pub background: Background,
+    pub drift: Drift,
     /// For each shell.
     shares: Vec<Depths>,
     /// Half the evidence that each unit of each depth must pay for.
@@ -88,7 +110,8 @@ impl<'a> RingModel<'a> {
         let (background, sums) = (Background::new(polar), polar.weighted_sums());
         let (roughness_without_rings, cost_without_rings) =
             (0..ROUGHNESS_ROUNDS).fold((Roughness::TYPICAL, 0.0), |(start, _), _| background.improve(start, &sums));
-        Self { polar, optics, background, shares, tolls, roughness_without_rings, cost_without_rings }
+        let drift = Drift::default();
+        Self { polar, optics, background, drift, shares, tolls, roughness_without_rings, cost_without_rings }
     }
 
     pub fn ctf(&self, focus: &Focus) -> Ctf {
@@ -105,12 +128,48 @@ impl<'a> RingModel<'a> {
         self.settle(focus, earlier.phase, earlier.roughness)
     }
 
-    /// Fits the depths, and lets the background's roughness follow what they leave.
+    /// The evidence for rings with this phase at (kx, ky), whatever makes them.
+    pub fn evidence_of(&self, chi: impl Fn(f32, f32) -> f32) -> f64 {
+        self.settle_rings(chi, Focus::default(), Phase::Fixed, self.roughness_without_rings, self.drift).evidence
+    }
+
+    /// The evidence for a solution if the image had this drift.
+    pub fn evidence_with(&self, solution: &Solution, drift: Drift) -> f64 {
+        let ctf = self.ctf(&solution.focus);
+        self.settle_rings(|kx, ky| ctf.phase(kx, ky), solution.focus, solution.phase, solution.roughness, drift)
+            .evidence
+    }
+
+    /// The fitted rings at (kx, ky), in ln(power) above the background.
+    pub fn rings(&self, solution: &Solution) -> impl Fn(f32, f32) -> f64 {
+        let ctf = self.ctf(&solution.focus);
+        move |kx, ky| {
+            let ([_, cos], k) = (moments::double_angle(ctf.phase(kx, ky)), (kx * kx + ky * ky).sqrt());
+            solution.depth_at(f64::from(k)) * f64::from(0.5 - 0.5 * cos * self.drift.contrast(kx, ky))
+        }
+    }
+
     fn settle(&self, focus: Focus, phase: Phase, roughness: Roughness) -> Solution {
-        let moments = moments::of_shells(self.polar, &self.ctf(&focus), PI * self.optics.wavelength_a());
+        let ctf = self.ctf(&focus);
+        self.settle_rings(|kx, ky| ctf.phase(kx, ky), focus, phase, roughness, self.drift)
+    }
+
+    /// Fits the depths, and lets the background's roughness follow what they leave.
+    fn settle_rings(
+        &self,
+        chi: impl Fn(f32, f32) -> f32,
+        focus: Focus,
+        phase: Phase,
+        roughness: Roughness,
+        drift: Drift,
+    ) -> Solution {
+        let moments = moments::of_shells(self.polar, chi, drift, (PI * self.optics.wavelength_a()) as f32);
         let smoother = self.background.smoother(roughness);
-        let depths = self.fit_depths(&moments, &smoother);
-        let shells: Vec<_> = moments.iter().zip(self.shares.iter().map(|shares| shares.dot(&depths))).collect();
+        let window = Window::new(&self.optics, &focus, self.polar.tile_a);
+        let damped = |(shares, shell): (&Depths, &Shell)| shares * window.contrast(shell.frequency);
+        let shares: Vec<_> = self.shares.iter().zip(&self.polar.shells).map(damped).collect();
+        let depths = self.fit_depths(&moments, &shares, &smoother);
+        let shells: Vec<_> = moments.iter().zip(shares.iter().map(|shares| shares.dot(&depths))).collect();
         let residuals: Vec<_> = shells.iter().map(|(m, depth)| m[(ONE, DATA)] - depth * m[(ONE, RINGS)]).collect();
         let explained: f64 =
             shells.iter().map(|(m, depth)| depth * (2.0 * m[(DATA, RINGS)] - depth * m[(RINGS, RINGS)])).sum();
@@ -119,7 +178,17 @@ impl<'a> RingModel<'a> {
 
         let (gradient, covariance) = slope(&shells, &residuals, &smoother, phase);
         let (step, error_a) = (covariance * gradient, rms_over_azimuth(covariance.diagonal()));
-        Solution { focus, phase, evidence, error_a, step, expected_gain: step.dot(&gradient), depths, roughness }
+        Solution {
+            focus,
+            phase,
+            evidence,
+            error_a,
+            step,
+            expected_gain: step.dot(&gradient),
+            depths,
+            window,
+            roughness,
+        }
     }
 
     fn prior_cost(&self, depths: &Depths) -> f64 {
@@ -128,10 +197,10 @@ impl<'a> RingModel<'a> {
     }
 
     /// Least squares under [`Self::prior_cost`], one depth at a time.
-    fn fit_depths(&self, moments: &[Moments], smoother: &Smoother) -> Depths {
+    fn fit_depths(&self, moments: &[Moments], shares: &[Depths], smoother: &Smoother) -> Depths {
         let mut matrix = SMatrix::<f64, DEPTHS, DEPTHS>::identity() / DEPTH_SCALE.powi(2);
         let mut target = Depths::zeros();
-        let shells = || moments.iter().zip(&self.shares);
+        let shells = || moments.iter().zip(shares);
         let rings = smoother.absorbed(shells().map(|(m, shares)| shares * m[(ONE, RINGS)]));
         let data = smoother.absorbed(moments.iter().map(|m| [m[(ONE, DATA)]].into()));
         for ((m, shares), ((rings, scale), (data, _))) in shells().zip(rings.zip(data)) {

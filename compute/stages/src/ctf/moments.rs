@@ -1,9 +1,11 @@
 //! The one pass over the spectrum that each trial of a defocus needs.
 
+use std::f32::consts::PI;
+
 use nalgebra::{SMatrix, SVector};
 
-use super::polar::{PolarSpectrum, Shell};
-use crate::optics::Ctf;
+use super::drift::Drift;
+use super::polar::{PolarSpectrum, SECTORS, Shell};
 
 /// The curves: 1, ln(power), sin²χ, and from [`SLOPES`] on its slopes along the four parameters of a focus.
 pub const ONE: usize = 0;
@@ -11,32 +13,89 @@ pub const DATA: usize = 1;
 pub const RINGS: usize = 2;
 pub const SLOPES: usize = 3;
 const CURVES: usize = 7;
+const LANES: usize = 4;
 
 /// The weighted sum over a shell of the product of each two curves.
 pub type Moments = SMatrix<f64, CURVES, CURVES>;
 
 /// `pi_lambda` is the change of χ with defocus at k = 1/Å.
-pub fn of_shells(polar: &PolarSpectrum, ctf: &Ctf, pi_lambda: f64) -> Vec<Moments> {
+pub fn of_shells(polar: &PolarSpectrum, chi: impl Fn(f32, f32) -> f32, drift: Drift, pi_lambda: f32) -> Vec<Moments> {
     let of_shell = |shell: &Shell| {
-        let mut moments = Moments::zeros();
-        for cell in &shell.cells {
-            let (kx, ky) = (cell.kx, cell.ky);
-            let (sin, cos) = (2.0 * ctf.phase(kx, ky)).sin_cos();
-            let [mean, along, across] =
-                [kx * kx + ky * ky, kx * kx - ky * ky, 2.0 * kx * ky].map(|term| term * pi_lambda as f32 * sin);
-            let curves = [1.0, cell.log_power, 0.5 - 0.5 * cos, mean, along, across, sin].map(f64::from);
-            add_outer(&mut moments, f64::from(cell.weight), &curves.into());
+        let mut curves = [[1.0; SECTORS]; CURVES];
+        let [_, data, rings, mean, along, across, phase] = &mut curves;
+        *data = shell.excess;
+        for (sector, (&kx, &ky)) in shell.kx.iter().zip(&shell.ky).enumerate() {
+            let ([sin, cos], contrast) = (double_angle(chi(kx, ky)), drift.contrast(kx, ky));
+            rings[sector] = 0.5 - 0.5 * cos * contrast;
+            phase[sector] = sin * contrast;
+            let slope = phase[sector] * pi_lambda;
+            mean[sector] = slope * (kx * kx + ky * ky);
+            along[sector] = slope * (kx * kx - ky * ky);
+            across[sector] = slope * 2.0 * kx * ky;
         }
-        moments
+        weighted_products(shell, &curves)
     };
     polar.shells.iter().map(of_shell).collect()
+}
+
+fn weighted_products(shell: &Shell, curves: &[[f32; SECTORS]; CURVES]) -> Moments {
+    let mut moments = Moments::zeros();
+    for (row, curve) in curves.iter().enumerate() {
+        let weighted = std::array::from_fn(|sector| curve[sector] * shell.weights[sector]);
+        for (column, other) in curves.iter().enumerate().skip(row) {
+            let product = f64::from(dot(&weighted, other));
+            (moments[(row, column)], moments[(column, row)]) = (product, product);
+        }
+    }
+    // The shell's level is added only now, as single precision would lose the rings beside it.
+    let with_level = moments.column(DATA) + moments.column(ONE) * shell.level;
+    moments.set_column(DATA, &with_level);
+    moments.set_row(DATA, &with_level.transpose());
+    (moments[(ONE, DATA)], moments[(DATA, ONE)]) = (shell.weighted_sum(), shell.weighted_sum());
+    moments
+}
+
+/// Summed in lanes, which the compiler turns into vector instructions.
+#[inline]
+fn dot(a: &[f32; SECTORS], b: &[f32; SECTORS]) -> f32 {
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+        sums.iter_mut().zip(a).zip(b).for_each(|((sum, a), b)| *sum += a * b);
+    }
+    sums.iter().sum()
+}
+
+/// sin 2χ and cos 2χ, by series without branches: the library's functions would take half of the fit's time.
+#[inline]
+pub fn double_angle(chi: f32) -> [f32; 2] {
+    // Adding 1.5·2²³ rounds to a whole number, which leaves an angle within ±π/2.
+    const ROUNDER: f32 = 12_582_912.0;
+    let angle = chi - PI * (chi * (1.0 / PI) + ROUNDER - ROUNDER);
+    let square = angle * angle;
+    let term = |divisor: f32, tail: f32| 1.0 - square * (1.0 / divisor) * tail;
+    let sin = angle * term(6.0, term(20.0, term(42.0, term(72.0, term(110.0, 1.0)))));
+    let cos = term(2.0, term(12.0, term(30.0, term(56.0, term(90.0, 1.0)))));
+    [2.0 * sin * cos, 1.0 - 2.0 * sin * sin]
 }
 
 /// Adds `scale·vector·vectorᵀ`.
 #[inline]
 pub fn add_outer<const N: usize>(matrix: &mut SMatrix<f64, N, N>, scale: f64, vector: &SVector<f64, N>) {
     let [values] = &vector.data.0;
-    for (column, value) in matrix.data.0.iter_mut().zip(values) {
+    for (column, value) in matrix.data.0.iter_mut().zip(values).filter(|(_, value)| **value != 0.0) {
         column.iter_mut().zip(values).for_each(|(sum, other)| *sum += scale * value * other);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_series_match_the_library() {
+        for chi in (-2000..2000).map(|step| step as f32 * 0.0517) {
+            let ([sin, cos], exact) = (double_angle(chi), (2.0 * chi).sin_cos());
+            assert!((sin - exact.0).abs() < 1e-4 && (cos - exact.1).abs() < 1e-4, "at {chi}");
+        }
     }
 }

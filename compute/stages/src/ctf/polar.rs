@@ -2,7 +2,7 @@
 
 use std::f32::consts::PI;
 
-use nalgebra::{Matrix4, Vector4};
+use nalgebra::{SMatrix, SVector};
 
 use super::spectrum::{PowerSpectrum, Sample};
 
@@ -18,6 +18,8 @@ const SHELLS_PER_STEP: f64 = 2.0;
 const CLIP: f32 = 3.5;
 /// A shell's spread is pooled with that of this many shells on each side.
 const POOLED_SHELLS: usize = 8;
+/// In 1/Å.
+const SPECIMEN_DECAYS: [f64; 2] = [0.015, 0.04];
 /// The standard deviation of a normal distribution over its median absolute deviation.
 const SD_PER_MAD: f32 = 1.4826;
 
@@ -26,24 +28,34 @@ pub struct PolarSpectrum {
     pub shells: Vec<Shell>,
     /// In 1/Å.
     pub spacing: f64,
+    /// The side of the tiles that the spectrum came from.
+    pub tile_a: f64,
 }
 
+/// One cell for each sector, laid out for vector instructions. An empty cell has no weight.
+#[derive(Clone)]
 pub struct Shell {
     /// In 1/Å.
     pub frequency: f64,
-    /// The sectors that hold any value.
-    pub cells: Vec<Cell>,
+    /// A cell's ln(power) is this plus its excess.
+    pub level: f64,
+    pub excess: [f32; SECTORS],
+    /// The inverse of the variance of each excess.
+    pub weights: [f32; SECTORS],
+    /// The centre of each cell's values, in 1/Å.
+    pub kx: [f32; SECTORS],
+    pub ky: [f32; SECTORS],
+    weight: f64,
+    weighted_sum: f64,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Cell {
     pub sector: usize,
-    /// The centre of the cell's values, in 1/Å.
     pub kx: f32,
     pub ky: f32,
-    pub log_power: f32,
-    /// The inverse of the variance of `log_power`.
-    pub weight: f32,
+    pub log_power: f64,
+    pub weight: f64,
 }
 
 /// The middle and the standard deviation of a shell's log power, both untouched by outliers.
@@ -64,11 +76,12 @@ impl PolarSpectrum {
             }
         }
         let levels = pooled_levels(&members, log_variance(spectrum.variance).sqrt() as f32);
-        let shell = |index: usize| Shell {
-            frequency: LOWEST_FREQUENCY + (index as f64 + 0.5) * spacing,
-            cells: cells(&members[index], levels[index], spectrum.redundancy as f32),
+        let shell = |index: usize| {
+            let frequency = LOWEST_FREQUENCY + (index as f64 + 0.5) * spacing;
+            Shell::new(frequency, &members[index], levels[index], spectrum.redundancy as f32)
         };
-        let mut polar = Self { shells: (0..members.len()).map(shell).collect(), spacing };
+        let mut polar =
+            Self { shells: (0..members.len()).map(shell).collect(), spacing, tile_a: 1.0 / spectrum.step() };
         polar.level_sectors();
         polar
     }
@@ -83,42 +96,92 @@ impl PolarSpectrum {
 
     /// The half of the sectors that begins with this one.
     pub fn half(&self, first_sector: usize) -> Self {
-        let inside = |cell: &&Cell| (cell.sector + SECTORS - first_sector) % SECTORS < SECTORS / 2;
-        let halved = |shell: &Shell| Shell { cells: shell.cells.iter().filter(inside).copied().collect(), ..*shell };
-        Self { shells: self.shells.iter().map(halved).collect(), spacing: self.spacing }
+        let mut shells = self.shells.clone();
+        for shell in &mut shells {
+            (SECTORS / 2..SECTORS).for_each(|offset| shell.weights[(first_sector + offset) % SECTORS] = 0.0);
+            shell.add_up();
+        }
+        Self { shells, ..*self }
     }
 
-    /// Takes from each sector the cubic in frequency by which it differs from the rest. Drift, interpolation and the
+    /// Takes from each sector the smooth curve by which it differs from the rest. Drift, interpolation and the
     /// detector make the background depend on direction, but too slowly to be mistaken for rings.
     fn level_sectors(&mut self) {
-        let highest = self.highest_frequency();
-        let powers = |shell: &Shell| Vector4::from_fn(|power, _| (shell.frequency / highest).powi(power as i32));
         // The small diagonal keeps a sector with few cells solvable.
-        let mut equations = [(Matrix4::identity() * 1e-3, Vector4::zeros()); SECTORS];
-        for shell in self.shells.iter().filter(|shell| !shell.cells.is_empty()) {
-            let (basis, mean) = (powers(shell), shell.weighted_sum() / shell.weight());
-            for cell in &shell.cells {
+        let mut equations = [(SMatrix::<f64, 5, 5>::identity() * 1e-2, SVector::zeros()); SECTORS];
+        for shell in self.shells.iter().filter(|shell| shell.weight > 0.0) {
+            let (basis, mean) = (smooth_shapes(shell.frequency), shell.weighted_sum / shell.weight);
+            let products = basis * basis.transpose();
+            for cell in shell.cells() {
                 let (matrix, target) = &mut equations[cell.sector];
-                *matrix += basis * basis.transpose() * f64::from(cell.weight);
-                *target += basis * (f64::from(cell.weight) * (f64::from(cell.log_power) - mean));
+                *matrix += products * cell.weight;
+                *target += basis * (cell.weight * (cell.log_power - mean));
             }
         }
-        let cubics = equations.map(|(matrix, target)| matrix.lu().solve(&target).unwrap_or_default());
+        let curves = equations.map(|(matrix, target)| matrix.lu().solve(&target).unwrap_or_default());
         for shell in &mut self.shells {
-            let basis = powers(shell);
-            shell.cells.iter_mut().for_each(|cell| cell.log_power -= cubics[cell.sector].dot(&basis) as f32);
+            let basis = smooth_shapes(shell.frequency);
+            shell.excess.iter_mut().zip(&curves).for_each(|(excess, curve)| *excess -= curve.dot(&basis) as f32);
+            shell.add_up();
         }
     }
 }
 
 impl Shell {
-    pub fn weight(&self) -> f64 {
-        self.cells.iter().map(|cell| f64::from(cell.weight)).sum()
+    fn new(frequency: f64, members: &[(Sample, f32)], level: Level, redundancy: f32) -> Self {
+        let mut sums = [[0.0; 4]; SECTORS];
+        for &(sample, log_power) in members {
+            let azimuth = (sample.ky / sample.kx).atan();
+            let sector = (((azimuth / PI + 0.5) * SECTORS as f32) as usize).min(SECTORS - 1);
+            let excess = (log_power - level.median).clamp(-CLIP * level.spread, CLIP * level.spread);
+            sums[sector].iter_mut().zip([1.0, sample.k, azimuth, excess]).for_each(|(sum, term)| *sum += term);
+        }
+        let means = sums.map(|sums| sums.map(|sum| sum / sums[0].max(1.0)));
+        let mut shell = Self {
+            frequency,
+            level: f64::from(level.median),
+            excess: means.map(|[.., excess]| excess),
+            weights: sums.map(|[count, ..]| count / (level.spread.powi(2) * redundancy)),
+            kx: means.map(|[_, k, azimuth, _]| k * azimuth.cos()),
+            ky: means.map(|[_, k, azimuth, _]| k * azimuth.sin()),
+            weight: 0.0,
+            weighted_sum: 0.0,
+        };
+        shell.add_up();
+        shell
     }
 
-    fn weighted_sum(&self) -> f64 {
-        self.cells.iter().map(|cell| f64::from(cell.weight) * f64::from(cell.log_power)).sum()
+    /// The cells that hold any value.
+    pub fn cells(&self) -> impl Iterator<Item = Cell> {
+        (0..SECTORS).filter(|&sector| self.weights[sector] > 0.0).map(|sector| Cell {
+            sector,
+            kx: self.kx[sector],
+            ky: self.ky[sector],
+            log_power: self.level + f64::from(self.excess[sector]),
+            weight: f64::from(self.weights[sector]),
+        })
     }
+
+    pub fn weight(&self) -> f64 {
+        self.weight
+    }
+
+    /// Of ln(power).
+    pub fn weighted_sum(&self) -> f64 {
+        self.weighted_sum
+    }
+
+    fn add_up(&mut self) {
+        self.weight = self.cells().map(|cell| cell.weight).sum();
+        self.weighted_sum = self.cells().map(|cell| cell.weight * cell.log_power).sum();
+    }
+}
+
+/// A parabola, and two decays for the steep fall of a specimen's own power at low frequency.
+fn smooth_shapes(frequency: f64) -> SVector<f64, 5> {
+    let [short, long] = SPECIMEN_DECAYS.map(|decay| ((LOWEST_FREQUENCY - frequency) / decay).exp());
+    let x = frequency / HIGHEST_FREQUENCY;
+    [1.0, x, x * x, short, long].into()
 }
 
 /// The variance of the logarithm of a gamma variable with this relative variance: the series of the trigamma function.
@@ -145,20 +208,4 @@ fn pooled_levels(members: &[Vec<(Sample, f32)>], least_spread: f32) -> Vec<Level
         Level { median: own[index].median, spread: variance.sqrt().max(least_spread) }
     };
     (0..own.len()).map(pooled).collect()
-}
-
-fn cells(members: &[(Sample, f32)], level: Level, redundancy: f32) -> Vec<Cell> {
-    let mut sums = [[0.0; 4]; SECTORS];
-    for &(sample, log_power) in members {
-        let azimuth = (sample.ky / sample.kx).atan();
-        let sector = (((azimuth / PI + 0.5) * SECTORS as f32) as usize).min(SECTORS - 1);
-        let excess = (log_power - level.median).clamp(-CLIP * level.spread, CLIP * level.spread);
-        sums[sector].iter_mut().zip([1.0, sample.k, azimuth, excess]).for_each(|(sum, term)| *sum += term);
-    }
-    let cell = |(sector, [count, k, azimuth, excess]): (usize, [f32; 4])| {
-        let (sin, cos) = (azimuth / count).sin_cos();
-        let weight = count / (level.spread.powi(2) * redundancy);
-        Cell { sector, kx: cos * k / count, ky: sin * k / count, log_power: level.median + excess / count, weight }
-    };
-    sums.into_iter().enumerate().filter(|(_, [count, ..])| *count > 0.0).map(cell).collect()
 }

@@ -4,6 +4,7 @@
 //! every defocus for a sector, and the score of an astigmatic CTF is a sum of shifted copies of those transforms.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 
 use nalgebra::Vector4;
 use num_complex::Complex32;
@@ -14,8 +15,17 @@ use super::focus::{Focus, Phase};
 use super::model::RingModel;
 use super::polar::SECTORS;
 
-/// One start is taken from between each two of these defoci, so that false peaks in one range hide no other.
-const RANGES_A: [f64; 7] = [1_000.0, 2_500.0, 5_000.0, 10_000.0, 20_000.0, 40_000.0, 100_000.0];
+/// One start is taken from each of these ranges of defocus, so that false peaks in one hide nothing in another.
+const RANGES_A: [[f64; 2]; 8] = [
+    [-40_000.0, -8_000.0],
+    [-8_000.0, -1_000.0],
+    [1_000.0, 2_500.0],
+    [2_500.0, 5_000.0],
+    [5_000.0, 10_000.0],
+    [10_000.0, 20_000.0],
+    [20_000.0, 40_000.0],
+    [40_000.0, 100_000.0],
+];
 /// The search runs out to each of these resolutions. A narrow band tolerates more astigmatism; a wide one finds rings
 /// that only water makes.
 const BANDS_A: [f64; 3] = [10.0, 5.5, 3.3];
@@ -24,7 +34,7 @@ const STEPS_PER_PERIOD: f64 = 6.0;
 /// The grid of astigmatism: its spacing in steps of defocus, and its radius in points.
 const ASTIGMATISM_SPACING: f64 = 1.5;
 const ASTIGMATISM_RADIUS: i32 = 10;
-const MARGIN_STEPS: usize = (ASTIGMATISM_SPACING * ASTIGMATISM_RADIUS as f64) as usize + 1;
+const MARGIN_STEPS: isize = (ASTIGMATISM_SPACING * ASTIGMATISM_RADIUS as f64) as isize + 1;
 const WEDGES: usize = SECTORS / 2;
 /// Rings are expected to fade as 1/k above this frequency, in 1/Å.
 const FADING_FREQUENCY: f64 = 0.06;
@@ -37,28 +47,28 @@ pub fn starts(model: &RingModel) -> Vec<(Focus, Phase)> {
     limits.into_iter().flat_map(|limit| Scores::new(model, &background, limit).peaks()).collect()
 }
 
-/// For each wedge, the match with the rings of every defocus from `-MARGIN_STEPS` steps up. The real part is the
-/// match without a phase shift.
+/// For each wedge, the match with the rings of every defocus in `steps` and [`MARGIN_STEPS`] beyond. The real part is
+/// the match without a phase shift.
 struct Scores {
     wedges: Vec<Vec<Complex32>>,
     step_a: f64,
-    steps: usize,
+    steps: Range<isize>,
 }
 
 impl Scores {
     fn new(model: &RingModel, background: &[f64], limit: f64) -> Self {
         let step_a = 1.0 / (STEPS_PER_PERIOD * model.optics.wavelength_a() * limit * limit);
-        let steps = (RANGES_A[RANGES_A.len() - 1] / step_a).ceil() as usize + 1;
+        let steps = steps_within([RANGES_A[0][0], RANGES_A[RANGES_A.len() - 1][1]], step_a);
         // Oversampled, so that sharing a value between two bins hardly damps the highest defocus.
-        let length = (3 * (steps + 2 * MARGIN_STEPS)).next_power_of_two();
+        let length = (3 * (steps.end + MARGIN_STEPS) as usize).next_power_of_two();
         let bins_per_k2 = (length as f64 * model.optics.wavelength_a() * step_a) as f32;
         let in_focus = model.ctf(&Focus::default());
         let mut waves = vec![Complex32::ZERO; WEDGES * length];
         for (shell, &level) in model.polar.shells.iter().zip(background).filter(|(shell, _)| shell.frequency < limit) {
             let fading = (FADING_FREQUENCY / shell.frequency).min(shell.frequency / FADING_FREQUENCY) as f32;
             let turn = -Complex32::from_polar(fading, 2.0 * in_focus.phase(shell.frequency as f32, 0.0));
-            for cell in &shell.cells {
-                let value = turn * (cell.weight * (cell.log_power - level as f32));
+            for cell in shell.cells() {
+                let value = turn * (cell.weight * (cell.log_power - level)) as f32;
                 let position = (cell.kx * cell.kx + cell.ky * cell.ky) * bins_per_k2;
                 let bin = cell.sector * WEDGES / SECTORS * length + position as usize;
                 waves[bin] += value * (1.0 - position.fract());
@@ -66,20 +76,21 @@ impl Scores {
             }
         }
         FftPlanner::new().plan_fft_inverse(length).process(&mut waves);
-        let unwrapped = |wave: &[Complex32]| [&wave[length - MARGIN_STEPS..], &wave[..steps + MARGIN_STEPS]].concat();
+        let bins = (steps.start - MARGIN_STEPS..steps.end + MARGIN_STEPS).map(|step| step.rem_euclid(length as isize));
+        let unwrapped = |wave: &[Complex32]| bins.clone().map(|bin| wave[bin as usize]).collect();
         Self { wedges: waves.chunks(length).map(unwrapped).collect(), step_a, steps }
     }
 
     fn peaks(&self) -> Vec<(Focus, Phase)> {
-        let mut best = [[(0.0, None); 2]; RANGES_A.len() - 1];
-        let mut total = vec![Complex32::ZERO; self.steps];
+        let mut best = [[(0.0, None); 2]; RANGES_A.len()];
+        let mut total = vec![Complex32::ZERO; self.steps.len()];
         for astigmatism in astigmatism_grid() {
             self.sum_wedges(astigmatism, &mut total);
-            // Both U and V must be underfocus.
-            let least = astigmatism[0].hypot(astigmatism[1]) as usize + 1;
-            for (range_a, [fixed, free]) in RANGES_A.windows(2).zip(&mut best) {
-                let [first, end] = [range_a[0], range_a[1]].map(|defocus_a| (defocus_a / self.step_a).ceil() as usize);
-                for (step, score) in total.iter().enumerate().take(end).skip(first.max(least)) {
+            // U and V must have the same sign.
+            let least = astigmatism[0].hypot(astigmatism[1]) as isize;
+            for (&range_a, [fixed, free]) in RANGES_A.iter().zip(&mut best) {
+                for step in steps_within(range_a, self.step_a).filter(|step| step.abs() > least) {
+                    let score = total[(step - self.steps.start) as usize];
                     if score.re > fixed.0 {
                         *fixed = (score.re, Some((self.focus(step, astigmatism, 0.0), Phase::Fixed)));
                     }
@@ -102,9 +113,13 @@ impl Scores {
         }
     }
 
-    fn focus(&self, step: usize, [along, across]: [f64; 2], phase_shift: f64) -> Focus {
+    fn focus(&self, step: isize, [along, across]: [f64; 2], phase_shift: f64) -> Focus {
         Focus(Vector4::new(step as f64 * self.step_a, along * self.step_a, across * self.step_a, phase_shift))
     }
+}
+
+fn steps_within([low_a, high_a]: [f64; 2], step_a: f64) -> Range<isize> {
+    (low_a / step_a).ceil() as isize..(high_a / step_a).ceil() as isize
 }
 
 /// The cos 2θ and sin 2θ parts of (U − V)/2, in steps of defocus.

@@ -1,79 +1,91 @@
 //! Picks the best of the rival solutions, or says why none deserves belief.
 
-use super::focus::{Focus, Phase};
+use super::drift::Drift;
+use super::focus::Phase;
 use super::model::{RingModel, Solution};
 use super::peaks::{Peaks, merit};
 use super::polar::SECTORS;
-use super::{NoFit, search};
+use super::{NoFit, ripples, scatter, search};
 
-/// The least significance of a fit. The best of all the defoci that are tried on noise stays well below it.
-const LEAST_SIGNIFICANCE: f64 = 7.0;
-/// The evidence by which one solution must beat another to rule it out: odds of 400 to 1.
-const DECISIVE_EVIDENCE: f64 = 12.0;
+/// The least significance of a fit. The best of all the defoci that are tried on noise stays below 5.
+const LEAST_SIGNIFICANCE: f64 = 6.5;
+const LEAST_MERIT: f64 = LEAST_SIGNIFICANCE * LEAST_SIGNIFICANCE;
+/// The merit by which one solution must beat another to rule it out: odds of 400 to 1.
+const DECISIVE_MERIT: f64 = 12.0;
 /// Solutions closer than this are the same answer.
 const SAME_ANSWER_A: f64 = 300.0;
 const LARGEST_ERROR_A: f64 = 200.0;
 /// Amplitude contrast and a wrong pixel size can mimic a phase shift up to about this.
 const TOLERATED_PHASE_DEG: f64 = 20.0;
-/// Each half of the directions must hold this share of the evidence, or at least this much.
-const LEAST_SHARE_OF_A_HALF: f64 = 0.1;
-const ENOUGH_FOR_A_HALF: f64 = 25.0;
-/// Overfocus is tried where it gives the same rings as the best underfocus, at each of these resolutions.
-const MIRRORED_AT_A: [f64; 2] = [7.0, 4.0];
+/// Each half of the directions must hold this share of the evidence, or else be significant by this much merit.
+const LEAST_SHARE_OF_A_HALF: f64 = 0.12;
+const ENOUGH_FOR_A_HALF: f64 = 20.0;
 
-pub fn decide(model: &RingModel, phase_plate: bool) -> Result<Solution, NoFit> {
-    let starts = search::starts(model);
-    let free = Peaks::find(model, &starts, Phase::Free);
-    let fixed = (!phase_plate).then(|| Peaks::find(model, &starts, Phase::Fixed));
-    let peaks = fixed.as_ref().unwrap_or(&free);
-    let best = peaks.best().ok_or(NoFit::NoRings)?;
-    if let Some(shifted) = free.best().filter(|shifted| significance(shifted) >= LEAST_SIGNIFICANCE) {
-        if overfocus_fits_better(model, shifted) {
-            return Err(NoFit::Overfocus);
-        }
-        let phase_deg = shifted.focus.defocus().phase_shift_deg;
-        if beats(shifted, best) && phase_deg.min(180.0 - phase_deg) > TOLERATED_PHASE_DEG {
-            return Err(NoFit::PhaseShifted);
-        }
+/// A solution with its claims cut to what the spectrum bears out.
+pub struct Judged {
+    pub solution: Solution,
+    dispersion: f64,
+}
+
+impl Judged {
+    fn best_of(model: &RingModel, peaks: &Peaks) -> Option<Self> {
+        peaks.best().map(|best| Self { solution: best.clone(), dispersion: scatter::dispersion(model, best) })
     }
-    let is_rival = |other: &Solution| other.focus.distance_a(&best.focus) > SAME_ANSWER_A && !beats(best, other);
-    if significance(best) < LEAST_SIGNIFICANCE {
-        Err(NoFit::NoRings)
-    } else if !rings_go_round(model, best) {
-        Err(NoFit::OneSided)
-    } else if best.error_a > LARGEST_ERROR_A || peaks.0.iter().any(is_rival) {
-        Err(NoFit::Ambiguous)
-    } else {
-        Ok(best.clone())
+
+    /// In standard deviations.
+    pub fn significance(&self) -> f64 {
+        (merit(&self.solution) / self.dispersion).max(0.0).sqrt()
+    }
+
+    pub fn error_a(&self) -> f64 {
+        self.solution.error_a * self.dispersion.sqrt()
+    }
+
+    fn beats(&self, rival_merit: f64) -> bool {
+        merit(&self.solution) > rival_merit + DECISIVE_MERIT * self.dispersion
+    }
+
+    /// A straight edge, or a smear, leaves a pattern in one direction only, and the defocus across it would be a guess.
+    fn rings_go_round(&self, model: &RingModel) -> bool {
+        let needed = (ENOUGH_FOR_A_HALF * self.dispersion).min(LEAST_SHARE_OF_A_HALF * self.solution.evidence);
+        (0..SECTORS).step_by(SECTORS / 4).all(|first_sector| {
+            let half = model.polar.half(first_sector);
+            RingModel::new(&half, model.optics).evaluate_from(&self.solution, self.solution.focus).evidence >= needed
+        })
     }
 }
 
-/// In standard deviations.
-pub fn significance(solution: &Solution) -> f64 {
-    merit(solution).max(0.0).sqrt()
-}
-
-fn beats(solution: &Solution, other: &Solution) -> bool {
-    merit(solution) > merit(other) + DECISIVE_EVIDENCE
-}
-
-/// Only spherical aberration tells the sign of the defocus: without it, −χ has the same rings as χ.
-fn overfocus_fits_better(model: &RingModel, underfocus: &Solution) -> bool {
-    let mut mirrored = Focus(-underfocus.focus.0);
-    mirrored.0.w -= 2.0 * model.optics.amplitude_contrast.asin();
-    let mut peaks = Peaks(vec![underfocus.clone()]);
-    for resolution_a in MIRRORED_AT_A {
-        let offset_a = model.optics.cs_mm * 1e7 * (model.optics.wavelength_a() / resolution_a).powi(2);
-        peaks.climb(model, model.evaluate_from(underfocus, mirrored.defocused_by(offset_a)));
+pub fn decide(model: &mut RingModel, phase_plate: bool) -> Result<Judged, NoFit> {
+    let (under, over): (Vec<_>, Vec<_>) = search::starts(model).into_iter().partition(|start| start.0.mean_a() > 0.0);
+    let phase = if phase_plate { Phase::Free } else { Phase::Fixed };
+    let mut peaks = Peaks::find(model, &under, phase, LEAST_MERIT);
+    if let Some(drift) = peaks.best().and_then(|best| Drift::find(model, best)) {
+        model.drift = drift;
+        peaks = Peaks::find(model, &under, phase, LEAST_MERIT);
     }
-    peaks.best().is_some_and(|best| best.focus.mean_a() < 0.0 && beats(best, underfocus))
+    let ripples = ripples::evidence(model);
+    let has_rings = |judged: &Judged| {
+        judged.significance() >= LEAST_SIGNIFICANCE && judged.beats(ripples) && judged.rings_go_round(model)
+    };
+
+    let to_beat = peaks.best_merit();
+    let shifted = if phase_plate { Peaks::above(to_beat) } else { Peaks::find(model, &under, Phase::Free, to_beat) };
+    // Only spherical aberration tells the sign of the defocus; without it, underfocus is assumed.
+    let overfocus = Judged::best_of(model, &Peaks::find(model, &over, phase, to_beat));
+    if overfocus.is_some_and(|over| over.beats(shifted.best_merit()) && has_rings(&over)) {
+        return Err(NoFit::Overfocus);
+    }
+    if Judged::best_of(model, &shifted).is_some_and(|it| it.beats(to_beat) && is_shifted(&it) && has_rings(&it)) {
+        return Err(NoFit::PhaseShifted);
+    }
+
+    let best = Judged::best_of(model, &peaks).filter(has_rings).ok_or(NoFit::NoRings)?;
+    let differs = |other: &&Solution| other.focus.distance_a(&best.solution.focus) > SAME_ANSWER_A;
+    let unrivalled = peaks.all.iter().filter(differs).all(|rival| best.beats(merit(rival)));
+    if unrivalled && best.error_a() <= LARGEST_ERROR_A { Ok(best) } else { Err(NoFit::Ambiguous) }
 }
 
-/// Drift wipes out the rings along its direction, and the defocus there is then a guess.
-fn rings_go_round(model: &RingModel, solution: &Solution) -> bool {
-    let needed = ENOUGH_FOR_A_HALF.min(LEAST_SHARE_OF_A_HALF * solution.evidence);
-    (0..SECTORS).step_by(SECTORS / 4).all(|first_sector| {
-        let half = model.polar.half(first_sector);
-        RingModel::new(&half, model.optics).evaluate_from(solution, solution.focus).evidence >= needed
-    })
+fn is_shifted(judged: &Judged) -> bool {
+    let phase_deg = judged.solution.focus.defocus().phase_shift_deg;
+    phase_deg.abs().min(180.0 - phase_deg) > TOLERATED_PHASE_DEG
 }
