@@ -18,8 +18,8 @@ use super::{Recipe, scattering, warp};
 /// The strongest spacings of hexagonal and cubic ice, the commonest repeated.
 const ICE_SPACINGS_A: [f32; 8] = [3.9, 3.9, 3.67, 3.67, 3.67, 3.44, 2.25, 1.92];
 const CRYSTAL_RADIUS_A: f32 = 100.0;
-/// The amplitude of a crystal's fringes over its mean potential. It is small, as few meet Bragg's condition exactly.
-const FRINGE_DEPTH: f32 = 0.1;
+/// The amplitude of a crystal's fringes over its mean potential. It is below 1, as few meet Bragg's condition exactly.
+const FRINGE_DEPTH: f32 = 0.3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Particle {

@@ -119,7 +119,7 @@ fn amorphous_ice_has_a_ring_that_the_beam_stirs_and_crystals_one_that_stays() {
     let [ring, beyond, lasting] = relative_power(0.0);
     assert!(ring > beyond + 0.03 && ring < 1.4 && lasting.abs() < 0.03, "{ring}, {beyond}, {lasting}");
     let [.., lasting] = relative_power(1.0);
-    assert!(lasting > 0.05, "{lasting}");
+    assert!(lasting > 0.1, "{lasting}");
 }
 
 #[test]
