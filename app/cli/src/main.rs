@@ -1,1 +1,65 @@
-fn main() {}
+//! The command line: flags in, progress and tables out.
+
+mod demo;
+mod devices;
+mod info;
+mod output;
+mod progress;
+mod run;
+mod simulate;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Scripts depend on these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Success = 0,
+    SomeFailed = 1,
+    CouldNotStart = 2,
+    /// As shells report an end by Ctrl-C.
+    Stopped = 130,
+}
+
+/// Cryo-EM image processing on any GPU and on the CPU
+#[derive(Parser)]
+#[command(name = "nilas", version, max_term_width = 120)]
+enum Arguments {
+    Run(Box<run::Arguments>),
+    Status(status::Arguments),
+    Info(info::Arguments),
+    Devices(devices::Arguments),
+    Simulate(Box<simulate::Arguments>),
+    Demo(demo::Arguments),
+}
+
+fn main() -> ExitCode {
+    // Graphics drivers report on every back end that a machine lacks, so the log is silent unless asked for.
+    env_logger::Builder::from_env(env_logger::Env::new().filter_or("NILAS_LOG", "off")).init();
+    let succeeded = |()| Exit::Success;
+    let outcome = match Arguments::parse() {
+        Arguments::Run(arguments) => arguments.execute(),
+        Arguments::Status(arguments) => arguments.execute().map(succeeded),
+        Arguments::Info(arguments) => arguments.execute().map(succeeded),
+        Arguments::Devices(arguments) => arguments.execute().map(succeeded),
+        Arguments::Simulate(arguments) => arguments.execute().map(succeeded),
+        Arguments::Demo(arguments) => arguments.execute(),
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        output::complain(&format!("error: {error}"));
+        Exit::CouldNotStart
+    });
+    ExitCode::from(exit as u8)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        super::Arguments::command().debug_assert();
+    }
+}

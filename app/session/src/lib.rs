@@ -1,1 +1,34 @@
 //! One processing run: settings, inputs, the scheduler and the results folder.
+//!
+//! A [`Request`] holds what the user typed. [`Plan::new`] checks it against the inputs and the results folder, and
+//! writes nothing. [`Session::start`] carries the plan out, taking [`Command`]s and giving [`Event`]s. [`Ledger`] and
+//! [`Status`] read a results folder, finished or not. Nothing here prints, and the science is in `nilas_stages`.
+
+mod detector;
+mod devices;
+mod error;
+mod folder;
+mod inputs;
+mod pipeline;
+mod plan;
+mod recipe;
+mod selection;
+mod settings;
+mod status;
+mod throughput;
+
+pub use detector::{DetectorRecipe, GainRecipe, StampedFile};
+pub use devices::DeviceChoice;
+pub use error::{Error, Required, Result};
+pub use folder::{
+    CtfResult, FORMAT_VERSION, Item, Ledger, MicrographFile, MotionResult, Outcome, Output, Record, Results,
+    ResultsFolder, State, Times, Work, read_cached_sum,
+};
+pub use inputs::{Stamp, Survey, WorkingFolder};
+pub use pipeline::{Command, Controller, Ending, Event, Session};
+pub use plan::{Plan, Request};
+pub use recipe::{MovieRecipe, Recipe, SumRecipe, Value};
+pub use selection::{Comparison, Figure, Rule, Selection};
+pub use settings::{FrameRange, GainFlip, GainUse, Layers, Settings, Source, Sourced, Stage, parse_decimal};
+pub use status::{DeviceStatus, ItemStatus, Progress, Status};
+pub use throughput::Throughput;

@@ -1,0 +1,196 @@
+//! `nilas simulate`.
+
+use std::path::{Path, PathBuf};
+
+use clap::builder::PossibleValuesParser;
+use nilas_formats::Size;
+use nilas_session::parse_decimal;
+use nilas_stages::simulate::{Dataset, Flaws, Format, Motion, PRESETS, Recipe, Specimen, write_dataset};
+
+use crate::output::{counted, say};
+
+const OVERRIDES: &str = "Changes to the preset";
+/// Electrons a pixel in one raw EER frame, about as a Falcon 4 is run.
+const RAW_FRAME_COUNTS: f64 = 0.04;
+
+/// Make movies whose motion, defocus and particles are known
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder for the movies, their gain reference and the truth
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The camera and the exposure
+    #[arg(long, value_name = "NAME", default_value = "demo", value_parser = PossibleValuesParser::new(PRESETS))]
+    preset: String,
+    /// How many movies
+    #[arg(long, value_name = "N", default_value_t = 4)]
+    count: usize,
+    /// The same seed gives the same files
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+
+    /// Of a frame, in pixels
+    #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = parse_size, help_heading = OVERRIDES)]
+    size: Option<Size>,
+    /// Frames in a movie; for EER, fractions
+    #[arg(long, value_name = "N", help_heading = OVERRIDES)]
+    frames: Option<usize>,
+    /// The file format
+    #[arg(long, help_heading = OVERRIDES)]
+    format: Option<FileFormat>,
+    /// The size of one pixel of the movie
+    #[arg(long, value_name = "Å", value_parser = parse_decimal, help_heading = OVERRIDES)]
+    pixel_size: Option<f64>,
+    /// The accelerating voltage
+    #[arg(long, value_name = "kV", value_parser = parse_decimal, help_heading = OVERRIDES)]
+    voltage: Option<f64>,
+    /// The dose of a whole movie
+    #[arg(long, value_name = "e/Å²", value_parser = parse_decimal, help_heading = OVERRIDES)]
+    total_dose: Option<f64>,
+    /// One value, or a range such as 8000..25000 that each movie draws from
+    #[arg(long, value_name = "Å", value_parser = parse_range, help_heading = OVERRIDES)]
+    defocus: Option<[f64; 2]>,
+    /// The difference between the two defoci
+    #[arg(long, value_name = "Å", value_parser = parse_decimal, help_heading = OVERRIDES)]
+    astigmatism: Option<f64>,
+    /// As from a phase plate
+    #[arg(long, value_name = "DEGREES", value_parser = parse_decimal, help_heading = OVERRIDES)]
+    phase_shift: Option<f64>,
+    /// The kind of motion
+    #[arg(long, value_name = "KIND", help_heading = OVERRIDES)]
+    motion: Option<MotionKind>,
+    /// The length of the steady drift
+    #[arg(long, value_name = "Å", value_parser = parse_decimal, help_heading = OVERRIDES)]
+    drift: Option<f64>,
+    /// What is in the beam
+    #[arg(long, value_name = "KIND", help_heading = OVERRIDES)]
+    specimen: Option<SpecimenKind>,
+    /// Take the particle from a PDB or mmCIF file
+    #[arg(long, value_name = "FILE", conflicts_with = "specimen", help_heading = OVERRIDES)]
+    model: Option<PathBuf>,
+    /// The thickness of the ice
+    #[arg(long, value_name = "Å", value_parser = parse_decimal, help_heading = OVERRIDES)]
+    ice_thickness: Option<f64>,
+    /// The share of the area under ice crystals, from 0 to 1
+    #[arg(long, value_name = "F", value_parser = parse_decimal, help_heading = OVERRIDES)]
+    crystalline_ice: Option<f64>,
+    /// A camera with an even gain and no bad pixels
+    #[arg(long, help_heading = OVERRIDES)]
+    perfect_camera: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FileFormat {
+    Tiff,
+    Mrc,
+    Eer,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum MotionKind {
+    /// Drift, an early burst and bending
+    Usual,
+    None,
+    /// Steady drift alone
+    Drift,
+    /// The usual, and a 20 Å step of the stage halfway through
+    Jump,
+    /// The usual, and 2 Å of vibration
+    Shake,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SpecimenKind {
+    /// A hollow shell of helix bundles, like ferritin
+    Cage,
+    /// An elongated stack of rings
+    Rod,
+    /// A particle with no symmetry
+    Cluster,
+    /// Ice with no particles
+    Ice,
+    /// An empty hole
+    Hole,
+}
+
+impl Arguments {
+    pub fn execute(self) -> anyhow::Result<()> {
+        let mut recipe = Recipe { seed: self.seed, ..Recipe::preset(&self.preset)? };
+        self.change_exposure(&mut recipe);
+        self.change_motion(&mut recipe);
+        self.change_specimen(&mut recipe);
+        write(&recipe, self.count, &self.out)?;
+        say(&format!(
+            "To process them, in {}: nilas run movies.star --gain gain.mrc --out results",
+            self.out.display()
+        ));
+        Ok(())
+    }
+
+    fn change_exposure(&self, recipe: &mut Recipe) {
+        recipe.size = self.size.unwrap_or(recipe.size);
+        recipe.frames = self.frames.unwrap_or(recipe.frames);
+        recipe.pixel_size_a = self.pixel_size.unwrap_or(recipe.pixel_size_a);
+        recipe.optics.voltage_kv = self.voltage.unwrap_or(recipe.optics.voltage_kv);
+        recipe.total_dose = self.total_dose.unwrap_or(recipe.total_dose);
+        recipe.defocus_a = self.defocus.unwrap_or(recipe.defocus_a);
+        recipe.astigmatism_a = self.astigmatism.unwrap_or(recipe.astigmatism_a);
+        recipe.phase_shift_deg = self.phase_shift.unwrap_or(recipe.phase_shift_deg);
+        if self.perfect_camera {
+            recipe.flaws = Flaws::default();
+        }
+        recipe.format = match (self.format, recipe.format) {
+            (None, format) | (Some(FileFormat::Eer), format @ Format::Eer { .. }) => format,
+            (Some(FileFormat::Tiff), _) => Format::Tiff,
+            (Some(FileFormat::Mrc), _) => Format::Mrc,
+            (Some(FileFormat::Eer), _) => {
+                let counts = recipe.frame_dose() * recipe.pixel_size_a.powi(2);
+                Format::Eer { raw_frames_per_frame: ((counts / RAW_FRAME_COUNTS).ceil() as usize).clamp(1, 64) }
+            }
+        };
+    }
+
+    fn change_motion(&self, recipe: &mut Recipe) {
+        let usual = recipe.motion;
+        recipe.motion = match self.motion.unwrap_or(MotionKind::Usual) {
+            MotionKind::Usual => usual,
+            MotionKind::None => Motion::default(),
+            MotionKind::Drift => Motion { drift_a: usual.drift_a, ..Motion::default() },
+            MotionKind::Jump => Motion { jump_a: 20.0, jump_frame: recipe.frames / 2, ..usual },
+            MotionKind::Shake => Motion { shake_a: 2.0, ..usual },
+        };
+        recipe.motion.drift_a = self.drift.unwrap_or(recipe.motion.drift_a);
+    }
+
+    fn change_specimen(&self, recipe: &mut Recipe) {
+        match self.specimen.unwrap_or(SpecimenKind::Cage) {
+            SpecimenKind::Cage => recipe.specimen = self.model.clone().map_or(Specimen::Cage, Specimen::Model),
+            SpecimenKind::Rod => recipe.specimen = Specimen::Rod,
+            SpecimenKind::Cluster => recipe.specimen = Specimen::Cluster,
+            SpecimenKind::Ice => recipe.coverage = 0.0,
+            SpecimenKind::Hole => recipe.empty_hole = true,
+        }
+        recipe.ice_thickness_a = self.ice_thickness.unwrap_or(recipe.ice_thickness_a);
+        recipe.crystalline_ice = self.crystalline_ice.unwrap_or(recipe.crystalline_ice);
+    }
+}
+
+pub fn write(recipe: &Recipe, count: usize, folder: &Path) -> anyhow::Result<Dataset> {
+    recipe.validate()?;
+    let Recipe { size, frames, pixel_size_a, total_dose, .. } = recipe;
+    let movies = format!("{} of {size} × {frames}", counted(count, "movie"));
+    say(&format!("Simulating {movies}, at {pixel_size_a} Å a pixel and {total_dose} e/Å², in {}.", folder.display()));
+    Ok(write_dataset(recipe, count, folder, |written| say(&format!("[{written}/{count}] written")))?)
+}
+
+/// One number gives a square.
+fn parse_size(text: &str) -> Result<Size, String> {
+    let (width, height) = text.split_once(['x', 'X', '×']).unwrap_or((text, text));
+    let sides = width.trim().parse().ok().zip(height.trim().parse().ok());
+    sides.map(|(width, height)| Size::new(width, height)).ok_or("expected a size such as 1024x768".to_owned())
+}
+
+fn parse_range(text: &str) -> Result<[f64; 2], String> {
+    let (least, most) = text.split_once("..").unwrap_or((text, text));
+    Ok([parse_decimal(least)?, parse_decimal(most)?])
+}

@@ -1,0 +1,115 @@
+//! Choosing and opening the devices of a run.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use nilas_kernels::{Device, DeviceInfo, DeviceKind, DeviceOptions, list_devices, open_device};
+
+use crate::settings::stored_as_text;
+use crate::{Error, Result};
+
+const CPU: &str = "cpu";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum DeviceChoice {
+    /// Every real GPU, or else the CPU.
+    #[default]
+    Auto,
+    /// Ids as [`list_devices`] gives them, or `gpu` for the best adapter, even a software one.
+    Named(Vec<String>),
+}
+
+impl FromStr for DeviceChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        let ids: Vec<_> = text.split(',').map(|id| id.trim().to_lowercase()).collect();
+        let is_gpu = |id: &str| id.strip_prefix("gpu").is_some_and(|rest| rest.bytes().all(|it| it.is_ascii_digit()));
+        match ids {
+            _ if ids == ["auto"] => Ok(Self::Auto),
+            _ if ids.iter().all(|id| id == CPU || is_gpu(id)) => Ok(Self::Named(ids)),
+            _ => Err("expected auto, cpu, gpu, or ids from `nilas devices` such as gpu0,cpu".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => formatter.write_str("auto"),
+            Self::Named(ids) => formatter.write_str(&ids.join(",")),
+        }
+    }
+}
+
+stored_as_text!(DeviceChoice);
+
+impl DeviceChoice {
+    /// Opens the devices side by side. `warn` hears of each that `Auto` had to do without.
+    pub(crate) fn open(&self, options: &DeviceOptions, warn: impl Fn(String)) -> Result<Vec<Arc<dyn Device>>> {
+        // Listing starts the graphics drivers, which a run on the CPU has no use for.
+        let ids = match self {
+            Self::Named(ids) if ids.iter().all(|id| id == CPU) => vec![CPU.to_owned()],
+            _ => self.ids_among(&list_devices())?,
+        };
+        let results: Vec<_> = std::thread::scope(|scope| {
+            let threads: Vec<_> = ids.iter().map(|id| scope.spawn(|| open_device(id, options))).collect();
+            threads.into_iter().map(|thread| thread.join().expect("opening a device does not panic")).collect()
+        });
+        let mut devices = Vec::new();
+        for result in results {
+            match result {
+                Ok(device) => devices.push(device),
+                Err(error) if *self == Self::Auto => warn(error.to_string()),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        if devices.is_empty() {
+            warn("no usable GPU was found, so the CPU does the work".to_owned());
+            devices.push(open_device(CPU, options)?);
+        }
+        Ok(devices)
+    }
+
+    fn ids_among(&self, present: &[DeviceInfo]) -> Result<Vec<String>> {
+        let Self::Named(wanted) = self else {
+            let is_real_gpu = |info: &&DeviceInfo| info.kind < DeviceKind::SoftwareGpu;
+            return Ok(present.iter().filter(is_real_gpu).map(|info| info.id.clone()).collect());
+        };
+        let mut ids = Vec::new();
+        for id in wanted {
+            let found = present.iter().find(|info| info.id == *id || (id == "gpu" && info.kind != DeviceKind::Cpu));
+            let Some(info) = found else {
+                let names: Vec<_> = present.iter().map(|info| format!("{} ({})", info.id, info.name)).collect();
+                return Err(Error::Unfit(format!("--device {id}: this machine has only {}", names.join(", "))));
+            };
+            if !ids.contains(&info.id) {
+                ids.push(info.id.clone());
+            }
+        }
+        Ok(ids)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn choose(choice: &str, kinds: &[DeviceKind]) -> Result<Vec<String>> {
+        let info = |(index, &kind): (usize, &DeviceKind)| {
+            let id = if kind == DeviceKind::Cpu { CPU.to_owned() } else { format!("gpu{index}") };
+            DeviceInfo { id, name: String::new(), kind, backend: String::new(), memory_bytes: None }
+        };
+        choice.parse::<DeviceChoice>().unwrap().ids_among(&kinds.iter().enumerate().map(info).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn auto_takes_every_real_gpu_and_naming_takes_a_software_one() {
+        use DeviceKind::{Cpu, DiscreteGpu, IntegratedGpu, SoftwareGpu};
+        assert_eq!(choose("auto", &[DiscreteGpu, IntegratedGpu, SoftwareGpu, Cpu]).unwrap(), ["gpu0", "gpu1"]);
+        assert!(choose("auto", &[SoftwareGpu, Cpu]).unwrap().is_empty());
+        assert_eq!(choose("gpu, cpu,gpu0", &[SoftwareGpu, Cpu]).unwrap(), ["gpu0", "cpu"]);
+        assert!(choose("gpu", &[Cpu]).unwrap_err().to_string().contains("has only cpu"));
+    }
+}

@@ -1,0 +1,57 @@
+//! Why a run cannot start, or one input cannot be processed.
+
+use std::path::{Path, PathBuf};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    File(#[from] nilas_formats::Error),
+    #[error(transparent)]
+    Device(#[from] nilas_kernels::Error),
+    /// A setting, an input or the results folder does not suit the run. The message says what would.
+    #[error("{0}")]
+    Unfit(String),
+    #[error("{}: this run could overwrite it, as it lies in the results folder; choose another --out", .0.display())]
+    InResults(PathBuf),
+    #[error("{}", describe_missing(input, missing))]
+    Missing { input: PathBuf, missing: Vec<Required> },
+}
+
+/// A value that is never guessed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Required {
+    PixelSize,
+    Voltage,
+    Dose,
+}
+
+fn describe_missing(input: &Path, missing: &[Required]) -> String {
+    let describe = |required: &Required| match required {
+        Required::PixelSize => "the pixel size (--pixel-size)",
+        Required::Voltage => "the voltage (--voltage)",
+        Required::Dose => "the dose (--total-dose or --dose-per-frame)",
+    };
+    let mut names: Vec<_> = missing.iter().map(describe).collect();
+    let last = names.pop().unwrap_or_default();
+    let names = if names.is_empty() { last.to_owned() } else { format!("{} and {last}", names.join(", ")) };
+    format!("{}: please give {names}, which neither its header nor a sidecar holds", input.display())
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path, error: std::io::Error) -> Self {
+        nilas_formats::Cause::from(error).at(path).into()
+    }
+
+    pub(crate) fn invalid(path: &Path, cause: impl ToString) -> Self {
+        nilas_formats::Cause::invalid(cause.to_string()).at(path).into()
+    }
+
+    /// Whether no further result could be written either.
+    pub(crate) fn is_out_of_space(&self) -> bool {
+        use std::io::ErrorKind::{QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+        matches!(self, Self::File(nilas_formats::Error { cause: nilas_formats::Cause::Io(error), .. })
+            if matches!(error.kind(), StorageFull | QuotaExceeded | ReadOnlyFilesystem))
+    }
+}

@@ -1,0 +1,89 @@
+//! The compact images of `cache/`: sums for later stages in half precision, and pictures for the eye as PNG.
+
+use std::path::Path;
+
+use image::codecs::png::{CompressionType, FilterType, PngEncoder};
+use image::{ExtendedColorType, ImageEncoder};
+use nilas_formats::images::ImageFile;
+use nilas_formats::images::mrc::{self, Precision};
+use nilas_formats::{Image, write_atomically};
+use nilas_stages::Micrograph;
+use rayon::prelude::*;
+
+use crate::{Error, Result};
+
+/// Within the range of half precision.
+const LARGEST_STORED: f32 = 60_000.0;
+/// Standard deviations from mid-grey to black or white.
+const PICTURE_SPREAD: f32 = 3.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Levels {
+    pub mean: f32,
+    pub deviation: f32,
+}
+
+impl Levels {
+    /// Shows -1 as black and 1 as white.
+    pub const UNIT_RANGE: Self = Self { mean: 0.0, deviation: 1.0 / PICTURE_SPREAD };
+
+    /// From a sample of the pixels. Its step is a prime, so that it does not fall in step with the rows.
+    pub fn of(image: &Image) -> Self {
+        let sample: Vec<_> = image.pixels.iter().step_by(61).map(|&value| f64::from(value)).collect();
+        let mean = sample.iter().sum::<f64>() / sample.len() as f64;
+        let variance = sample.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / sample.len() as f64;
+        Self { mean: mean as f32, deviation: if variance > 0.0 { variance.sqrt() as f32 } else { 1.0 } }
+    }
+
+    fn standardise(self, value: f32) -> f32 {
+        (value - self.mean) / self.deviation
+    }
+}
+
+/// Stores the sum less its own mean and over `deviation`, as half precision holds neither large counts nor small
+/// differences between them.
+pub(crate) fn write_cached_sum(path: &Path, mut sum: Micrograph, deviation: f32) -> Result<()> {
+    let levels = Levels { deviation, ..Levels::of(&sum.image) };
+    let store = |value: &mut f32| *value = levels.standardise(*value).clamp(-LARGEST_STORED, LARGEST_STORED);
+    sum.image.pixels.par_iter_mut().for_each(store);
+    Ok(mrc::write(path, &[&sum.image], sum.pixel_size_a, Precision::F16)?)
+}
+
+/// A sum from `cache/`, whose mean is about 0 and standard deviation about 1.
+pub fn read_cached_sum(path: &Path) -> Result<Micrograph> {
+    let file = ImageFile::open(path)?;
+    let pixel_size_a = file.header().pixel_size_a.ok_or_else(|| Error::invalid(path, "it has no pixel size"))?;
+    Ok(Micrograph { image: file.read_image(0)?, pixel_size_a })
+}
+
+/// Row 0 is at the top, as RELION shows it.
+pub(crate) fn write_picture(path: &Path, image: &Image, levels: Levels) -> Result<()> {
+    let grey = |&value: &f32| (128.0 + 128.0 * levels.standardise(value) / PICTURE_SPREAD) as u8;
+    let greys: Vec<_> = image.pixels.iter().map(grey).collect();
+    let (width, height) = (image.size.width as u32, image.size.height as u32);
+    Ok(write_atomically(path, |file| {
+        let encoder = PngEncoder::new_with_quality(file, CompressionType::Fast, FilterType::Up);
+        encoder.write_image(&greys, width, height, ExtendedColorType::L8).map_err(|error| match error {
+            image::ImageError::IoError(error) => error,
+            other => std::io::Error::other(other),
+        })
+    })?)
+}
+
+#[cfg(test)]
+mod tests {
+    use nilas_formats::Size;
+
+    use super::*;
+
+    #[test]
+    fn small_differences_between_large_counts_survive() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("sum.mrc");
+        let image = Image::from_fn(Size::square(64), |x, _| 1e6 + x as f32);
+        write_cached_sum(&path, Micrograph { image, pixel_size_a: 1.0 }, 10.0).unwrap();
+        let read = read_cached_sum(&path).unwrap();
+        assert!((read.image.at(41, 5) - read.image.at(40, 5) - 0.1).abs() < 0.002);
+        assert_eq!(read.pixel_size_a, 1.0);
+    }
+}

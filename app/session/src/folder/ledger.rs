@@ -1,0 +1,94 @@
+//! The state of every input of a results folder. Status, lists and tables are all views of it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Manifest, Outcome, Queued, Record, Refused, Results, ResultsFolder};
+use crate::{Result, Selection, Throughput};
+
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    /// By name. None of them is stale.
+    records: BTreeMap<String, Arc<Record>>,
+    pending: BTreeMap<String, Queued>,
+    refused: Vec<Refused>,
+    pub selection: Selection,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Item<'a> {
+    pub name: &'a str,
+    /// From the working folder.
+    pub input: &'a Path,
+    pub state: State<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum State<'a> {
+    Pending,
+    Failed(&'a str),
+    Done(&'a Results),
+}
+
+impl Ledger {
+    pub fn read(folder: &ResultsFolder) -> Result<Self> {
+        Ok(Self::new(Record::read_all(folder)?, Manifest::read(folder)?, Selection::read(folder)?))
+    }
+
+    pub(crate) fn new(records: BTreeMap<String, Arc<Record>>, manifest: Manifest, selection: Selection) -> Self {
+        let mut ledger = Self { records, pending: BTreeMap::new(), refused: manifest.refused, selection };
+        for queued in manifest.queued {
+            if ledger.records.get(&queued.name).is_none_or(|record| record.run < queued.run) {
+                ledger.records.remove(&queued.name);
+                ledger.pending.insert(queued.name.clone(), queued);
+            }
+        }
+        ledger
+    }
+
+    pub fn add(&mut self, record: Arc<Record>) {
+        self.pending.remove(&record.name);
+        self.records.insert(record.name.clone(), record);
+    }
+
+    /// Every input, by name.
+    pub fn items(&self) -> Vec<Item<'_>> {
+        let recorded = self.records.values().map(|record| record.item());
+        let pending = self.pending.values().map(|it| Item { name: &it.name, input: &it.input, state: State::Pending });
+        let refused = self.refused.iter().map(Refused::item);
+        let mut items: Vec<_> = recorded.chain(pending).chain(refused).collect();
+        items.sort_by_key(|item| item.name);
+        items
+    }
+
+    /// The inputs that are done, by name.
+    pub fn done(&self) -> impl Iterator<Item = (&Record, &Results)> {
+        self.records.values().filter_map(|record| Some((record.as_ref(), record.results()?)))
+    }
+
+    /// For each device that has made a micrograph, over all runs.
+    pub fn throughput(&self) -> Vec<Throughput> {
+        let mut work: Vec<_> = self.done().filter_map(|(_, results)| results.work.first()).collect();
+        work.sort_by(|one, other| one.started_unix_s.total_cmp(&other.started_unix_s));
+        let mut devices = Vec::new();
+        work.into_iter().for_each(|work| Throughput::tally(&mut devices, work));
+        devices
+    }
+}
+
+impl Record {
+    pub fn item(&self) -> Item<'_> {
+        let state = match &self.outcome {
+            Outcome::Failed(cause) => State::Failed(cause),
+            Outcome::Done(results) => State::Done(results),
+        };
+        Item { name: &self.name, input: &self.input, state }
+    }
+}
+
+impl Refused {
+    fn item(&self) -> Item<'_> {
+        Item { name: &self.name, input: &self.input, state: State::Failed(&self.cause) }
+    }
+}

@@ -1,0 +1,121 @@
+//! The STAR files that RELION reads, with paths from the working folder.
+
+use std::path::{Path, PathBuf};
+
+use nilas_formats::text::relion::{
+    self, AccumulatedMotion, CorrectedRow, CtfRow, EerSampling, MotionFile, OpticsGroup,
+};
+use nilas_formats::text::star::{Block, StarFile, StarWriter, Value};
+use nilas_stages::motion::Corrected;
+
+use super::{Ledger, Output, Record, Results, ResultsFolder};
+use crate::detector::SavedDetector;
+use crate::plan::{Context, Job};
+use crate::{MovieRecipe, Result, Stage};
+
+/// A list that an earlier run wrote is always written again, so that nothing stale stays in it.
+pub(crate) fn write_lists(context: &Context, ledger: &Ledger) -> Result<()> {
+    let (motion_list, ctf_list) = (context.folder.motion_list(), context.folder.ctf_list());
+    let named = &context.folder_as_named;
+    if motion_list.exists() || ledger.done().any(|(_, results)| results.recipe.sum.movie.is_some()) {
+        let rows: Vec<_> = ledger.done().filter_map(|done| corrected_row(named, done)).collect();
+        relion::write_corrected(&motion_list, &rows)?;
+    }
+    if ctf_list.exists() || context.until() >= Stage::Ctf {
+        let accepted = ledger.done().filter(|(_, results)| ledger.selection.rejection(results).is_none());
+        relion::write_ctf(&ctf_list, &accepted.filter_map(|done| ctf_row(named, done)).collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+fn corrected_row(folder: &ResultsFolder, (record, results): (&Record, &Results)) -> Option<CorrectedRow> {
+    Some(CorrectedRow {
+        motion: results.motion.as_ref()?.accumulated,
+        pixel_size_a: results.micrograph?.pixel_size_a,
+        micrograph: folder.output(Output::Micrograph, &record.name),
+        motion_file: folder.output(Output::MotionFile, &record.name),
+        optics: optics_group(results),
+    })
+}
+
+fn ctf_row(folder: &ResultsFolder, (record, results): (&Record, &Results)) -> Option<CtfRow> {
+    let (file, fit) = (results.micrograph?, results.ctf?.fit?);
+    let own_copy = || folder.output(Output::Micrograph, &record.name);
+    Some(CtfRow {
+        micrograph: if file.is_the_input { record.input.clone() } else { own_copy() },
+        optics: optics_group(results),
+        pixel_size_a: file.pixel_size_a,
+        defocus_u_a: fit.defocus.u_a,
+        defocus_v_a: fit.defocus.v_a,
+        defocus_angle_deg: fit.defocus.angle_deg,
+        phase_shift_deg: fit.defocus.phase_shift_deg,
+        figure_of_merit: fit.figure_of_merit,
+        max_resolution_a: fit.resolution_a,
+    })
+}
+
+fn optics_group(results: &Results) -> OpticsGroup {
+    let (recipe, optics) = (&results.recipe, results.recipe.ctf.optics);
+    OpticsGroup {
+        name: recipe.optics_group.clone(),
+        original_size: recipe.sum.size,
+        original_pixel_size_a: recipe.sum.pixel_size_a,
+        voltage_kv: optics.voltage_kv,
+        cs_mm: optics.cs_mm,
+        amplitude_contrast: optics.amplitude_contrast,
+    }
+}
+
+/// Writes `micrographs/NAME.star`, and gives the figures that the list of corrected micrographs takes from it.
+pub(crate) fn write_motion_file(
+    context: &Context,
+    job: &Job,
+    (results, movie): (&Results, &MovieRecipe),
+    corrected: &Corrected,
+    detector: &SavedDetector,
+) -> Result<AccumulatedMotion> {
+    let sum = &results.recipe.sum;
+    let polynomial = corrected.field.polynomial(sum.pixel_size_a);
+    let hot_pixels: Vec<_> = corrected.defects.pixels.iter().map(|[x, y]| y * sum.size.width + x).collect();
+    let file = MotionFile {
+        movie: &job.input.path,
+        size: sum.size,
+        gain: detector.gain.as_deref(),
+        defects: detector.defects.as_deref(),
+        binning: corrected.micrograph.pixel_size_a / sum.pixel_size_a,
+        original_pixel_size_a: sum.pixel_size_a,
+        dose_per_frame: movie.mean_frame_dose(),
+        pre_exposure: movie.pre_exposure,
+        voltage_kv: movie.voltage_kv,
+        eer: movie.eer.map(|eer| EerSampling { upsampling: eer.upsample, grouping: eer.raw_frames_per_fraction }),
+        global_shifts_px: &polynomial.global_shifts_px,
+        coefficients: polynomial.coefficients.as_ref(),
+        hot_pixels: &hot_pixels,
+    };
+    file.write(&context.folder.output(Output::MotionFile, &job.name))?;
+    Ok(AccumulatedMotion::of(file.global_shifts_px, file.pre_exposure, file.dose_per_frame))
+}
+
+/// Points a motion file at the saved gain and defects of a results folder that has moved to `results_path`.
+pub(crate) fn relink_motion_file(path: &Path, results_path: &Path) -> Result<()> {
+    let (star, mut copy) = (StarFile::read(path)?, StarWriter::new(path));
+    for block in star.blocks() {
+        let labels: Vec<_> = block.labels().iter().map(String::as_str).collect();
+        if block.is_loop() {
+            let rows = (0..block.row_count()).map(|row| texts(block, row).map(Value::Text).collect::<Vec<_>>());
+            copy.table(block.name(), &labels, rows)?;
+            continue;
+        }
+        let relinked = |(label, text): (&&str, &str)| match (*label, Path::new(text).file_name()) {
+            ("rlnMicrographGainName" | "rlnMicrographDefectFile", Some(name)) => results_path.join(name),
+            _ => PathBuf::from(text),
+        };
+        let values: Vec<_> = labels.iter().zip(texts(block, 0)).map(relinked).collect();
+        copy.list(block.name(), labels.into_iter().zip(values.iter().map(|value| Value::Path(value))))?;
+    }
+    Ok(copy.finish()?)
+}
+
+fn texts(block: &Block, row: usize) -> impl Iterator<Item = &str> {
+    block.labels().iter().filter_map(move |label| Some(block.column(label)?.text(row)))
+}

@@ -1,0 +1,183 @@
+//! The results folder: where each thing lies, and reading it back.
+
+mod cache;
+mod ledger;
+mod lists;
+mod manifest;
+mod record;
+mod storage;
+
+use std::path::{Path, PathBuf};
+
+pub use cache::read_cached_sum;
+pub(crate) use cache::{Levels, write_cached_sum, write_picture};
+pub use ledger::{Item, Ledger, State};
+pub(crate) use lists::{relink_motion_file, write_lists, write_motion_file};
+pub(crate) use manifest::{Manifest, Queued, Refused};
+pub use record::{CtfResult, MicrographFile, MotionResult, Outcome, Record, Results, Times, Work};
+pub(crate) use storage::{read_json, read_toml, remove_if_present, write_json, write_text};
+
+use crate::{Error, Result};
+
+/// Raised when an older Nilas could misread the folder.
+pub const FORMAT_VERSION: u32 = 1;
+
+const SETTINGS: &str = "settings.toml";
+const SELECTION: &str = "selection.toml";
+const MANIFEST: &str = "inputs.json";
+const MOTION_LIST: &str = "corrected_micrographs.star";
+const CTF_LIST: &str = "micrographs_ctf.star";
+const RECORDS: &str = "records";
+const MICROGRAPHS: &str = "micrographs";
+const HALVES: &str = "halves";
+const CACHE: &str = "cache";
+
+/// What a run replaces without asking.
+const OWN_ENTRIES: [&str; 9] =
+    [SETTINGS, SELECTION, MANIFEST, MOTION_LIST, CTF_LIST, RECORDS, MICROGRAPHS, HALVES, CACHE];
+
+/// The files that one input gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    Record,
+    Micrograph,
+    MotionFile,
+    OddSum,
+    EvenSum,
+    BinnedOddSum,
+    BinnedEvenSum,
+    UnweightedSum,
+    Unaligned,
+    Thumbnail,
+    Deconvolved,
+    Spectrum,
+    Curves,
+}
+
+impl Output {
+    /// What is made along with the micrograph.
+    pub(crate) const OF_MOTION: [Self; 9] = [
+        Self::Micrograph,
+        Self::MotionFile,
+        Self::OddSum,
+        Self::EvenSum,
+        Self::BinnedOddSum,
+        Self::BinnedEvenSum,
+        Self::UnweightedSum,
+        Self::Unaligned,
+        Self::Thumbnail,
+    ];
+    pub(crate) const OF_CTF: [Self; 3] = [Self::Deconvolved, Self::Spectrum, Self::Curves];
+
+    /// No two kinds share both a folder and an extension, so no name can clash with another's file.
+    fn place(self) -> (&'static [&'static str], &'static str) {
+        match self {
+            Self::Record => (&[RECORDS], "json"),
+            Self::Micrograph => (&[MICROGRAPHS], "mrc"),
+            Self::MotionFile => (&[MICROGRAPHS], "star"),
+            Self::OddSum => (&[HALVES, "odd"], "mrc"),
+            Self::EvenSum => (&[HALVES, "even"], "mrc"),
+            Self::BinnedOddSum => (&[CACHE, "odd"], "mrc"),
+            Self::BinnedEvenSum => (&[CACHE, "even"], "mrc"),
+            Self::UnweightedSum => (&[CACHE, "unweighted"], "mrc"),
+            Self::Unaligned => (&[CACHE, "unaligned"], "png"),
+            Self::Thumbnail => (&[CACHE, "thumbnails"], "png"),
+            Self::Deconvolved => (&[CACHE, "deconvolved"], "png"),
+            Self::Spectrum => (&[CACHE, "spectra"], "png"),
+            Self::Curves => (&[CACHE, "spectra"], "json"),
+        }
+    }
+}
+
+/// Only a path: nothing in the folder depends on where it is, except the paths in its STAR files.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResultsFolder(PathBuf);
+
+impl ResultsFolder {
+    /// A folder that a run has written to.
+    pub fn open(path: &Path) -> Result<Self> {
+        std::fs::metadata(path).map_err(|error| Error::io(path, error))?;
+        let folder = Self::at(path);
+        match folder.format_version()? {
+            Some(version) => check_format_version(path, version).map(|()| folder),
+            None => Err(Error::invalid(path, format!("not a results folder: it has no {SETTINGS} from Nilas"))),
+        }
+    }
+
+    /// A folder that a run may write to. It is not made yet.
+    pub(crate) fn claim(path: &Path) -> Result<Self> {
+        let folder = Self::at(path);
+        if let Some(version) = folder.format_version()? {
+            check_format_version(path, version)?;
+        } else if let Some(entry) = OWN_ENTRIES.iter().find(|entry| path.join(entry).exists()) {
+            let cause = format!("not a results folder, yet holds {entry}, which a run writes to; choose another --out");
+            return Err(Error::invalid(path, cause));
+        }
+        Ok(folder)
+    }
+
+    pub(crate) fn at(path: &Path) -> Self {
+        Self(path.to_owned())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn output(&self, output: Output, name: &str) -> PathBuf {
+        let (folders, extension) = output.place();
+        let mut path = self.0.clone();
+        path.extend(folders);
+        path.join(format!("{name}.{extension}"))
+    }
+
+    pub fn settings(&self) -> PathBuf {
+        self.0.join(SETTINGS)
+    }
+
+    pub fn motion_list(&self) -> PathBuf {
+        self.0.join(MOTION_LIST)
+    }
+
+    pub fn ctf_list(&self) -> PathBuf {
+        self.0.join(CTF_LIST)
+    }
+
+    pub(crate) fn selection(&self) -> PathBuf {
+        self.0.join(SELECTION)
+    }
+
+    /// Where a gain reference and its defects are saved, and a note of what they were made from. Slots count from 1.
+    pub(crate) fn detector_files(&self, slot: usize) -> [PathBuf; 3] {
+        let suffix = if slot == 1 { String::new() } else { format!("_{slot}") };
+        [format!("gain{suffix}.mrc"), format!("defects{suffix}.txt"), format!("gain{suffix}.json")]
+            .map(|name| self.0.join(name))
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.format_version().is_ok_and(|version| version.is_some())
+    }
+
+    /// Whether a run would feel free to replace this path, which must be spelled from the same start.
+    pub(crate) fn owns(&self, path: &Path) -> bool {
+        let entry = path.strip_prefix(&self.0).ok().and_then(|rest| rest.iter().next());
+        entry.is_some_and(|entry| OWN_ENTRIES.iter().any(|own| entry == *own))
+    }
+
+    fn format_version(&self) -> Result<Option<u32>> {
+        #[derive(serde::Deserialize)]
+        struct Versioned {
+            format_version: Option<u32>,
+        }
+        if self.settings().is_file() { Ok(read_toml::<Versioned>(&self.settings())?.format_version) } else { Ok(None) }
+    }
+}
+
+pub(crate) fn check_format_version(path: &Path, version: u32) -> Result<()> {
+    if version > FORMAT_VERSION {
+        let cause =
+            format!("has format version {version} and this Nilas reads up to {FORMAT_VERSION}: use a newer one");
+        return Err(Error::invalid(path, cause));
+    }
+    Ok(())
+}

@@ -1,0 +1,224 @@
+//! `records/NAME.json`: all that is known of one input.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nilas_formats::Size;
+use nilas_formats::text::relion::AccumulatedMotion;
+use nilas_stages::ctf::{CtfFit, NoFit};
+use nilas_stages::motion::MotionField;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Output, RECORDS, ResultsFolder, read_json, write_json};
+use crate::inputs::name_of;
+use crate::{DetectorRecipe, Error, Recipe, Result, Survey};
+
+/// The file also holds the motion field, which is most of its length and is read only when it is asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub name: String,
+    /// From the working folder.
+    pub input: PathBuf,
+    /// Which run on this folder wrote it.
+    pub run: u32,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Done(Box<Results>),
+    /// With the path and the cause.
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Results {
+    pub survey: Survey,
+    pub recipe: Recipe,
+    /// `None` if the input has no signal.
+    pub micrograph: Option<MicrographFile>,
+    pub motion: Option<MotionResult>,
+    pub ctf: Option<CtfResult>,
+    /// What a user should know of this input, though it is no reason to reject it.
+    pub notes: Vec<String>,
+    /// One for each run that added to the results. The first made the micrograph.
+    pub work: Vec<Work>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct MicrographFile {
+    pub size: Size,
+    pub pixel_size_a: f64,
+    /// Whether the input itself serves, so that the results folder has no copy.
+    pub is_the_input: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MotionResult {
+    /// The length of the whole-frame path.
+    pub drift_a: f32,
+    /// The root mean square of the local motion from the first frame to the last.
+    pub bending_a: f32,
+    pub accumulated: AccumulatedMotion,
+    pub mean_counts: f64,
+    /// Hot or dead, and found in this movie.
+    pub bad_pixels: usize,
+    pub bad_lines: usize,
+    /// Which saved gain reference the motion file names: 1 for `gain.mrc`, 2 for `gain_2.mrc`.
+    pub gain_slot: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CtfResult {
+    /// One of `fit` and `no_fit` is there.
+    pub fit: Option<CtfFit>,
+    pub no_fit: Option<NoFit>,
+    pub ice_ratio: Option<f64>,
+    /// The edge of the cached spectrum lies at a resolution of twice this.
+    pub spectrum_pixel_size_a: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Work {
+    pub device_id: String,
+    pub device_name: String,
+    pub started_unix_s: f64,
+    pub finished_unix_s: f64,
+    pub times: Times,
+}
+
+/// Wall-clock time, without the waits between the steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Times {
+    /// With decoding.
+    pub read_s: f64,
+    pub upload_s: f64,
+    pub compute_s: f64,
+    pub write_s: f64,
+}
+
+impl AddAssign for Times {
+    fn add_assign(&mut self, other: Self) {
+        self.read_s += other.read_s;
+        self.upload_s += other.upload_s;
+        self.compute_s += other.compute_s;
+        self.write_s += other.write_s;
+    }
+}
+
+impl Results {
+    /// The slot of the saved gain that the motion file names, and what it must hold.
+    pub(crate) fn saved_detector(&self) -> Option<(usize, &DetectorRecipe)> {
+        self.motion.as_ref()?.gain_slot.zip(self.recipe.sum.movie.as_ref()?.detector.as_ref())
+    }
+}
+
+impl Record {
+    pub(crate) fn new(name: String, input: PathBuf, run: u32, outcome: Outcome) -> Self {
+        Self { name, input, run, outcome }
+    }
+
+    pub fn results(&self) -> Option<&Results> {
+        match &self.outcome {
+            Outcome::Done(results) => Some(results),
+            Outcome::Failed(_) => None,
+        }
+    }
+
+    pub fn read_motion_field(folder: &ResultsFolder, name: &str) -> Result<Option<MotionField>> {
+        #[derive(Deserialize)]
+        struct Stored {
+            motion_field: Option<MotionField>,
+        }
+        Ok(read_json::<Stored>(&folder.output(Output::Record, name))?.motion_field)
+    }
+
+    pub(crate) fn write(&self, folder: &ResultsFolder, motion_field: Option<&MotionField>) -> Result<()> {
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            #[serde(flatten)]
+            record: &'a Record,
+            motion_field: Option<MotionField>,
+        }
+        let stored = Stored { record: self, motion_field: motion_field.map(rounded) };
+        write_json(&folder.output(Output::Record, &self.name), &stored)
+    }
+
+    /// A record that cannot be read stands as a failure, so that its input is done again.
+    pub(crate) fn read_all(folder: &ResultsFolder) -> Result<BTreeMap<String, Arc<Self>>> {
+        let (root, mut paths) = (folder.path().join(RECORDS), Vec::new());
+        if root.exists() {
+            find_json_files(&root, &mut paths)?;
+        }
+        let read = |path: &PathBuf| {
+            let name = name_of(path.strip_prefix(&root).expect("it was found there"));
+            let record = match read_json(path) {
+                Ok(record) => Self { name: name.clone(), ..record },
+                Err(error) => Self::new(name.clone(), path.clone(), 0, Outcome::Failed(error.to_string())),
+            };
+            (name, Arc::new(record))
+        };
+        Ok(paths.par_iter().map(read).collect())
+    }
+}
+
+fn find_json_files(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
+    let mut entries = || -> std::io::Result<Vec<PathBuf>> {
+        let mut subfolders = Vec::new();
+        for entry in std::fs::read_dir(folder)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                subfolders.push(entry.path());
+            } else if entry.path().extension().is_some_and(|extension| extension == "json") {
+                found.push(entry.path());
+            }
+        }
+        Ok(subfolders)
+    };
+    let subfolders = entries().map_err(|error| Error::io(folder, error))?;
+    subfolders.iter().try_for_each(|subfolder| find_json_files(subfolder, found))
+}
+
+/// The same field to within about 0.001 Å, in half the digits. Each mode's course is scaled to reach ±1, so that its
+/// map is in Å whatever scale the fit gave it.
+fn rounded(field: &MotionField) -> MotionField {
+    let round = |value: f32, steps: f32| (value * steps).round() / steps;
+    let mut field = field.clone();
+    field.drift_a.iter_mut().flatten().flatten().for_each(|value| *value = round(*value, 1e3));
+    for mode in &mut field.modes {
+        let peak = mode.course.iter().fold(f32::MIN_POSITIVE, |peak, value| peak.max(value.abs()));
+        mode.course.iter_mut().for_each(|value| *value = round(*value / peak, 1e4));
+        mode.map_a.iter_mut().flatten().for_each(|value| *value = round(*value * peak, 1e3));
+    }
+    field
+}
+
+#[cfg(test)]
+mod tests {
+    use nilas_stages::motion::BendingMode;
+
+    use super::*;
+
+    #[test]
+    fn a_stored_field_gives_the_same_tracks_whatever_the_scale_of_its_modes() {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = ResultsFolder::at(folder.path());
+        let map_a = vec![[1.234e-4, 0.0], [0.0, -2.345e-4], [3.456e-4, 0.0], [0.0, 4.567e-4]];
+        let field = MotionField {
+            drift_a: vec![None, Some([0.0; 2]), Some([1.234_56, -7.654_32])],
+            nodes: [2, 2],
+            modes: vec![BendingMode { course: vec![0.0, 0.0, 9876.5], map_a }],
+        };
+        let record = Record::new("A/b.c".into(), "A/b.c.tif".into(), 1, Outcome::Failed(String::new()));
+        record.write(&folder, Some(&field)).unwrap();
+
+        assert_eq!(Record::read_all(&folder).unwrap()["A/b.c"].input, record.input);
+        let stored = Record::read_motion_field(&folder, "A/b.c").unwrap().unwrap();
+        let [exact, read] = [field, stored].map(|field| field.track_a([0.3, 0.8])[2]);
+        assert!((exact[0] - read[0]).abs() < 2e-3 && (exact[1] - read[1]).abs() < 2e-3, "{exact:?} {read:?}");
+    }
+}

@@ -1,0 +1,80 @@
+//! What an input's own file says. Records keep it, so that a rerun need not open what has not changed.
+
+use std::path::Path;
+use std::time::SystemTime;
+
+use nilas_formats::images::{Format, ImageFile};
+use nilas_formats::{SampleType, Size};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// Changes when a file is replaced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub bytes: u64,
+    pub modified_unix_us: u64,
+}
+
+impl Stamp {
+    pub(crate) fn of(path: &Path) -> Result<Self> {
+        let read = || {
+            let metadata = std::fs::metadata(path)?;
+            let modified = metadata.modified()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+            Ok(Self { bytes: metadata.len(), modified_unix_us: modified.as_micros() as u64 })
+        };
+        read().map_err(|error| Error::io(path, error))
+    }
+}
+
+/// Doses are in e/Å², except the one per pixel.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Survey {
+    pub stamp: Stamp,
+    pub format: Format,
+    /// For EER, the sensor's size and the raw frames.
+    pub size: Size,
+    pub frames: usize,
+    pub pixel_size_a: Option<f64>,
+    pub voltage_kv: Option<f64>,
+    pub total_dose: Option<f64>,
+    pub total_dose_per_pixel: Option<f64>,
+    pub frame_doses: Option<Vec<f64>>,
+    pub gain_name: Option<String>,
+    /// Whether every RELION from 3.1 would see the same pixels in it as Nilas does.
+    pub suits_relion: bool,
+}
+
+impl Survey {
+    /// The stamp is taken first, so a file that grows meanwhile is stale at the next run.
+    pub(crate) fn open(path: &Path) -> Result<(Self, ImageFile)> {
+        let stamp = Stamp::of(path)?;
+        let file = ImageFile::open(path)?;
+        let header = file.header();
+        // RELION takes all bytes as signed, and half-precision files are those shorter than their pixels once read.
+        let is_widened = stamp.bytes < (header.size.area() * header.sample_type.bytes()) as u64;
+        let is_plain_mrc = header.format == Format::Mrc && header.sample_type != SampleType::U8 && !is_widened;
+        let survey = Self {
+            stamp,
+            format: header.format,
+            size: header.size,
+            frames: header.frames,
+            pixel_size_a: header.pixel_size_a,
+            voltage_kv: header.voltage_kv,
+            total_dose: header.total_dose_e_per_a2,
+            total_dose_per_pixel: header.total_dose_e_per_pixel,
+            frame_doses: header.frame_doses_e_per_a2.clone(),
+            gain_name: header.gain_reference.as_ref().and_then(|path| path.rsplit(['\\', '/']).next().map(Into::into)),
+            suits_relion: is_plain_mrc && path.extension().is_some_and(|extension| extension == "mrc"),
+        };
+        Ok((survey, file))
+    }
+
+    pub fn is_movie(&self) -> bool {
+        self.frames > 1 || self.is_eer()
+    }
+
+    pub fn is_eer(&self) -> bool {
+        self.format == Format::Eer
+    }
+}

@@ -1,0 +1,161 @@
+//! The thread that hears from all others, obeys commands and keeps the lists current.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Receiver;
+use nilas_kernels::{Device, open_device};
+
+use super::{Command, Ending, Event, Report, Shared, worker};
+use crate::folder::write_lists;
+use crate::plan::Job;
+use crate::{Error, Ledger, Outcome, Plan, Record, Result, Status, Throughput};
+
+/// The lists are rewritten no more often than this, and for no more than a twentieth of the time.
+const LEAST_LIST_INTERVAL: Duration = Duration::from_secs(5);
+
+pub(super) struct Coordinator {
+    shared: Arc<Shared>,
+    ledger: Ledger,
+    inputs: HashSet<PathBuf>,
+    on_event: Box<dyn FnMut(Event) + Send>,
+    /// The ids of the devices that have a thread.
+    running: HashSet<String>,
+    throughput: Vec<Throughput>,
+    warned: HashSet<String>,
+    lists_due: Option<Instant>,
+    list_interval: Duration,
+    fault: Option<Error>,
+}
+
+impl Coordinator {
+    pub fn new(shared: Arc<Shared>, ledger: Ledger, plan: Plan, on_event: Box<dyn FnMut(Event) + Send>) -> Self {
+        Self {
+            shared,
+            ledger,
+            inputs: plan.inputs,
+            on_event,
+            running: HashSet::new(),
+            throughput: Vec::new(),
+            warned: plan.warnings.into_iter().collect(),
+            lists_due: None,
+            list_interval: LEAST_LIST_INTERVAL,
+            fault: None,
+        }
+    }
+
+    pub fn run(mut self, devices: Vec<Arc<dyn Device>>, inbox: &Receiver<Report>) -> Ending {
+        for device in devices {
+            self.launch(device.info().id.clone(), move || Ok(device));
+        }
+        while !self.running.is_empty() {
+            let report = match self.lists_due {
+                Some(due) => inbox.recv_deadline(due).ok(),
+                None => inbox.recv().ok(),
+            };
+            let outcome = match report {
+                Some(report) => self.hear(report),
+                None => self.refresh_lists(),
+            };
+            self.stop_on(outcome);
+        }
+        self.end()
+    }
+
+    fn hear(&mut self, report: Report) -> Result<()> {
+        match report {
+            Report::Command(command) => self.obey(command),
+            Report::DeviceReady(info) => (self.on_event)(Event::DeviceReady(info)),
+            Report::DeviceEnded(id) => drop(self.running.remove(&id)),
+            Report::Started { name, device_id } => (self.on_event)(Event::Started { name, device_id }),
+            Report::Done(record) => self.enter(record),
+            Report::Failed(_, error) if error.is_out_of_space() => return Err(error),
+            Report::Failed(job, error) => self.fail(job, &error),
+            Report::Warning(text) => self.warn(text),
+        }
+        Ok(())
+    }
+
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::Pause => self.shared.queue.set_paused(true),
+            Command::Resume => self.shared.queue.set_paused(false),
+            Command::Stop => self.shared.queue.close(),
+            Command::Switch { device_id, on } => {
+                self.shared.queue.switch(&device_id, on);
+                if on && !self.running.contains(&device_id) {
+                    let options = self.shared.device_options();
+                    self.launch(device_id.clone(), move || open_device(&device_id, &options));
+                }
+            }
+        }
+    }
+
+    fn launch(&mut self, id: String, open: impl FnOnce() -> nilas_kernels::Result<Arc<dyn Device>> + Send + 'static) {
+        self.running.insert(id.clone());
+        let shared = self.shared.clone();
+        std::thread::spawn(move || {
+            match open() {
+                Ok(device) => worker::work(&shared, device.as_ref()),
+                Err(error) => shared.report(Report::Warning(error.to_string())),
+            }
+            shared.report(Report::DeviceEnded(id));
+        });
+    }
+
+    fn fail(&mut self, job: Job, error: &Error) {
+        let context = self.shared.context.clone();
+        let (input, described) = (job.input.path.display().to_string(), context.here.describe(error));
+        let cause = if described.starts_with(&input) { described } else { format!("{input}: {described}") };
+        let record = Record::new(job.name, job.input.path, context.run, Outcome::Failed(cause));
+        if let Err(error) = record.write(&context.folder, None) {
+            self.warn(context.here.describe(&error));
+        }
+        self.enter(record);
+    }
+
+    fn enter(&mut self, record: Record) {
+        let record = Arc::new(record);
+        self.ledger.add(record.clone());
+        self.lists_due.get_or_insert(Instant::now() + self.list_interval);
+        if let Some(work) = record.results().and_then(|results| results.work.last()) {
+            Throughput::tally(&mut self.throughput, work);
+            (self.on_event)(Event::Throughput(self.throughput.clone()));
+        }
+        (self.on_event)(Event::Finished(record));
+    }
+
+    fn warn(&mut self, text: String) {
+        if self.warned.insert(text.clone()) {
+            (self.on_event)(Event::Warning(text));
+        }
+    }
+
+    fn refresh_lists(&mut self) -> Result<()> {
+        let start = Instant::now();
+        self.lists_due = None;
+        write_lists(&self.shared.context, &self.ledger)?;
+        self.list_interval = LEAST_LIST_INTERVAL.max(20 * start.elapsed());
+        Ok(())
+    }
+
+    fn stop_on(&mut self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.shared.queue.close();
+            self.fault.get_or_insert(error);
+        }
+    }
+
+    /// The last lists come from the disk, to take in what other processes have added meanwhile.
+    fn end(mut self) -> Ending {
+        let context = self.shared.context.clone();
+        let written = Ledger::read(&context.folder).and_then(|ledger| write_lists(&context, &ledger));
+        self.stop_on(written);
+        let items = self.ledger.items().into_iter().filter(|item| self.inputs.contains(item.input));
+        let status = Status::new(items, &self.ledger.selection, &self.throughput);
+        (self.on_event)(Event::Ended);
+        Ending { status, fault: self.fault }
+    }
+}

@@ -1,0 +1,102 @@
+//! A running session. Different inputs are read, corrected and finished at the same time:
+//!
+//! ```text
+//! reader ── one queue ──┬─ device: motion ── finishers: CTF, previews, files, record ─┬─ coordinator: lists, events
+//!                       └─ device: motion ── finishers ───────────────────────────────┘
+//! ```
+//!
+//! Every hand-over waits for its taker, so the inputs in memory are those that some thread is working on.
+
+mod buffers;
+mod coordinator;
+mod dispatch;
+mod events;
+mod finish;
+mod reader;
+mod task;
+mod worker;
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use coordinator::Coordinator;
+use crossbeam_channel::Sender;
+use dispatch::Dispatch;
+pub use events::{Command, Ending, Event};
+use nilas_kernels::DeviceOptions;
+use task::{Report, Task};
+
+use crate::plan::Context;
+use crate::{Plan, Result};
+
+pub struct Session {
+    controller: Controller,
+    coordinator: JoinHandle<Ending>,
+}
+
+/// Sends commands from any thread. After the end they are ignored.
+#[derive(Clone)]
+pub struct Controller(Sender<Report>);
+
+/// What the threads of a session have in common.
+struct Shared {
+    context: Arc<Context>,
+    queue: Dispatch<Task<reader::Loaded>>,
+    reports: Sender<Report>,
+}
+
+impl Session {
+    /// Opens the devices, prepares the results folder, and returns once the work is under way. A device or a gain
+    /// reference that cannot be opened leaves the folder untouched.
+    ///
+    /// `on_event` is called on the session's own thread, and should be quick.
+    pub fn start(mut plan: Plan, on_event: impl FnMut(Event) + Send + 'static) -> Result<Self> {
+        let (reports, inbox) = crossbeam_channel::unbounded();
+        let shared = Arc::new(Shared { context: plan.context.clone(), queue: Dispatch::new(), reports });
+        let (jobs, reading) = (std::mem::take(&mut plan.jobs), shared.clone());
+        std::thread::spawn(move || reader::read_all(&reading, jobs));
+
+        let prepare = || {
+            let choice = shared.context.settings.value(|it| it.device.clone());
+            let (devices, detectors) = std::thread::scope(|scope| {
+                let detectors = scope.spawn(|| plan.load_detector());
+                let devices = choice.open(&shared.device_options(), |text| shared.report(Report::Warning(text)));
+                (devices, detectors.join().expect("loading a gain reference does not panic"))
+            });
+            detectors?.into_iter().for_each(|text| shared.report(Report::Warning(text)));
+            let devices = devices?;
+            Ok((devices, plan.prepare_folder()?))
+        };
+        let (devices, ledger) = prepare().inspect_err(|_: &crate::Error| shared.queue.close())?;
+
+        let controller = Controller(shared.reports.clone());
+        let coordinator = Coordinator::new(shared, ledger, plan, Box::new(on_event));
+        Ok(Self { controller, coordinator: std::thread::spawn(move || coordinator.run(devices, &inbox)) })
+    }
+
+    pub fn controller(&self) -> Controller {
+        self.controller.clone()
+    }
+
+    pub fn wait(self) -> Ending {
+        self.coordinator.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Controller {
+    pub fn send(&self, command: Command) {
+        self.0.send(Report::Command(command)).ok();
+    }
+}
+
+impl Shared {
+    /// A report that comes after the end has no one to hear it.
+    fn report(&self, report: Report) {
+        self.reports.send(report).ok();
+    }
+
+    fn device_options(&self) -> DeviceOptions {
+        let gigabytes = self.context.settings.get(|it| it.gpu_memory);
+        DeviceOptions { gpu_memory_bytes: gigabytes.map(|gigabytes| (gigabytes.value * 1e9) as u64) }
+    }
+}

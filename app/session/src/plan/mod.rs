@@ -1,0 +1,204 @@
+//! From a request to the work that it needs: which inputs there are, their settings, and what is done already.
+
+mod freshness;
+mod names;
+mod prepare;
+mod sample;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use nilas_formats::text::star::check_path;
+use sample::Sample;
+
+use crate::detector::Detectors;
+use crate::folder::{Manifest, Queued};
+use crate::inputs::{Finder, Input};
+use crate::recipe::UsualFrames;
+use crate::{
+    DetectorRecipe, Error, Layers, Record, Result, Results, ResultsFolder, Selection, Settings, Source, Stage,
+    StampedFile, Value, WorkingFolder,
+};
+
+/// A run as the user asked for it. Paths start from the working folder.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub working_folder: WorkingFolder,
+    /// Movies, micrographs, folders, patterns or STAR lists.
+    pub inputs: Vec<PathBuf>,
+    pub out: PathBuf,
+    pub settings: Layers,
+}
+
+/// A request that has been checked and can start.
+pub struct Plan {
+    /// The first input that could be read, and what it is: "2880 × 2046 × 30, TIFF".
+    pub example: Option<(PathBuf, String)>,
+    /// The example's settings. Those that come from a list, a sidecar or a header are taken anew for each input.
+    pub values: Vec<Value>,
+    pub warnings: Vec<String>,
+    /// These three add up to the number of inputs.
+    pub to_do: usize,
+    pub up_to_date: usize,
+    pub refused: Vec<String>,
+    pub selection: Selection,
+    pub(crate) context: Arc<Context>,
+    pub(crate) jobs: Vec<Job>,
+    pub(crate) inputs: HashSet<PathBuf>,
+    settings_to_store: Settings,
+    sampled_detectors: Vec<DetectorRecipe>,
+    records: BTreeMap<String, Arc<Record>>,
+    manifest: Manifest,
+    has_moved: bool,
+}
+
+/// What every input of a run is processed with.
+pub(crate) struct Context {
+    pub here: WorkingFolder,
+    /// The same folder by its absolute path, and as STAR files name it.
+    pub folder: ResultsFolder,
+    pub folder_as_named: ResultsFolder,
+    pub settings: Layers,
+    pub usual_frames: UsualFrames,
+    pub detectors: Detectors,
+    pub run: u32,
+}
+
+#[derive(Debug)]
+pub(crate) struct Job {
+    pub name: String,
+    pub input: Input,
+    /// An earlier run's results, with what is stale taken out, if its motion correction still holds.
+    pub kept: Option<Box<Results>>,
+}
+
+impl Context {
+    pub fn until(&self) -> Stage {
+        self.settings.value(|it| it.until)
+    }
+}
+
+impl Plan {
+    /// Reads a few headers and the results folder's records, and writes nothing.
+    pub fn new(request: &Request) -> Result<Self> {
+        let (here, settings) = (&request.working_folder, &request.settings);
+        settings.check()?;
+        let results_path = here.relative(&request.out);
+        check_path(&results_path.join("micrographs"))?;
+        let folder = ResultsFolder::claim(&here.absolute(&results_path))?;
+        let folder_as_named = ResultsFolder::at(&results_path);
+        let camera_files = camera_files(request, &folder_as_named)?;
+        let (inputs, mut warnings) = Finder::new(here, &folder_as_named, &camera_files).find(&request.inputs)?;
+
+        let (records, earlier) = (Record::read_all(&folder)?, Manifest::read(&folder)?);
+        check_working_folder(here, &folder, &earlier, &records)?;
+        let (jobs, refused) = names::assign(inputs, &records);
+        let sample = Sample::take(here, &jobs);
+        let context = Context {
+            here: here.clone(),
+            settings: settings.clone(),
+            usual_frames: sample.usual_frames(here, &records),
+            detectors: Detectors::default(),
+            run: records.values().map(|record| record.run).fold(earlier.run, u32::max) + 1,
+            folder,
+            folder_as_named,
+        };
+        let findings = sample.resolve(&context)?;
+        warnings.extend(findings.warnings);
+
+        let named: Vec<_> = jobs.iter().map(|job| job.input.path.clone()).collect();
+        let (jobs, still_pending) = freshness::sort_out(&context, jobs, &records, &earlier);
+        let queued =
+            jobs.iter().map(|it| Queued { name: it.name.clone(), input: it.input.path.clone(), run: context.run });
+        let selection = match settings.get(|it| it.accept.clone()) {
+            Some(rules) => Selection { accept: rules.value },
+            None => Selection::read(&context.folder)?,
+        };
+        Ok(Self {
+            example: findings.example,
+            values: findings.values,
+            warnings,
+            to_do: jobs.len(),
+            up_to_date: named.len() - jobs.len(),
+            refused: refused.iter().map(|refused| refused.cause.clone()).collect(),
+            inputs: named.into_iter().chain(refused.iter().map(|refused| refused.input.clone())).collect(),
+            settings_to_store: settings_to_store(&context, findings.defaults, &selection)?,
+            selection,
+            sampled_detectors: findings.detectors,
+            has_moved: earlier.results_path != results_path,
+            manifest: Manifest {
+                run: context.run,
+                working_folder: here.path().to_string_lossy().into_owned(),
+                results_path,
+                queued: queued.chain(still_pending).collect(),
+                refused,
+            },
+            records,
+            jobs,
+            context: Arc::new(context),
+        })
+    }
+
+    /// Loads the gain and the defects ahead of the first movie, and gives their warnings. They need only fit some of
+    /// the movies: in a batch of two sizes the others fail alone.
+    pub(crate) fn load_detector(&self) -> Result<Vec<String>> {
+        let mut first_error = None;
+        for recipe in self.sampled_detectors.iter().filter(|_| self.to_do > 0) {
+            match self.context.detectors.load(&self.context.here, recipe) {
+                Ok(loaded) => return Ok(loaded.warnings.clone()),
+                Err(error) => drop(first_error.get_or_insert(error)),
+            }
+        }
+        first_error.map_or(Ok(Vec::new()), Err)
+    }
+}
+
+/// The gain reference and the defects that the user gave, which must be there.
+fn camera_files(request: &Request, results: &ResultsFolder) -> Result<Vec<PathBuf>> {
+    let typed = [request.settings.get(|it| it.gain.clone()), request.settings.get(|it| it.defects.clone())];
+    let check = |path: &Path| match StampedFile::new(&request.working_folder, path)?.path {
+        path if results.owns(&path) => Err(Error::InResults(path)),
+        path => Ok(path),
+    };
+    typed.into_iter().flatten().map(|path| check(&path.value)).collect()
+}
+
+/// From another working folder the same movies would get other names, and so be in the lists twice.
+fn check_working_folder(
+    here: &WorkingFolder,
+    folder: &ResultsFolder,
+    earlier: &Manifest,
+    records: &BTreeMap<String, Arc<Record>>,
+) -> Result<()> {
+    let there = Path::new(&earlier.working_folder);
+    let is_same = |one: &Path, other: &Path| one.canonicalize().is_ok_and(|one| Some(one) == other.canonicalize().ok());
+    let is_filled = records.values().any(|record| record.results().is_some());
+    if is_filled && !is_same(there, here.path()) && is_same(&there.join(&earlier.results_path), folder.path()) {
+        let cause = format!("its paths start from {}: run there, or choose another --out", there.display());
+        return Err(Error::invalid(folder.path(), cause));
+    }
+    Ok(())
+}
+
+/// Values that the inputs gave are left out: taken back as settings, one input's would override every other's.
+fn settings_to_store(context: &Context, defaults: Settings, selection: &Selection) -> Result<Settings> {
+    let typed = context.settings.flattened()?;
+    let from_here = |path: Option<PathBuf>| path.map(|path| context.here.relative(&path));
+    Ok(Settings {
+        cs: typed.cs.or(defaults.cs),
+        amplitude_contrast: typed.amplitude_contrast.or(defaults.amplitude_contrast),
+        pre_exposure: typed.pre_exposure.or(defaults.pre_exposure),
+        phase_plate: typed.phase_plate.or(defaults.phase_plate),
+        gain: from_here(typed.gain.clone()),
+        defects: from_here(typed.defects.clone()),
+        accept: Some(selection.accept.clone()),
+        ..typed
+    })
+}
+
+impl Value {
+    fn is_from_the_inputs(&self) -> bool {
+        (Source::List..=Source::Header).contains(&self.source)
+    }
+}

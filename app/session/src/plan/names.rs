@@ -1,0 +1,33 @@
+//! Giving each input its name, and refusing those that cannot have one.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use nilas_formats::text::star::check_path;
+
+use super::Job;
+use crate::Record;
+use crate::folder::Refused;
+use crate::inputs::{Input, name_of};
+
+/// A name belongs to the input whose results bear it, or else to the first that asks for it.
+pub(super) fn assign(inputs: Vec<Input>, records: &BTreeMap<String, Arc<Record>>) -> (Vec<Job>, Vec<Refused>) {
+    let done = records.values().filter(|record| record.results().is_some());
+    let mut owners: HashMap<_, PathBuf> = done.map(|record| (record.name.clone(), record.input.clone())).collect();
+    let (mut jobs, mut refused) = (Vec::new(), Vec::new());
+    for input in inputs {
+        let name = name_of(&input.path);
+        let cause = match check_path(&input.path) {
+            Err(error) => Some(error.to_string()),
+            Ok(()) => Some(&*owners.entry(name.clone()).or_insert_with(|| input.path.clone()))
+                .filter(|owner| **owner != input.path)
+                .map(|owner| format!("{}: its name, {name}, is taken by {}", input.path.display(), owner.display())),
+        };
+        match cause {
+            Some(cause) => refused.push(Refused { name, input: input.path.to_string_lossy().as_ref().into(), cause }),
+            None => jobs.push(Job { name, input, kept: None }),
+        }
+    }
+    (jobs, refused)
+}

@@ -1,0 +1,105 @@
+//! What a few inputs tell of the batch before it starts.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Context, Job};
+use crate::inputs::Input;
+use crate::recipe::{Remarks, UsualFrames};
+use crate::{DetectorRecipe, Recipe, Record, Result, Settings, Stamp, Survey, Value, WorkingFolder};
+
+const SAMPLE_SIZE: usize = 16;
+
+/// Inputs spread evenly over the batch, less those that cannot be read, which fail when their turn comes.
+pub(super) struct Sample(Vec<(Input, Survey)>);
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub example: Option<(PathBuf, String)>,
+    pub values: Vec<Value>,
+    pub warnings: Vec<String>,
+    /// Those that every sampled input fell back on.
+    pub defaults: Settings,
+    pub detectors: Vec<DetectorRecipe>,
+}
+
+impl Sample {
+    pub fn take(here: &WorkingFolder, jobs: &[Job]) -> Self {
+        let count = jobs.len().min(SAMPLE_SIZE);
+        let survey = |index: usize| {
+            let input = &jobs[index * jobs.len() / count].input;
+            Some((input.clone(), Survey::open(&here.absolute(&input.path)).ok()?.0))
+        };
+        Self((0..count).into_par_iter().filter_map(survey).collect())
+    }
+
+    /// Movies that are done and lie beside the sample count too, so that a rerun on one short movie knows it for one.
+    pub fn usual_frames(&self, here: &WorkingFolder, records: &BTreeMap<String, Arc<Record>>) -> UsualFrames {
+        let sampled: HashSet<_> = self.0.iter().map(|(input, _)| input.path.as_path()).collect();
+        let folders: HashSet<_> = sampled.iter().map(|path| path.parent()).collect();
+        let is_neighbour = |record: &&Arc<Record>| {
+            folders.contains(&record.input.parent()) && !sampled.contains(record.input.as_path())
+        };
+        let neighbours = records.values().filter(is_neighbour).filter_map(|record| {
+            let survey = &record.results()?.survey;
+            Stamp::of(&here.absolute(&record.input)).is_ok_and(|stamp| stamp == survey.stamp).then_some(survey)
+        });
+        UsualFrames::among(self.0.iter().map(|(_, survey)| survey).chain(neighbours.take(SAMPLE_SIZE)))
+    }
+
+    /// Fails if the settings suit none of the movies, or none of the micrographs where there are no movies.
+    pub fn resolve(&self, context: &Context) -> Result<Findings> {
+        let has_movies = self.0.iter().any(|(_, survey)| survey.is_movie());
+        let (mut resolved, mut first_error) = (Vec::new(), None);
+        for (input, survey) in self.0.iter().filter(|(_, survey)| survey.is_movie() == has_movies) {
+            match Recipe::resolve(context, input, survey) {
+                Ok((recipe, remarks)) => resolved.push((input, survey, recipe, remarks)),
+                Err(error) => drop(first_error.get_or_insert(error)),
+            }
+        }
+        let typical = resolved.iter().find(|(.., remarks)| remarks.notes.is_empty()).or(resolved.first());
+        let Some((input, survey, _, remarks)) = typical else {
+            return first_error.map_or(Ok(Findings::default()), Err);
+        };
+        let mut findings = Findings {
+            example: Some((input.path.clone(), describe(survey))),
+            values: remarks.values.clone(),
+            defaults: remarks.defaults.clone(),
+            ..Findings::default()
+        };
+        for (_, _, recipe, remarks) in resolved {
+            findings.add(recipe, remarks);
+        }
+        Ok(findings)
+    }
+}
+
+impl Findings {
+    fn add(&mut self, recipe: Recipe, remarks: Remarks) {
+        extend_with_new(&mut self.warnings, remarks.warnings);
+        extend_with_new(&mut self.detectors, recipe.sum.movie.and_then(|movie| movie.detector));
+        let (all, own) = (&mut self.defaults, remarks.defaults);
+        all.cs = all.cs.and(own.cs);
+        all.amplitude_contrast = all.amplitude_contrast.and(own.amplitude_contrast);
+        all.pre_exposure = all.pre_exposure.and(own.pre_exposure);
+        all.phase_plate = all.phase_plate.and(own.phase_plate);
+    }
+}
+
+fn extend_with_new<T: PartialEq>(known: &mut Vec<T>, found: impl IntoIterator<Item = T>) {
+    for item in found {
+        if !known.contains(&item) {
+            known.push(item);
+        }
+    }
+}
+
+fn describe(survey: &Survey) -> String {
+    match survey.is_movie() {
+        true => format!("{} movie, {} × {}", survey.format, survey.size, survey.frames),
+        false => format!("{} micrograph, {}", survey.format, survey.size),
+    }
+}

@@ -1,0 +1,136 @@
+//! The dose of each frame, and how EER's raw frames are grouped by it.
+
+use std::collections::HashMap;
+
+use nilas_formats::Size;
+use nilas_formats::images::EerRendering;
+
+use super::{Resolver, brief};
+use crate::{Error, Result, Source, Sourced, Survey};
+
+/// In e/Å²: enough signal to align by, and little motion within it.
+const FRACTION_DOSE: f64 = 1.0;
+
+/// How many frames a whole movie has, for each camera. One with fewer was cut short, and so had less than the total.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct UsualFrames(HashMap<(Size, bool), usize>);
+
+impl UsualFrames {
+    /// The commonest count, and the larger of two that are as common.
+    pub fn among<'a>(surveys: impl Iterator<Item = &'a Survey>) -> Self {
+        let mut votes = HashMap::new();
+        for survey in surveys.filter(|survey| survey.is_movie()) {
+            *votes.entry((survey.size, survey.is_eer(), survey.frames)).or_insert(0_usize) += 1;
+        }
+        let mut votes: Vec<_> = votes.into_iter().collect();
+        votes.sort_by_key(|&((_, _, frames), count)| (count, frames));
+        Self(votes.into_iter().map(|((size, is_eer, frames), _)| ((size, is_eer), frames)).collect())
+    }
+
+    fn like(&self, survey: &Survey) -> usize {
+        self.0.get(&(survey.size, survey.is_eer())).copied().unwrap_or(survey.frames)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Dose {
+    PerFrame(f64),
+    Total(f64),
+}
+
+impl Resolver<'_> {
+    pub(super) fn stated_dose(&self, pixel_size_a: f64) -> Option<Sourced<Dose>> {
+        let typed = |it: &crate::Settings| it.dose_per_frame.map(Dose::PerFrame).or(it.total_dose.map(Dose::Total));
+        let in_header = (self.survey.frame_doses.as_ref().map(|doses| doses.iter().sum()))
+            .or(self.survey.total_dose)
+            .or(self.survey.total_dose_per_pixel.map(|dose| dose / pixel_size_a.powi(2)));
+        self.first(typed, [None, self.sidecar.total_dose, in_header].map(|total| total.map(Dose::Total)))
+    }
+
+    pub(super) fn doses_and_fractions(&mut self, pixel_size_a: f64) -> Result<(Vec<f64>, Option<EerRendering>)> {
+        let Sourced { value: dose, source } = self.stated_dose(pixel_size_a).expect("a missing dose was refused");
+        let usual = self.context.usual_frames.like(self.survey);
+        let (count, kind) = (self.survey.frames, if self.survey.is_eer() { "raw frames" } else { "frames" });
+        let stored_doses = match dose {
+            Dose::PerFrame(dose) => vec![dose / self.raw_frames_in_typed_frame()? as f64; count],
+            Dose::Total(total) => self.share_out(source.gives(total), usual.max(count)),
+        };
+        let eer = self.survey.is_eer().then(|| self.fractions(stored_doses[0])).transpose()?;
+        let group = eer.map_or(1, |eer| eer.raw_frames_per_fraction);
+        let doses: Vec<_> = stored_doses.chunks_exact(group).map(|doses| to_nine_places(doses.iter().sum())).collect();
+
+        let total: f64 = doses.iter().sum();
+        let summary = format!("{} e/Å² in all, {} a frame", brief(total), brief(total / doses.len() as f64));
+        if count != usual {
+            self.remarks
+                .notes
+                .push(format!("has {count} {kind} where most movies have {usual}; its dose is {summary}"));
+        }
+        self.describe("dose", source, summary);
+        Ok((doses, eer))
+    }
+
+    /// One dose for each stored frame. `whole` is the count that the total is for, unless its own source has one.
+    fn share_out(&mut self, total: Sourced<f64>, whole: usize) -> Vec<f64> {
+        let count = self.survey.frames;
+        let in_sidecar = self.sidecar.frame_doses.as_ref();
+        let is_whole = |doses: &&Vec<f64>| doses.len() == whole;
+        let (shares, whole) = match total.source {
+            Source::Header => (self.survey.frame_doses.as_ref().filter(|doses| doses.len() == count), count),
+            Source::Sidecar => (in_sidecar.filter(|doses| doses.len() >= count), whole),
+            _ => (in_sidecar.filter(is_whole).or(self.survey.frame_doses.as_ref().filter(is_whole)), whole),
+        };
+        let Some(shares) = shares.filter(|_| !self.survey.is_eer()) else {
+            return vec![total.value / whole as f64; count];
+        };
+        if shares.len() > whole {
+            self.remarks.notes.push(format!("has {count} of the {} frames that its sidecar lists", shares.len()));
+        }
+        let scale = total.value / shares.iter().sum::<f64>();
+        shares[..count].iter().map(|share| share * scale).collect()
+    }
+
+    fn raw_frames_in_typed_frame(&self) -> Result<usize> {
+        let typed = self.settings.get(|it| it.eer_fraction).map(|fraction| fraction.value);
+        let ambiguous = "for EER, --dose-per-frame is that of a fraction: give --eer-fraction too, or --total-dose";
+        if self.survey.is_eer() { typed.ok_or_else(|| Error::Unfit(ambiguous.to_owned())) } else { Ok(1) }
+    }
+
+    fn fractions(&mut self, raw_frame_dose: f64) -> Result<EerRendering> {
+        let raw_frames = self.survey.frames;
+        let by_dose = ((FRACTION_DOSE / raw_frame_dose).round() as usize).min(raw_frames / 2).max(1);
+        let group = self.settings.get(|it| it.eer_fraction).unwrap_or(Source::Default.gives(by_dose));
+        let Sourced { value: group, source } = group;
+        if group > raw_frames {
+            let input = self.input.path.display();
+            return Err(Error::Unfit(format!("{input}: --eer-fraction {group} is more than its {raw_frames} frames")));
+        }
+        let (fractions, left_over) = (raw_frames / group, raw_frames % group);
+        self.describe("EER fractions", source, format!("{fractions} of {group} raw frames, {left_over} left over"));
+        if left_over > 0 {
+            let warning = format!("{left_over} of {raw_frames} raw EER frames are left over and not summed");
+            self.remarks.warnings.push(warning);
+        }
+        let Sourced { value: upsample, source } = self.settings.sourced(|it| it.eer_upsample);
+        self.describe("EER upsampling", source, if upsample == 1 { "1" } else { "2, which halves the pixel size" });
+        Ok(EerRendering { raw_frames_per_fraction: group, upsample })
+    }
+}
+
+/// So that one dose gives one recipe, whether it was stated by the frame or in total.
+fn to_nine_places(dose: f64) -> f64 {
+    (dose * 1e9).round() / 1e9
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_count_is_the_commonest_for_each_size_and_the_larger_in_a_tie() {
+        let movie = |(side, frames)| Survey { size: Size::square(side), frames, ..Survey::default() };
+        let surveys = [(64, 20), (64, 30), (64, 30), (64, 50), (128, 8), (128, 12), (128, 1), (128, 1)].map(movie);
+        let usual = UsualFrames::among(surveys.iter());
+        assert_eq!([(64, 20), (128, 8), (256, 5)].map(|it| usual.like(&movie(it))), [30, 12, 5]);
+    }
+}

@@ -1,0 +1,49 @@
+//! Values that are possible but probably a slip.
+
+use std::ops::RangeInclusive;
+
+use super::{Resolver, Stated, brief, with_sources};
+use crate::{Sourced, SumRecipe};
+
+const LIKELY_PIXEL_SIZES_A: RangeInclusive<f64> = 0.15..=6.0;
+const LIKELY_VOLTAGES_KV: RangeInclusive<f64> = 60.0..=400.0;
+/// In e/Å², from one tilt of a tomogram to a long single-particle exposure.
+const LIKELY_TOTAL_DOSES: RangeInclusive<f64> = 2.0..=200.0;
+const LIKELY_AMPLITUDE_CONTRASTS: RangeInclusive<f64> = 0.0..=0.5;
+/// A calibrated pixel size is often this far from the nominal one.
+const TOLERATED_DISAGREEMENT: f64 = 0.05;
+
+impl Resolver<'_> {
+    pub(super) fn raise_doubts(&mut self, pixel_size: Sourced<f64>, voltage: Sourced<f64>, sum: &SumRecipe) {
+        self.doubt("a pixel size", pixel_size, " Å", LIKELY_PIXEL_SIZES_A, self.stated_pixel_sizes());
+        self.doubt("a voltage", voltage, " kV", LIKELY_VOLTAGES_KV, self.stated_voltages());
+        if let Some(contrast) = self.settings.get(|it| it.amplitude_contrast) {
+            self.doubt("an amplitude contrast", contrast, "", LIKELY_AMPLITUDE_CONTRASTS, [None; 3]);
+        }
+        // Measured doses differ from movie to movie, and would each give a warning of their own.
+        let typed_dose = self.settings.get(|it| it.dose_per_frame.or(it.total_dose));
+        match (&sum.movie, typed_dose) {
+            (Some(movie), Some(typed)) => {
+                let total = typed.source.gives(movie.frame_doses.iter().sum());
+                self.doubt("a total dose", total, " e/Å²", LIKELY_TOTAL_DOSES, [None; 3]);
+            }
+            (None, _) if self.settings.value(|it| it.bin) != 1.0 => {
+                self.remarks.warnings.push("--bin applies to movies: finished micrographs keep their size".to_owned());
+            }
+            _ => {}
+        }
+    }
+
+    fn doubt(&mut self, what: &str, used: Sourced<f64>, unit: &str, likely: RangeInclusive<f64>, stated: Stated<f64>) {
+        let subject = format!("{what} of {}{unit} ({})", brief(used.value), used.source);
+        let disagrees = |other: &Sourced<f64>| (other.value / used.value - 1.0).abs() > TOLERATED_DISAGREEMENT;
+        let other = with_sources(stated).filter(|other| other.source > used.source).find(disagrees);
+        if let Some(Sourced { value, source }) = other {
+            self.remarks.warnings.push(format!("{subject} is used, but the {source} says {}{unit}", brief(value)));
+        }
+        if !likely.contains(&used.value) {
+            let (least, most) = likely.into_inner();
+            self.remarks.warnings.push(format!("{subject} is unlikely: most are from {least} to {most}{unit}"));
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The checked settings of one input. A result is stale exactly when its stage's part of the recipe has changed.
+
+mod camera;
+mod dose;
+mod doubts;
+
+use std::ops::Range;
+
+pub(crate) use dose::UsualFrames;
+use nilas_formats::Size;
+use nilas_formats::images::EerRendering;
+use nilas_formats::images::mrc::Precision;
+use nilas_formats::text::relion::ListedInput;
+use nilas_formats::text::sidecar::{self, Sidecar};
+use nilas_stages::ctf::CtfSettings;
+use nilas_stages::optics::Optics;
+use serde::{Deserialize, Serialize};
+
+use crate::inputs::Input;
+use crate::plan::Context;
+use crate::{DetectorRecipe, Error, Layers, Required, Result, Settings, Source, Sourced, Survey};
+
+const DEFAULT_CS_MM: f64 = 2.7;
+const DEFAULT_AMPLITUDE_CONTRAST: f64 = 0.1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub sum: SumRecipe,
+    pub ctf: CtfSettings,
+    pub optics_group: Option<String>,
+}
+
+/// What the micrograph depends on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SumRecipe {
+    /// Of the input as it is read, so for EER after upsampling.
+    pub size: Size,
+    pub pixel_size_a: f64,
+    pub precision: Precision,
+    /// `None` for a finished micrograph.
+    pub movie: Option<MovieRecipe>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MovieRecipe {
+    pub voltage_kv: f64,
+    /// In e/Å², for every frame or EER fraction.
+    pub frame_doses: Vec<f64>,
+    pub pre_exposure: f64,
+    /// Counted from 0.
+    pub frames: Range<usize>,
+    pub bin: f64,
+    pub eer: Option<EerRendering>,
+    pub detector: Option<DetectorRecipe>,
+}
+
+impl MovieRecipe {
+    pub fn mean_frame_dose(&self) -> f64 {
+        self.frame_doses.iter().sum::<f64>() / self.frame_doses.len() as f64
+    }
+}
+
+/// One setting in words, and where it came from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Value {
+    pub name: &'static str,
+    pub text: String,
+    pub source: Source,
+}
+
+/// What came to light while a recipe was worked out.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Remarks {
+    pub values: Vec<Value>,
+    /// The defaults that were used where a list or a sidecar could have said otherwise.
+    pub defaults: Settings,
+    /// Of this input.
+    pub notes: Vec<String>,
+    /// Of the run, and worded alike for all the inputs that they apply to.
+    pub warnings: Vec<String>,
+}
+
+/// Every source of values for one input.
+struct Resolver<'a> {
+    context: &'a Context,
+    settings: &'a Layers,
+    input: &'a Input,
+    listed: &'a ListedInput,
+    sidecar: Sidecar,
+    sidecar_is_epus: bool,
+    survey: &'a Survey,
+    remarks: Remarks,
+}
+
+impl Recipe {
+    pub(crate) fn resolve(context: &Context, input: &Input, survey: &Survey) -> Result<(Self, Remarks)> {
+        let sidecar_path = sidecar::find(&context.here.absolute(&input.path));
+        let (sidecar, sidecar_fault) = match sidecar_path.as_deref().map(Sidecar::read).transpose() {
+            Ok(sidecar) => (sidecar.unwrap_or_default(), None),
+            Err(error) => (Sidecar::default(), Some(Error::from(error))),
+        };
+        let unlisted = ListedInput::default();
+        let mut resolver = Resolver {
+            context,
+            settings: &context.settings,
+            input,
+            listed: input.listed.as_deref().unwrap_or(&unlisted),
+            sidecar,
+            sidecar_is_epus: sidecar_path.is_some_and(|path| crate::inputs::has_extension(&path, &["xml"])),
+            survey,
+            remarks: Remarks::default(),
+        };
+        let fault = sidecar_fault.map(|fault| format!("its sidecar was not read: {}", context.here.describe(&fault)));
+        match (resolver.recipe(), fault) {
+            (Ok(recipe), fault) => {
+                resolver.remarks.notes.extend(fault);
+                Ok((recipe, resolver.remarks))
+            }
+            (Err(error @ Error::Missing { .. }), Some(fault)) => Err(Error::Unfit(format!("{error}; {fault}"))),
+            (Err(error), _) => Err(error),
+        }
+    }
+}
+
+impl Resolver<'_> {
+    fn recipe(&mut self) -> Result<Recipe> {
+        let (pixel_size, voltage) = self.required_values()?;
+        let pixel_size_a = self.show("pixel size", pixel_size, " Å");
+        let optics = self.optics(voltage);
+        let phase_plate = self.phase_plate();
+        let movie = self.survey.is_movie().then(|| self.movie(pixel_size_a, optics.voltage_kv)).transpose()?;
+        let upsample = movie.as_ref().and_then(|movie| movie.eer).map_or(1, |eer| eer.upsample);
+        let sum = SumRecipe {
+            size: upsampled(self.survey.size, upsample),
+            pixel_size_a: pixel_size_a / upsample as f64,
+            precision: if self.settings.value(|it| it.float16) { Precision::F16 } else { Precision::F32 },
+            movie,
+        };
+        self.raise_doubts(pixel_size, voltage, &sum);
+        Ok(Recipe {
+            sum,
+            ctf: CtfSettings { optics, phase_plate },
+            optics_group: self.listed.optics_group_name.clone(),
+        })
+    }
+
+    /// The pixel size and the voltage, once it is known that nothing is missing.
+    fn required_values(&self) -> Result<(Sourced<f64>, Sourced<f64>)> {
+        let pixel_size = self.first(|it| it.pixel_size, self.stated_pixel_sizes());
+        let voltage = self.first(|it| it.voltage, self.stated_voltages());
+        // A dose per pixel is known, and only waits for the pixel size.
+        let lacks_dose = self.survey.is_movie() && self.stated_dose(1.0).is_none();
+        match (pixel_size, voltage) {
+            (Some(pixel_size), Some(voltage)) if !lacks_dose => Ok((pixel_size, voltage)),
+            _ => {
+                let missing = [
+                    pixel_size.is_none().then_some(Required::PixelSize),
+                    voltage.is_none().then_some(Required::Voltage),
+                    lacks_dose.then_some(Required::Dose),
+                ];
+                Err(Error::Missing { input: self.input.path.clone(), missing: missing.into_iter().flatten().collect() })
+            }
+        }
+    }
+
+    fn stated_pixel_sizes(&self) -> Stated<f64> {
+        [self.listed.pixel_size_a, self.sidecar.pixel_size_for(self.survey.size), self.survey.pixel_size_a]
+    }
+
+    fn stated_voltages(&self) -> Stated<f64> {
+        [self.listed.voltage_kv, self.sidecar.voltage_kv, self.survey.voltage_kv]
+    }
+
+    fn optics(&mut self, voltage: Sourced<f64>) -> Optics {
+        let cs = self.first(|it| it.cs, [self.listed.cs_mm, self.sidecar.cs_mm, None]);
+        let cs = or_default(cs, DEFAULT_CS_MM, &mut self.remarks.defaults.cs);
+        let contrast = self.first(|it| it.amplitude_contrast, [self.listed.amplitude_contrast, None, None]);
+        let contrast = or_default(contrast, DEFAULT_AMPLITUDE_CONTRAST, &mut self.remarks.defaults.amplitude_contrast);
+        Optics {
+            voltage_kv: self.show("voltage", voltage, " kV"),
+            cs_mm: self.show("Cs", cs, " mm"),
+            amplitude_contrast: self.show("amplitude contrast", contrast, ""),
+        }
+    }
+
+    fn phase_plate(&mut self) -> bool {
+        let stated = self.first(|it| it.phase_plate, [None, self.sidecar.phase_plate, None]);
+        let Sourced { value, source } = or_default(stated, false, &mut self.remarks.defaults.phase_plate);
+        self.describe("phase plate", source, if value { "yes" } else { "no" });
+        value
+    }
+
+    fn movie(&mut self, pixel_size_a: f64, voltage_kv: f64) -> Result<MovieRecipe> {
+        let (frame_doses, eer) = self.doses_and_fractions(pixel_size_a)?;
+        let pre_exposure = self.first(|it| it.pre_exposure, [self.listed.pre_exposure, None, None]);
+        let pre_exposure = or_default(pre_exposure, 0.0, &mut self.remarks.defaults.pre_exposure);
+        Ok(MovieRecipe {
+            voltage_kv,
+            pre_exposure: self.show("pre-exposure", pre_exposure, " e/Å²"),
+            frames: self.frames(frame_doses.len())?,
+            frame_doses,
+            bin: self.show("binning", self.settings.sourced(|it| it.bin), ""),
+            detector: self.detector(upsampled(self.survey.size, eer.map_or(1, |eer| eer.upsample)))?,
+            eer,
+        })
+    }
+
+    fn frames(&mut self, count: usize) -> Result<Range<usize>> {
+        let Sourced { value: wanted, source } = self.settings.sourced(|it| it.frames);
+        let frames = wanted.within(count);
+        if frames.is_empty() {
+            let input = self.input.path.display();
+            return Err(Error::Unfit(format!("{input}: --frames {wanted} leaves none of its {count} frames")));
+        }
+        self.describe("frames", source, format!("{} to {} of {count}", frames.start + 1, frames.end));
+        Ok(frames)
+    }
+
+    /// The value from the first source that has one.
+    fn first<T>(&self, typed: impl Fn(&Settings) -> Option<T>, stated: Stated<T>) -> Option<Sourced<T>> {
+        self.settings.get(typed).or_else(|| with_sources(stated).next())
+    }
+
+    fn show(&mut self, name: &'static str, number: Sourced<f64>, unit: &str) -> f64 {
+        self.describe(name, number.source, format!("{}{unit}", brief(number.value)));
+        number.value
+    }
+
+    fn describe(&mut self, name: &'static str, source: Source, text: impl Into<String>) {
+        self.remarks.values.push(Value { name, text: text.into(), source });
+    }
+}
+
+/// What the STAR list, the sidecar and the header say.
+type Stated<T> = [Option<T>; 3];
+
+fn with_sources<T>(stated: Stated<T>) -> impl Iterator<Item = Sourced<T>> {
+    [Source::List, Source::Sidecar, Source::Header].into_iter().zip(stated).filter_map(|(from, it)| from.may_give(it))
+}
+
+fn or_default<T: Copy>(found: Option<Sourced<T>>, default: T, used: &mut Option<T>) -> Sourced<T> {
+    found.unwrap_or_else(|| Source::Default.gives(*used.insert(default)))
+}
+
+fn upsampled(size: Size, factor: usize) -> Size {
+    Size::new(size.width * factor, size.height * factor)
+}
+
+/// For display: no more than five decimals, and no trailing zeros.
+fn brief(value: f64) -> f64 {
+    (value * 1e5).round() / 1e5
+}

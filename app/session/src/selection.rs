@@ -1,0 +1,209 @@
+//! Which micrographs are accepted. It is worked out from the records, so a new rule redoes nothing.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::folder::{read_toml, write_text};
+use crate::settings::{parse_decimal, stored_as_text};
+use crate::{Error, Result, Results, ResultsFolder};
+
+/// A number by which micrographs are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Figure {
+    Drift,
+    Bending,
+    Defocus,
+    Astigmatism,
+    PhaseShift,
+    CtfFit,
+    CtfScore,
+    Ice,
+}
+
+impl Figure {
+    pub const ALL: [Self; 8] = [
+        Self::Drift,
+        Self::Bending,
+        Self::Defocus,
+        Self::Astigmatism,
+        Self::PhaseShift,
+        Self::CtfFit,
+        Self::CtfScore,
+        Self::Ice,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Drift => "drift",
+            Self::Bending => "bending",
+            Self::Defocus => "defocus",
+            Self::Astigmatism => "astigmatism",
+            Self::PhaseShift => "phase-shift",
+            Self::CtfFit => "ctf-fit",
+            Self::CtfScore => "ctf-score",
+            Self::Ice => "ice",
+        }
+    }
+
+    /// The value with as many digits as mean something, and its unit.
+    pub fn show(self, value: f64) -> String {
+        match self {
+            Self::Drift | Self::Bending | Self::CtfFit => format!("{value:.1} Å"),
+            Self::Defocus | Self::Astigmatism => format!("{value:.0} Å"),
+            Self::PhaseShift => format!("{value:.0}°"),
+            Self::CtfScore | Self::Ice => format!("{value:.2}"),
+        }
+    }
+
+    /// `None` if its stage has not run or does not apply.
+    pub fn of(self, results: &Results) -> Option<f64> {
+        let (motion, fit) = (results.motion.as_ref(), results.ctf.and_then(|ctf| ctf.fit));
+        let to_hundredths = |value: f32| (f64::from(value) * 100.0).round() / 100.0;
+        Some(match self {
+            Self::Drift => to_hundredths(motion?.drift_a),
+            Self::Bending => to_hundredths(motion?.bending_a),
+            Self::Defocus => fit?.defocus.u_a.midpoint(fit?.defocus.v_a),
+            Self::Astigmatism => (fit?.defocus.u_a - fit?.defocus.v_a).abs(),
+            Self::PhaseShift => fit.filter(|_| results.recipe.ctf.phase_plate)?.defocus.phase_shift_deg,
+            Self::CtfFit => fit?.resolution_a,
+            Self::CtfScore => fit?.figure_of_merit,
+            Self::Ice => results.ctf?.ice_ratio?,
+        })
+    }
+}
+
+impl FromStr for Figure {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        let name = text.trim().to_lowercase().replace('_', "-");
+        let unknown = || format!("\"{name}\" is none of {}", Self::ALL.map(Self::name).join(", "));
+        Self::ALL.into_iter().find(|figure| figure.name() == name).ok_or_else(unknown)
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+stored_as_text!(Figure);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    AtMost,
+    AtLeast,
+    Below,
+    Above,
+}
+
+impl Comparison {
+    /// The longer signs first, as they contain the shorter.
+    const ALL: [Self; 4] = [Self::AtMost, Self::AtLeast, Self::Below, Self::Above];
+
+    fn sign(self) -> &'static str {
+        match self {
+            Self::AtMost => "<=",
+            Self::AtLeast => ">=",
+            Self::Below => "<",
+            Self::Above => ">",
+        }
+    }
+
+    fn holds(self, value: f64, limit: f64) -> bool {
+        match self {
+            Self::AtMost => value <= limit,
+            Self::AtLeast => value >= limit,
+            Self::Below => value < limit,
+            Self::Above => value > limit,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rule {
+    /// Rejects nothing. Given alone, it replaces the rules that a folder has stored.
+    All,
+    Limit(Figure, Comparison, f64),
+}
+
+impl Rule {
+    /// A micrograph that lacks the figure passes.
+    fn rejection(self, results: &Results) -> Option<String> {
+        let Self::Limit(figure, comparison, limit) = self else { return None };
+        let value = figure.of(results).filter(|&value| !comparison.holds(value, limit))?;
+        Some(format!("{figure} is {}, which fails {self}", figure.show(value)))
+    }
+}
+
+impl FromStr for Rule {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        if text == "all" {
+            return Ok(Self::All);
+        }
+        let split = Comparison::ALL.into_iter().find_map(|it| Some((it, text.split_once(it.sign())?)));
+        let (comparison, (figure, limit)) = split.ok_or("expected a rule such as \"ctf-fit<6\", in quotes")?;
+        let (figure, limit) = (figure.parse()?, parse_decimal(limit)?);
+        if figure == Figure::Defocus && limit > 0.0 && limit < 100.0 {
+            return Err(format!("defocus is in Å: for {limit} µm write {:.0}", limit * 1e4));
+        }
+        Ok(Self::Limit(figure, comparison, limit))
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => formatter.write_str("all"),
+            Self::Limit(figure, comparison, limit) => write!(formatter, "{figure}{}{limit}", comparison.sign()),
+        }
+    }
+}
+
+stored_as_text!(Rule);
+
+/// `selection.toml`: the user's thresholds, which hold until others are given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Selection {
+    pub accept: Vec<Rule>,
+}
+
+impl Selection {
+    pub fn read(folder: &ResultsFolder) -> Result<Self> {
+        if folder.selection().exists() { read_toml(&folder.selection()) } else { Ok(Self::default()) }
+    }
+
+    pub fn write(&self, folder: &ResultsFolder) -> Result<()> {
+        let path = folder.selection();
+        write_text(&path, &toml::to_string(self).map_err(|error| Error::invalid(&path, error))?)
+    }
+
+    /// Why a micrograph is rejected, if it is.
+    pub fn rejection(&self, results: &Results) -> Option<String> {
+        if results.micrograph.is_none() {
+            return Some("no signal".to_owned());
+        }
+        let no_fit = results.ctf.and_then(|ctf| ctf.no_fit).map(|reason| format!("no fit: {reason}"));
+        no_fit.or_else(|| self.accept.iter().find_map(|rule| rule.rejection(results)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_are_read_as_users_type_them() {
+        assert_eq!("ctf-fit<6".parse(), Ok(Rule::Limit(Figure::CtfFit, Comparison::Below, 6.0)));
+        assert_eq!(" CTF_score >= 0,25".parse::<Rule>().unwrap().to_string(), "ctf-score>=0.25");
+        assert!("defocus<2.5".parse::<Rule>().unwrap_err().contains("write 25000"));
+        assert!("resolution<6".parse::<Rule>().unwrap_err().contains("ctf-fit"));
+        assert!("ctf-fit".parse::<Rule>().is_err());
+    }
+}

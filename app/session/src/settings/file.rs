@@ -1,0 +1,52 @@
+//! `settings.toml`: written into every results folder, and taken back by `--settings`.
+
+use std::path::Path;
+
+use super::Settings;
+use crate::folder::{FORMAT_VERSION, check_format_version, read_toml, write_text};
+use crate::{Error, Result};
+
+const VERSION_KEY: &str = "format_version";
+
+impl Settings {
+    /// Keys may be spelled as flags are, with hyphens.
+    pub fn read(path: &Path) -> Result<Self> {
+        let table: toml::Table = read_toml(path)?;
+        let mut table: toml::Table = table.into_iter().map(|(key, value)| (key.replace('-', "_"), value)).collect();
+        if let Some(version) = table.remove(VERSION_KEY) {
+            check_format_version(path, version.try_into().map_err(|error| Error::invalid(path, error))?)?;
+        }
+        table.try_into().map_err(|error| Error::invalid(path, error.to_string().trim().replace('\n', " ")))
+    }
+
+    /// `notes` follow as comments.
+    pub(crate) fn write(&self, path: &Path, notes: &[String]) -> Result<()> {
+        let keys = toml::to_string(self).map_err(|error| Error::invalid(path, error))?;
+        let notes: String = notes.iter().map(|note| format!("# {}\n", note.replace(char::is_control, " "))).collect();
+        write_text(path, &format!("{VERSION_KEY} = {FORMAT_VERSION}\n\n{keys}\n{notes}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Settings> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        Settings::read(file.path())
+    }
+
+    #[test]
+    fn a_file_typed_on_windows_is_read() {
+        let settings = read("\u{feff}pixel-size = 0.83\r\nvoltage = 300\r\naccept = ['ctf-fit<6']\r\n").unwrap();
+        assert_eq!((settings.pixel_size, settings.voltage), (Some(0.83), Some(300.0)));
+        assert_eq!(settings.accept, Some(vec!["ctf-fit<6".parse().unwrap()]));
+    }
+
+    #[test]
+    fn a_misspelt_key_and_a_newer_format_are_refused() {
+        assert!(read("pixelsize = 1").unwrap_err().to_string().contains("pixelsize"));
+        assert!(read("format_version = 99\nnew_key = 1").unwrap_err().to_string().contains("format version 99"));
+    }
+}

@@ -1,0 +1,107 @@
+//! Which source of a setting wins, and saying so.
+
+use std::fmt;
+
+use super::Settings;
+use crate::{Error, Result};
+
+/// Where a value came from. Each beats those after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Flag,
+    SettingsFile,
+    List,
+    Sidecar,
+    Header,
+    Default,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Flag => "flag",
+            Self::SettingsFile => "settings file",
+            Self::List => "STAR list",
+            Self::Sidecar => "sidecar",
+            Self::Header => "header",
+            Self::Default => "default",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sourced<T> {
+    pub value: T,
+    pub source: Source,
+}
+
+impl Source {
+    pub(crate) fn gives<T>(self, value: T) -> Sourced<T> {
+        Sourced { value, source: self }
+    }
+
+    pub(crate) fn may_give<T>(self, value: Option<T>) -> Option<Sourced<T>> {
+        value.map(|value| self.gives(value))
+    }
+}
+
+/// The flags, or a form's fields, over a settings file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Layers {
+    pub flags: Settings,
+    pub file: Settings,
+}
+
+impl Layers {
+    pub fn check(&self) -> Result<()> {
+        self.flags.check()?;
+        self.file.check().map_err(|error| Error::Unfit(format!("in the settings file, {error}")))
+    }
+
+    /// The value that the user gave, or else its default if that is the same for all inputs.
+    pub fn get<T>(&self, field: impl Fn(&Settings) -> Option<T>) -> Option<Sourced<T>> {
+        (Source::Flag.may_give(field(&self.flags)))
+            .or_else(|| Source::SettingsFile.may_give(field(&self.file)))
+            .or_else(|| Source::Default.may_give(field(&Settings::defaults())))
+    }
+
+    /// As [`Layers::get`], for a setting that always has a value.
+    pub fn sourced<T: Default>(&self, field: impl Fn(&Settings) -> Option<T>) -> Sourced<T> {
+        self.get(field).unwrap_or_else(|| Source::Default.gives(T::default()))
+    }
+
+    pub fn value<T: Default>(&self, field: impl Fn(&Settings) -> Option<T>) -> T {
+        self.sourced(field).value
+    }
+
+    /// One set of settings that means the same, with the defaults spelled out.
+    pub(crate) fn flattened(&self) -> Result<Settings> {
+        let mut file = self.file.clone();
+        if self.flags.dose_per_frame.or(self.flags.total_dose).is_some() {
+            (file.dose_per_frame, file.total_dose) = (None, None);
+        }
+        let mut table = toml::Table::new();
+        for layer in [&Settings::defaults(), &file, &self.flags] {
+            table.extend(toml::Table::try_from(layer).map_err(|error| Error::Unfit(error.to_string()))?);
+        }
+        Ok(table.try_into().expect("settings read back as they were written"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_beats_the_file_which_beats_the_default() {
+        let flags = Settings { voltage: Some(300.0), total_dose: Some(40.0), ..Settings::default() };
+        let file = Settings { voltage: Some(200.0), bin: Some(2.0), dose_per_frame: Some(1.0), ..Settings::default() };
+        let layers = Layers { flags, file };
+        assert_eq!(layers.get(|it| it.voltage), Some(Source::Flag.gives(300.0)));
+        assert_eq!(layers.get(|it| it.bin), Some(Source::SettingsFile.gives(2.0)));
+        assert_eq!(layers.get(|it| it.eer_upsample), Some(Source::Default.gives(1)));
+        let flat = layers.flattened().unwrap();
+        assert_eq!((flat.voltage, flat.bin), (Some(300.0), Some(2.0)));
+        assert_eq!((flat.total_dose, flat.dose_per_frame), (Some(40.0), None));
+    }
+}

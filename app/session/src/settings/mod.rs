@@ -1,0 +1,168 @@
+//! Settings as the user typed them. [`crate::Plan`] checks them and fills the gaps from the inputs.
+
+mod file;
+mod layers;
+mod values;
+
+use std::path::PathBuf;
+
+pub use layers::{Layers, Source, Sourced};
+use serde::{Deserialize, Serialize};
+pub(crate) use values::stored_as_text;
+pub use values::{FrameRange, GainFlip, GainUse, Stage, parse_decimal};
+
+use crate::{DeviceChoice, Error, Result, Rule};
+
+const MICROSCOPE: &str = "Microscope (taken from a STAR list, sidecars or headers where not given)";
+const CAMERA: &str = "Camera";
+const PROCESSING: &str = "Processing";
+const MACHINE: &str = "Machine";
+
+/// Each field is a flag of `nilas run` and a key of a settings file, and its comment is the help for both.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The size of one pixel of the input; for EER, of the sensor
+    #[arg(long, value_name = "Å", value_parser = parse_decimal, help_heading = MICROSCOPE)]
+    pub pixel_size: Option<f64>,
+    /// The accelerating voltage
+    #[arg(long, value_name = "kV", value_parser = parse_decimal, help_heading = MICROSCOPE)]
+    pub voltage: Option<f64>,
+    /// The spherical aberration [default: 2.7]
+    #[arg(long, value_name = "mm", value_parser = parse_decimal, help_heading = MICROSCOPE)]
+    pub cs: Option<f64>,
+    /// The share of amplitude contrast [default: 0.1]
+    #[arg(long, value_name = "F", value_parser = parse_decimal, help_heading = MICROSCOPE)]
+    pub amplitude_contrast: Option<f64>,
+    /// The dose of one frame; for EER, of one fraction
+    #[arg(long, value_name = "e/Å²", value_parser = parse_decimal, help_heading = MICROSCOPE)]
+    pub dose_per_frame: Option<f64>,
+    /// The dose of a whole movie
+    #[arg(long, value_name = "e/Å²", value_parser = parse_decimal, help_heading = MICROSCOPE)]
+    pub total_dose: Option<f64>,
+    /// The dose before the first frame [default: 0]
+    #[arg(long, value_name = "e/Å²", value_parser = parse_decimal, help_heading = MICROSCOPE)]
+    pub pre_exposure: Option<f64>,
+    /// Fit a phase shift as well as the defocus
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = MICROSCOPE)]
+    pub phase_plate: Option<bool>,
+
+    /// The gain reference: MRC, TIFF, .gain or DM4
+    #[arg(long, value_name = "FILE", help_heading = CAMERA)]
+    pub gain: Option<PathBuf>,
+    /// Turn the gain reference first, as RELION does [default: 0]
+    #[arg(long, value_name = "0|90|180|270", help_heading = CAMERA)]
+    pub gain_rotate: Option<u32>,
+    /// Then mirror it: x reverses the columns (left to right), y the rows (upside down) [default: none]
+    #[arg(long, value_name = "none|x|y", hide_possible_values = true, help_heading = CAMERA)]
+    pub gain_flip: Option<GainFlip>,
+    /// How the gain applies [default: multiply, but divide for EER unless the file is a .gain]
+    #[arg(long, value_name = "multiply|divide", hide_possible_values = true, help_heading = CAMERA)]
+    pub gain_use: Option<GainUse>,
+    /// Bad pixels: a MotionCor2 or SerialEM text file, or an image that is non-zero at them
+    #[arg(long, value_name = "FILE", help_heading = CAMERA)]
+    pub defects: Option<PathBuf>,
+    /// The raw EER frames in one fraction [default: about 1 e/Å²]
+    #[arg(long, value_name = "RAW_FRAMES", help_heading = CAMERA)]
+    pub eer_fraction: Option<usize>,
+    /// Render EER on the sensor's grid (1) or at super-resolution (2) [default: 1]
+    #[arg(long, value_name = "1|2", help_heading = CAMERA)]
+    pub eer_upsample: Option<usize>,
+
+    /// The frames to sum, counted from 1, such as 2..30 or 2.. [default: all]
+    #[arg(long, value_name = "FIRST..LAST", help_heading = PROCESSING)]
+    pub frames: Option<FrameRange>,
+    /// Bin the sums by this factor, which need not be whole [default: 1]
+    #[arg(long, value_name = "F", value_parser = parse_decimal, help_heading = PROCESSING)]
+    pub bin: Option<f64>,
+    /// Write half-precision images, which need RELION 4 or later
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = PROCESSING)]
+    pub float16: Option<bool>,
+    /// Also write the sums of the odd and the even frames at full size
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = PROCESSING)]
+    pub save_halves: Option<bool>,
+    /// Accept only the micrographs that meet every rule, such as "ctf-fit<6"; "all" drops earlier rules
+    ///
+    /// The figures are ctf-fit, defocus, astigmatism, drift and bending (in Å), phase-shift (in degrees),
+    /// ctf-score and ice.
+    #[arg(long, value_name = "RULE", num_args = 1.., help_heading = PROCESSING)]
+    pub accept: Option<Vec<Rule>>,
+    /// The last stage to run [default: all]
+    #[arg(long, value_name = "motion|ctf", hide_possible_values = true, help_heading = PROCESSING)]
+    pub until: Option<Stage>,
+
+    /// auto (every real GPU, or else the CPU), cpu, gpu (the best adapter, even a software one), or ids from
+    /// `nilas devices` such as gpu0,cpu [default: auto]
+    #[arg(long, value_name = "DEVICES", help_heading = MACHINE)]
+    pub device: Option<DeviceChoice>,
+    /// The CPU threads that decode and compute [default: one for each core]
+    #[arg(long, value_name = "N", help_heading = MACHINE)]
+    pub threads: Option<usize>,
+    /// The most memory to use on each GPU
+    #[arg(long, value_name = "GB", value_parser = parse_decimal, help_heading = MACHINE)]
+    pub gpu_memory: Option<f64>,
+}
+
+impl Settings {
+    /// Refuses what no microscope or machine could mean, naming every such value.
+    pub fn check(&self) -> Result<()> {
+        let count = |value: Option<usize>| value.map(|value| value as f64);
+        let ranges = [
+            ("--pixel-size", self.pixel_size, 0.01, 1000.0, " Å"),
+            ("--voltage", self.voltage, 10.0, 3000.0, " kV"),
+            ("--cs", self.cs, 0.0, 20.0, " mm"),
+            ("--amplitude-contrast", self.amplitude_contrast, 0.0, 1.0, ""),
+            ("--dose-per-frame", self.dose_per_frame, 0.0001, 1000.0, " e/Å²"),
+            ("--total-dose", self.total_dose, 0.001, 10_000.0, " e/Å²"),
+            ("--pre-exposure", self.pre_exposure, 0.0, 1000.0, " e/Å²"),
+            ("--bin", self.bin, 1.0, 32.0, ""),
+            ("--eer-fraction", count(self.eer_fraction), 1.0, 100_000.0, ""),
+            ("--eer-upsample", count(self.eer_upsample), 1.0, 2.0, ""),
+            ("--threads", count(self.threads), 1.0, 1024.0, ""),
+            ("--gpu-memory", self.gpu_memory, 0.01, 10_000.0, " GB"),
+        ];
+        let mut faults: Vec<_> = ranges
+            .into_iter()
+            .filter_map(|(flag, value, least, most, unit)| {
+                let value = value.filter(|value| !(least..=most).contains(value))?;
+                Some(format!("{flag} is {value}, but must be from {least} to {most}{unit}"))
+            })
+            .collect();
+        if let Some(degrees) = self.gain_rotate.filter(|degrees| ![0, 90, 180, 270].contains(degrees)) {
+            faults.push(format!("--gain-rotate is {degrees}, but must be 0, 90, 180 or 270"));
+        }
+        if self.dose_per_frame.is_some() && self.total_dose.is_some() {
+            faults.push("give --dose-per-frame or --total-dose, not both".to_owned());
+        }
+        if faults.is_empty() { Ok(()) } else { Err(Error::Unfit(faults.join("; "))) }
+    }
+
+    /// The defaults that do not depend on the inputs.
+    fn defaults() -> Self {
+        Self {
+            gain_rotate: Some(0),
+            gain_flip: Some(GainFlip::None),
+            eer_upsample: Some(1),
+            frames: Some(FrameRange::default()),
+            bin: Some(1.0),
+            float16: Some(false),
+            save_halves: Some(false),
+            device: Some(DeviceChoice::default()),
+            ..Self::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_impossible_value_is_named_at_once() {
+        let settings =
+            Settings { voltage: Some(3e5), bin: Some(f64::NAN), gain_rotate: Some(1), ..Settings::default() };
+        let message = settings.check().unwrap_err().to_string();
+        assert!(["--voltage is 300000", "--bin is NaN", "--gain-rotate is 1"].iter().all(|it| message.contains(it)));
+        assert!(Settings::defaults().check().is_ok());
+    }
+}

@@ -1,0 +1,120 @@
+//! The values that settings take, and how they are spelled.
+
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// Reads a number whose decimal mark is a point or a comma.
+pub fn parse_decimal(text: &str) -> Result<f64, String> {
+    let number = text.trim().replace(',', ".").parse::<f64>().ok();
+    number.filter(|number| number.is_finite()).ok_or_else(|| format!("\"{text}\" is not a number"))
+}
+
+/// The stages, in the order in which they run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Motion,
+    #[default]
+    Ctf,
+}
+
+/// The axis that is reversed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GainFlip {
+    #[default]
+    None,
+    X,
+    Y,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GainUse {
+    Multiply,
+    Divide,
+}
+
+/// Stores a type in settings files and records as the text that a user types.
+macro_rules! stored_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use stored_as_text;
+
+/// Frames counted from 1, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameRange {
+    pub first: usize,
+    /// `None` for the movie's last.
+    pub last: Option<usize>,
+}
+
+impl FrameRange {
+    /// The part that a movie of `frame_count` frames has, counted from 0.
+    pub fn within(self, frame_count: usize) -> Range<usize> {
+        self.first - 1..self.last.map_or(frame_count, |last| last.min(frame_count))
+    }
+}
+
+impl Default for FrameRange {
+    fn default() -> Self {
+        Self { first: 1, last: None }
+    }
+}
+
+impl FromStr for FrameRange {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let end = |text: &str| if text.trim().is_empty() { Some(None) } else { text.trim().parse().ok().map(Some) };
+        let ends = text.split_once("..").and_then(|(first, last)| Some((end(first)?.unwrap_or(1), end(last)?)));
+        match ends {
+            Some((first, last)) if first >= 1 && last.is_none_or(|last| last >= first) => Ok(Self { first, last }),
+            _ => Err("expected FIRST..LAST, counted from 1, such as 2..30 or 2..".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for FrameRange {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}..", self.first)?;
+        self.last.map_or(Ok(()), |last| write!(formatter, "{last}"))
+    }
+}
+
+stored_as_text!(FrameRange);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comma_is_a_decimal_mark() {
+        assert_eq!(parse_decimal("0,83"), Ok(0.83));
+        assert!(["1,000.5", "nan", "inf", ""].iter().all(|text| parse_decimal(text).is_err()));
+    }
+
+    #[test]
+    fn frames_count_from_one_and_include_both_ends() {
+        let within_ten = |text: &str| text.parse::<FrameRange>().map(|range| range.within(10));
+        assert_eq!(within_ten("2..8"), Ok(1..8));
+        assert_eq!(within_ten("3.."), Ok(2..10));
+        assert_eq!(within_ten("..40"), Ok(0..10));
+        assert!(["0..4", "5..4", "7", "a..b"].iter().all(|text| within_ten(text).is_err()));
+    }
+}
