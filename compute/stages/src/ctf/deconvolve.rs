@@ -5,7 +5,7 @@ use std::f32::consts::PI;
 use nilas_formats::{Image, Size};
 use nilas_kernels::cpu::fft::Spectrum;
 
-use super::spectrum::made_finite;
+use super::outliers::tamed;
 use crate::Micrograph;
 use crate::optics::{Ctf, Defocus, Optics};
 
@@ -15,10 +15,10 @@ const SNR_DECAY_A: f32 = 75.0;
 /// Shading broader than this is uneven ice and lighting, and is taken out.
 const BROADEST_DETAIL_A: f32 = 600.0;
 
-/// A Wiener filter with an assumed spectrum, for the eye only. Protein stays dark, and the mean becomes zero.
+/// A Wiener filter with an assumed spectrum, for the eye only. Protein stays dark, the mean becomes zero, and the scale is arbitrary.
 pub fn deconvolve(micrograph: &Micrograph, optics: &Optics, defocus: &Defocus) -> Micrograph {
     let (ctf, pixel_size_a) = (Ctf::new(optics, defocus), micrograph.pixel_size_a as f32);
-    let mut spectrum = seamless_spectrum(&made_finite(micrograph).image);
+    let mut spectrum = seamless_spectrum(&tamed(micrograph).image);
     spectrum.map(|x, y, value| {
         let (kx, ky) = (x / pixel_size_a, y / pixel_size_a);
         let k = (kx * kx + ky * ky).sqrt();

@@ -24,7 +24,8 @@ impl Drift {
     #[inline]
     pub fn contrast(self, kx: f32, ky: f32) -> f32 {
         let cycles = kx * self.0[0] + ky * self.0[1];
-        (1.0 + PI * PI / 6.0 * cycles * cycles).powi(-2)
+        let root = 1.0 + PI * PI / 6.0 * cycles * cycles;
+        1.0 / (root * root)
     }
 
     /// The drift that best explains the rings of a solution, if any is called for.

@@ -8,7 +8,7 @@ use super::model::{RingModel, Solution};
 use super::spectrum::PowerSpectrum;
 
 /// An ice ratio above this means crystals.
-pub const ICE_RATIO_LIMIT: f64 = 1.2;
+pub const ICE_RATIO_LIMIT: f64 = 1.1;
 
 /// The 100, 002 and 101 reflections of hexagonal ice. Cubic ice has the middle one.
 const REFLECTIONS_A: [f64; 3] = [3.90, 3.67, 3.44];

@@ -9,6 +9,7 @@ mod focus;
 mod ice;
 mod model;
 mod moments;
+mod outliers;
 mod peaks;
 mod polar;
 mod ripples;
@@ -17,6 +18,8 @@ mod search;
 mod smoother;
 mod spectrum;
 mod verdict;
+
+use std::ops::RangeInclusive;
 
 use nilas_kernels::Device;
 use serde::{Deserialize, Serialize};
@@ -30,6 +33,9 @@ use self::spectrum::PowerSpectrum;
 use self::verdict::Judged;
 use crate::Micrograph;
 use crate::optics::{Defocus, Optics};
+
+/// The search grows with the wavelength, without bound as the voltage nears zero.
+const VOLTAGES_KV: RangeInclusive<f64> = 10.0..=3000.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CtfSettings {
@@ -71,6 +77,8 @@ pub struct CtfFit {
 pub enum NoFit {
     #[error("the image is too small or too coarse to show Thon rings")]
     TooSmall,
+    #[error("the voltage is not that of an electron microscope")]
+    Voltage,
     #[error("the image is blank")]
     Blank,
     #[error("no Thon rings")]
@@ -89,7 +97,9 @@ pub fn estimate(
     micrograph: &Micrograph,
     settings: &CtfSettings,
 ) -> nilas_kernels::Result<CtfEstimate> {
-    Ok(match PowerSpectrum::measure(device, micrograph)? {
+    let possible = VOLTAGES_KV.contains(&settings.optics.voltage_kv);
+    let spectrum = if possible { PowerSpectrum::measure(device, micrograph)? } else { Err(NoFit::Voltage) };
+    Ok(match spectrum {
         Ok(spectrum) => analyse(&spectrum, settings),
         Err(reason) => CtfEstimate {
             fit: Err(reason),

@@ -21,21 +21,27 @@ pub type Moments = SMatrix<f64, CURVES, CURVES>;
 /// `pi_lambda` is the change of χ with defocus at k = 1/Å.
 pub fn of_shells(polar: &PolarSpectrum, chi: impl Fn(f32, f32) -> f32, drift: Drift, pi_lambda: f32) -> Vec<Moments> {
     let of_shell = |shell: &Shell| {
-        let mut curves = [[1.0; SECTORS]; CURVES];
-        let [_, data, rings, mean, along, across, phase] = &mut curves;
-        *data = shell.excess;
-        for (sector, (&kx, &ky)) in shell.kx.iter().zip(&shell.ky).enumerate() {
-            let ([sin, cos], contrast) = (double_angle(chi(kx, ky)), drift.contrast(kx, ky));
-            rings[sector] = 0.5 - 0.5 * cos * contrast;
-            phase[sector] = sin * contrast;
-            let slope = phase[sector] * pi_lambda;
-            mean[sector] = slope * (kx * kx + ky * ky);
-            along[sector] = slope * (kx * kx - ky * ky);
-            across[sector] = slope * 2.0 * kx * ky;
-        }
-        weighted_products(shell, &curves)
+        let phases = std::array::from_fn(|sector| chi(shell.kx[sector], shell.ky[sector]));
+        weighted_products(shell, &curves(shell, &phases, drift, pi_lambda))
     };
     polar.shells.iter().map(of_shell).collect()
+}
+
+/// Kept out of line, where the compiler can see that the arrays are distinct and uses vector instructions.
+#[inline(never)]
+fn curves(shell: &Shell, phases: &[f32; SECTORS], drift: Drift, pi_lambda: f32) -> [[f32; SECTORS]; CURVES] {
+    let [mut rings, mut mean, mut along, mut across, mut phase] = [[0.0; SECTORS]; 5];
+    for (sector, &chi) in phases.iter().enumerate() {
+        let (kx, ky) = (shell.kx[sector], shell.ky[sector]);
+        let ([sin, cos], contrast) = (double_angle(chi), drift.contrast(kx, ky));
+        rings[sector] = 0.5 - 0.5 * cos * contrast;
+        phase[sector] = sin * contrast;
+        let slope = phase[sector] * pi_lambda;
+        mean[sector] = slope * (kx * kx + ky * ky);
+        along[sector] = slope * (kx * kx - ky * ky);
+        across[sector] = slope * 2.0 * kx * ky;
+    }
+    [[1.0; SECTORS], shell.excess, rings, mean, along, across, phase]
 }
 
 fn weighted_products(shell: &Shell, curves: &[[f32; SECTORS]; CURVES]) -> Moments {

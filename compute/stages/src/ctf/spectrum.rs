@@ -1,13 +1,13 @@
 //! The mean power spectrum of a micrograph's tiles, and how noisy it is.
 
 use std::borrow::Cow;
-use std::ops::RangeInclusive;
 
 use nilas_formats::{Image, Size};
 use nilas_kernels::Device;
 use nilas_kernels::cpu::fft::frequency;
 
 use super::NoFit;
+use super::outliers::tamed;
 use crate::Micrograph;
 
 /// Finer images are cropped to [`WORKING_PIXEL_A`], which still holds the water ring and the reflections of ice.
@@ -19,8 +19,6 @@ const COARSEST_PIXEL_A: f64 = 10.0;
 const TILE_A: f64 = 600.0;
 const TILE_SIDES: [usize; 8] = [64, 96, 128, 192, 256, 384, 512, 640];
 const USUAL_SMALLEST_TILE: usize = 256;
-/// Magnitudes whose power, summed over a tile, is far from the ends of `f32`.
-const SAFE_MAGNITUDES: RangeInclusive<f32> = 1e-6..=1e9;
 
 pub struct PowerSpectrum {
     /// The half plane, as [`Device::mean_power_spectrum`] gives it. All values are positive.
@@ -49,7 +47,7 @@ impl PowerSpectrum {
         if !usable_pixel || size.width.min(size.height) < TILE_SIDES[0] {
             return Ok(Err(NoFit::TooSmall));
         }
-        let mut working = made_finite(micrograph);
+        let mut working = tamed(micrograph);
         if working.pixel_size_a < FINEST_PIXEL_A {
             working = Cow::Owned(working.coarsened(device, WORKING_PIXEL_A)?);
         }
@@ -58,12 +56,10 @@ impl PowerSpectrum {
         let starts = [width, height].map(|length| tile_starts(length, tile));
         let corners: Vec<_> = starts[1].iter().flat_map(|&y| starts[0].iter().map(move |&x| [x, y])).collect();
         let mut power = device.mean_power_spectrum(&working.image, tile, &corners)?;
-
-        // Below these levels lies only the rounding error of the pixels and of the transform.
-        let rounding = (f64::from(f32::EPSILON) * f64::from(working.image.pixels[0])).powi(2);
-        if power.mean() <= 4.0 * rounding {
+        if power.mean() <= 0.0 {
             return Ok(Err(NoFit::Blank));
         }
+        // Below this lies only the rounding error of the transform.
         let floor = ((1e-9 * power.mean()) as f32).max(f32::MIN_POSITIVE);
         power.pixels.iter_mut().for_each(|value| *value = value.max(floor));
 
@@ -98,22 +94,6 @@ impl PowerSpectrum {
             })
         })
     }
-}
-
-/// The micrograph itself or, if its power would not be finite, a rescaled copy with the mean in place of NaN and ∞.
-pub fn made_finite(micrograph: &Micrograph) -> Cow<'_, Micrograph> {
-    let pixels = &micrograph.image.pixels;
-    // The bits of a magnitude sort as it does, with ∞ and NaN last.
-    let peak = f32::from_bits(pixels.iter().map(|value| value.abs().to_bits()).max().unwrap_or(0));
-    if SAFE_MAGNITUDES.contains(&peak) {
-        return Cow::Borrowed(micrograph);
-    }
-    let finite = || pixels.iter().filter(|value| value.is_finite()).map(|&value| f64::from(value));
-    let mean = finite().sum::<f64>() / finite().count().max(1) as f64;
-    let range = finite().fold(f64::MIN_POSITIVE, |range, value| range.max((value - mean).abs()));
-    let rescaled = |&value: &f32| if value.is_finite() { ((f64::from(value) - mean) / range) as f32 } else { 0.0 };
-    let image = Image::new(micrograph.image.size, pixels.iter().map(rescaled).collect());
-    Cow::Owned(Micrograph { image, pixel_size_a: micrograph.pixel_size_a })
 }
 
 /// The first side that spans [`TILE_A`], or the largest that the image holds.

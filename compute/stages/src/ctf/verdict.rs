@@ -12,9 +12,11 @@ const LEAST_SIGNIFICANCE: f64 = 6.5;
 const LEAST_MERIT: f64 = LEAST_SIGNIFICANCE * LEAST_SIGNIFICANCE;
 /// The merit by which one solution must beat another to rule it out: odds of 400 to 1.
 const DECISIVE_MERIT: f64 = 12.0;
-/// Solutions closer than this are the same answer.
-const SAME_ANSWER_A: f64 = 300.0;
+/// The largest standard error of a fit is this, or this share of the defocus if that is more.
 const LARGEST_ERROR_A: f64 = 200.0;
+const LARGEST_ERROR_SHARE: f64 = 0.01;
+/// Solutions within this many largest errors are the same answer.
+const SAME_ANSWER: f64 = 1.5;
 /// Amplitude contrast and a wrong pixel size can mimic a phase shift up to about this.
 const TOLERATED_PHASE_DEG: f64 = 20.0;
 /// Each half of the directions must hold this share of the evidence, or else be significant by this much merit.
@@ -80,9 +82,10 @@ pub fn decide(model: &mut RingModel, phase_plate: bool) -> Result<Judged, NoFit>
     }
 
     let best = Judged::best_of(model, &peaks).filter(has_rings).ok_or(NoFit::NoRings)?;
-    let differs = |other: &&Solution| other.focus.distance_a(&best.solution.focus) > SAME_ANSWER_A;
+    let tolerance_a = LARGEST_ERROR_A.max(LARGEST_ERROR_SHARE * best.solution.focus.mean_a());
+    let differs = |other: &&Solution| other.focus.distance_a(&best.solution.focus) > SAME_ANSWER * tolerance_a;
     let unrivalled = peaks.all.iter().filter(differs).all(|rival| best.beats(merit(rival)));
-    if unrivalled && best.error_a() <= LARGEST_ERROR_A { Ok(best) } else { Err(NoFit::Ambiguous) }
+    if unrivalled && best.error_a() <= tolerance_a { Ok(best) } else { Err(NoFit::Ambiguous) }
 }
 
 fn is_shifted(judged: &Judged) -> bool {
