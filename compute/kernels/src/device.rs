@@ -63,6 +63,9 @@ pub trait Device: Send + Sync {
         TransferTimes::default()
     }
 
+    /// What the device holds in working buffers, lent or kept for the next movie. It never waits for the work.
+    fn memory_in_use_bytes(&self) -> u64;
+
     /// The gain must have the movie's size.
     fn load_movie<'a>(&'a self, movie: &'a Movie, gain: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>>;
 

@@ -43,6 +43,10 @@ impl Device for Cpu {
         &self.info
     }
 
+    fn memory_in_use_bytes(&self) -> u64 {
+        self.pool.held_bytes() as u64
+    }
+
     fn load_movie<'a>(&'a self, movie: &'a Movie, gain: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>> {
         Ok(Box::new(CpuMovie { frames: Frames { movie, gain: gain.map(Arc::as_ref) }, pool: &self.pool }))
     }

@@ -9,7 +9,13 @@ const MOST_KEPT: usize = 14;
 const ALIGNMENT: usize = 64;
 
 #[derive(Clone, Default)]
-pub struct Pool(Arc<Mutex<Vec<Vec<f32>>>>);
+pub struct Pool(Arc<Mutex<Stock>>);
+
+#[derive(Default)]
+struct Stock {
+    free: Vec<Vec<f32>>,
+    lent_floats: usize,
+}
 
 /// Floats that go back to their pool when dropped.
 pub struct Pooled {
@@ -20,10 +26,16 @@ pub struct Pooled {
 }
 
 impl Pool {
+    pub fn held_bytes(&self) -> usize {
+        let stock = crate::lock(&self.0);
+        (stock.lent_floats + stock.free.iter().map(Vec::len).sum::<usize>()) * size_of::<f32>()
+    }
+
     /// The values are whatever the last user left.
     pub fn take(&self, length: usize) -> Pooled {
         let padded = length + ALIGNMENT / size_of::<f32>();
-        let mut free = crate::lock(&self.0);
+        let Stock { free, lent_floats } = &mut *crate::lock(&self.0);
+        *lent_floats += padded;
         let floats = match free.iter().position(|floats| floats.len() == padded) {
             Some(at) => free.remove(at),
             None => vec![0.0; padded],
@@ -34,7 +46,8 @@ impl Pool {
 
 impl Drop for Pooled {
     fn drop(&mut self) {
-        let mut free = crate::lock(&self.pool.0);
+        let Stock { free, lent_floats } = &mut *crate::lock(&self.pool.0);
+        *lent_floats -= self.floats.len();
         if free.len() == MOST_KEPT {
             free.remove(0);
         }

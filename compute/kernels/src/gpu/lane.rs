@@ -95,7 +95,8 @@ impl Lane {
 
     /// Drops all that a fault may have left invalid, so that the next movie starts clean.
     pub fn recover(&mut self) {
-        (self.pool, self.staging, self.plans, self.gain, self.commands, self.pipelines) = Default::default();
+        (self.staging, self.plans, self.gain, self.commands, self.pipelines) = Default::default();
+        self.pool.shrink_to(0);
         *lock(&self.fault) = None;
     }
 

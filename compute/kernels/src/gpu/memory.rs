@@ -14,6 +14,12 @@ struct Stock {
     lent_bytes: usize,
 }
 
+impl Stock {
+    fn held_bytes(&self) -> usize {
+        self.lent_bytes + self.free.iter().map(|buffer| buffer.size() as usize).sum::<usize>()
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Pool(Arc<Mutex<Stock>>);
 
@@ -55,10 +61,14 @@ impl Pool {
         lock(&self.0).lent_bytes
     }
 
+    pub fn held_bytes(&self) -> usize {
+        lock(&self.0).held_bytes()
+    }
+
     /// Gives up the free buffers that have lain longest, until the pool holds at most `most_bytes`.
     pub fn shrink_to(&self, most_bytes: usize) -> Vec<wgpu::Buffer> {
         let mut stock = lock(&self.0);
-        let mut held = stock.lent_bytes + stock.free.iter().map(|buffer| buffer.size() as usize).sum::<usize>();
+        let mut held = stock.held_bytes();
         let mut count = 0;
         while held > most_bytes && count < stock.free.len() {
             held -= stock.free[count].size() as usize;

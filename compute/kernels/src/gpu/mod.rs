@@ -23,6 +23,7 @@ use nilas_formats::{Image, Movie, Size};
 use self::align::GpuSpectra;
 use self::fft::REAL_BYTES;
 use self::lane::Lane;
+use self::memory::Pool;
 use self::slab::Frames;
 use crate::cpu::fft::Spectrum;
 use crate::summation::Summation;
@@ -32,6 +33,7 @@ use crate::{Device, DeviceInfo, DeviceOptions, LoadedMovie, Repair, Result, Tran
 pub struct Gpu {
     info: DeviceInfo,
     lane: SharedLane,
+    pool: Pool,
     times: Arc<Mutex<TransferTimes>>,
 }
 
@@ -52,7 +54,12 @@ impl Gpu {
     pub fn open(id: &str, options: &DeviceOptions) -> Result<Self> {
         let (info, device, queue, caps) = adapter::open(id, options)?;
         let lane = Lane::new(info.name.clone(), device, queue, caps);
-        Ok(Self { info, times: lane.times.clone(), lane: SharedLane(Arc::new(Mutex::new(lane))) })
+        Ok(Self {
+            info,
+            pool: lane.pool.clone(),
+            times: lane.times.clone(),
+            lane: SharedLane(Arc::new(Mutex::new(lane))),
+        })
     }
 }
 
@@ -63,6 +70,10 @@ impl Device for Gpu {
 
     fn transfer_times(&self) -> TransferTimes {
         *lock(&self.times)
+    }
+
+    fn memory_in_use_bytes(&self) -> u64 {
+        self.pool.held_bytes() as u64
     }
 
     fn load_movie<'a>(&'a self, movie: &'a Movie, gain: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>> {
