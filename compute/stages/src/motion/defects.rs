@@ -20,11 +20,8 @@ const MOST_INVALID: f64 = 0.01;
 /// Adds what it finds to `mask`, and gives what was not there before.
 pub fn find_defects(sum: &Image, mask: &mut DefectMask) -> Result<FoundDefects, MotionError> {
     let Size { width, height } = sum.size;
-    let bands =
-        (0..height.div_ceil(NEIGHBOURHOOD)).into_par_iter().map(|band| Band::new(sum, mask, band * NEIGHBOURHOOD));
-    let bands: Vec<_> = bands.collect();
-    let outliers = || bands.iter().flat_map(|band| &band.outliers);
-    let invalid = outliers().filter(|&&[x, y]| !sum.at(x, y).is_finite()).count();
+    let mut bands = bands_of(sum, mask);
+    let invalid = bands.iter().flat_map(|band| &band.outliers).filter(|&&[x, y]| !sum.at(x, y).is_finite()).count();
     if invalid as f64 > MOST_INVALID * sum.size.area() as f64 {
         return Err(MotionError::Unfit(format!("{invalid} of its pixels hold values that are not numbers")));
     }
@@ -34,11 +31,20 @@ pub fn find_defects(sum: &Image, mask: &mut DefectMask) -> Result<FoundDefects, 
         columns.iter_mut().zip(&band.columns).for_each(|(column, part)| column.add(part.sum, part.count));
     }
     let columns = odd_lines(&columns.iter().map(Line::mean).collect::<Vec<_>>());
-    rows.iter().for_each(|y| (0..width).for_each(|x| mask.insert(y * width + x)));
-    columns.iter().for_each(|x| (0..height).for_each(|y| mask.insert(y * width + x)));
-    let pixels: Vec<_> = outliers().copied().filter(|[x, y]| !mask.contains(y * width + x)).collect();
+    if !(rows.is_empty() && columns.is_empty()) {
+        rows.iter().for_each(|y| (0..width).for_each(|x| mask.insert(y * width + x)));
+        columns.iter().for_each(|x| (0..height).for_each(|y| mask.insert(y * width + x)));
+        // A bad line widens the spread of its neighbourhoods, and so hides the bad pixels in them.
+        bands = bands_of(sum, mask);
+    }
+    let pixels: Vec<_> = bands.into_iter().flat_map(|band| band.outliers).collect();
     pixels.iter().for_each(|[x, y]| mask.insert(y * width + x));
     Ok(FoundDefects { pixels, rows, columns })
+}
+
+fn bands_of(sum: &Image, known: &DefectMask) -> Vec<Band> {
+    let count = sum.size.height.div_ceil(NEIGHBOURHOOD);
+    (0..count).into_par_iter().map(|band| Band::new(sum, known, band * NEIGHBOURHOOD)).collect()
 }
 
 /// Gives each bad pixel of the sum a neighbour's value, and returns the mean of the good ones.

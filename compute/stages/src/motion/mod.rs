@@ -15,6 +15,7 @@ mod tiling;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 pub use field::{BendingMode, MotionField, PolynomialMotion};
 use nilas_formats::{Image, Movie};
@@ -109,6 +110,8 @@ pub fn correct(
     settings: &MotionSettings,
 ) -> Result<Corrected, MotionError> {
     check(movie, detector, settings).map_err(MotionError::Unfit)?;
+    let started = Instant::now();
+    let reached = |step: &str| log::debug!("{step} after {:.1?}", started.elapsed());
     let raw_levels = survey::raw_levels(movie);
     let blank_frames = survey::blank_frames(movie, &raw_levels, settings);
     let exposure = Exposure::new(settings, &blank_frames);
@@ -116,15 +119,19 @@ pub fn correct(
         return Err(MotionError::NoSignal);
     }
     let mut loaded = device.load_movie(movie, detector.gain.as_ref())?;
+    reached("loaded");
     let survey =
         Survey::new(loaded.as_mut(), movie.size, &exposure.frames, &raw_levels, detector, settings.pixel_size_a)?;
+    reached("surveyed");
     let tiling = Tiling::new(movie.size, settings.pixel_size_a);
     let fitted = align::align(loaded.as_mut(), &survey, &tiling, &exposure, movie.frames.len())?;
+    reached("aligned");
     let aligned = fitted.is_some();
     let field = fitted.unwrap_or_else(|| MotionField::at_rest(&exposure.frames, movie.frames.len()));
     let Sums { micrograph, unweighted, halves, full_size_halves } =
         sum::sum(loaded.as_mut(), &survey.repair, movie.size, &field, &exposure, settings)?;
     drop(loaded);
+    reached("summed");
     let unaligned =
         Micrograph { image: device.resample(&survey.sum, halves[0].image.size)?, pixel_size_a: halves[0].pixel_size_a };
     let Survey { found: defects, mean_counts, .. } = survey;
