@@ -15,6 +15,7 @@ use crate::{Exit, status};
 /// The same command again does only what is missing or out of date. The exit status is 0 when every input was
 /// processed, 1 when some failed, 2 when the run could not start and 130 when it was stopped.
 #[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
 pub struct Arguments {
     /// Movies, micrographs, folders, quoted patterns or RELION STAR lists
     #[arg(required = true, value_name = "INPUT")]

@@ -131,6 +131,10 @@ impl ResultsFolder {
         path.join(format!("{name}.{extension}"))
     }
 
+    pub(crate) fn remove(&self, outputs: &[Output], name: &str) -> Result<()> {
+        outputs.iter().try_for_each(|&output| remove_if_present(&self.output(output, name)))
+    }
+
     pub fn settings(&self) -> PathBuf {
         self.0.join(SETTINGS)
     }

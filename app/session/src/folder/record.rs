@@ -148,7 +148,7 @@ impl Record {
         write_json(&folder.output(Output::Record, &self.name), &stored)
     }
 
-    /// A record that cannot be read stands as a failure, so that its input is done again.
+    /// A record that cannot be read stands as a failure from before the first run, so that its input is done again.
     pub(crate) fn read_all(folder: &ResultsFolder) -> Result<BTreeMap<String, Arc<Self>>> {
         let (root, mut paths) = (folder.path().join(RECORDS), Vec::new());
         if root.exists() {

@@ -58,9 +58,10 @@ impl<'a> Finder<'a> {
             self.found = sums.map(|path| Input { path, listed: None }).collect();
         }
         if let Some(example) = self.left_out.first() {
-            let (count, example) = (self.left_out.len(), example.display());
-            self.warnings
-                .push(format!("left out {count} named as gain references, sums or overviews, such as {example}"));
+            let more =
+                if self.left_out.len() > 1 { format!(" and {} more", self.left_out.len() - 1) } else { String::new() };
+            let why = "named like a gain reference, an unaligned sum or an overview";
+            self.warnings.push(format!("left out {}{more}: {why}", example.display()));
         }
         let mut seen = HashSet::new();
         self.found.retain(|input| seen.insert(input.path.clone()));

@@ -9,9 +9,7 @@ use nilas_stages::motion::{Corrected, MotionField, PREVIEW_PIXEL_SIZE_A};
 use nilas_stages::{Micrograph, ctf};
 
 use super::task::{timed, unix_seconds};
-use crate::folder::{
-    Levels, read_cached_sum, remove_if_present, write_cached_sum, write_json, write_motion_file, write_picture,
-};
+use crate::folder::{Levels, read_cached_sum, write_cached_sum, write_json, write_motion_file, write_picture};
 use crate::plan::{Context, Job};
 use crate::{CtfResult, Error, MicrographFile, MotionResult, Outcome, Output, Record, Result, Results, Stage, Work};
 
@@ -180,7 +178,7 @@ impl Finisher<'_> {
     }
 
     fn remove(&self, outputs: &[Output]) -> Result<()> {
-        outputs.iter().try_for_each(|&output| remove_if_present(&self.path(output)))
+        self.context.folder.remove(outputs, &self.job.name)
     }
 
     fn path(&self, output: Output) -> PathBuf {

@@ -13,7 +13,7 @@ use nilas_formats::text::star::check_path;
 use sample::Sample;
 
 use crate::detector::Detectors;
-use crate::folder::{Manifest, Queued};
+use crate::folder::{Manifest, Queued, Refused};
 use crate::inputs::{Finder, Input};
 use crate::recipe::UsualFrames;
 use crate::{
@@ -33,12 +33,12 @@ pub struct Request {
 
 /// A request that has been checked and can start.
 pub struct Plan {
-    /// The first input that could be read, and what it is: "2880 × 2046 × 30, TIFF".
+    /// The first input that could be read, and what it is: "TIFF movie, 2880 × 2046 × 30".
     pub example: Option<(PathBuf, String)>,
     /// The example's settings. Those that come from a list, a sidecar or a header are taken anew for each input.
     pub values: Vec<Value>,
     pub warnings: Vec<String>,
-    /// These three add up to the number of inputs.
+    /// With `up_to_date` and the refused, whose causes follow, this makes up all the inputs.
     pub to_do: usize,
     pub up_to_date: usize,
     pub refused: Vec<String>,
@@ -107,33 +107,26 @@ impl Plan {
         let findings = sample.resolve(&context)?;
         warnings.extend(findings.warnings);
 
-        let named: Vec<_> = jobs.iter().map(|job| job.input.path.clone()).collect();
-        let (jobs, still_pending) = freshness::sort_out(&context, jobs, &records, &earlier);
-        let queued =
-            jobs.iter().map(|it| Queued { name: it.name.clone(), input: it.input.path.clone(), run: context.run });
-        let selection = match settings.get(|it| it.accept.clone()) {
-            Some(rules) => Selection { accept: rules.value },
-            None => Selection::read(&context.folder)?,
-        };
+        let inputs =
+            jobs.iter().map(|job| &job.input.path).chain(refused.iter().map(|it| &it.input)).cloned().collect();
+        let named_count = jobs.len();
+        let (jobs, set_aside) = freshness::sort_out(&context, jobs, &records, &earlier);
+        let rules = settings.get(|it| it.accept.clone());
+        let selection =
+            rules.map_or_else(|| Selection::read(&context.folder), |it| Ok(Selection { accept: it.value }))?;
         Ok(Self {
             example: findings.example,
             values: findings.values,
             warnings,
             to_do: jobs.len(),
-            up_to_date: named.len() - jobs.len(),
+            up_to_date: named_count - jobs.len(),
             refused: refused.iter().map(|refused| refused.cause.clone()).collect(),
-            inputs: named.into_iter().chain(refused.iter().map(|refused| refused.input.clone())).collect(),
+            inputs,
             settings_to_store: settings_to_store(&context, findings.defaults, &selection)?,
             selection,
             sampled_detectors: findings.detectors,
             has_moved: earlier.results_path != results_path,
-            manifest: Manifest {
-                run: context.run,
-                working_folder: here.path().to_string_lossy().into_owned(),
-                results_path,
-                queued: queued.chain(still_pending).collect(),
-                refused,
-            },
+            manifest: manifest(&context, &jobs, set_aside, refused),
             records,
             jobs,
             context: Arc::new(context),
@@ -151,6 +144,17 @@ impl Plan {
             }
         }
         first_error.map_or(Ok(Vec::new()), Err)
+    }
+}
+
+fn manifest(context: &Context, jobs: &[Job], set_aside: Vec<Queued>, refused: Vec<Refused>) -> Manifest {
+    let queue = |job: &Job| Queued { name: job.name.clone(), input: job.input.path.clone(), run: context.run };
+    Manifest {
+        run: context.run,
+        working_folder: context.here.path().to_string_lossy().into_owned(),
+        results_path: context.folder_as_named.path().to_owned(),
+        queued: jobs.iter().map(queue).chain(set_aside).collect(),
+        refused,
     }
 }
 

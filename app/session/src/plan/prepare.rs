@@ -1,9 +1,11 @@
 //! The first writes of a run, after which the folder is true to the plan even if the run goes no further.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::Plan;
-use crate::folder::{relink_motion_file, remove_if_present, write_lists};
+use crate::folder::{relink_motion_file, write_lists};
 use crate::{DetectorRecipe, Ledger, Output, Record, Result};
 
 impl Plan {
@@ -22,7 +24,7 @@ impl Plan {
 
         let mut records = self.records.clone();
         for (name, _) in records.extract_if(.., |_, record| self.is_forgotten_failure(record)) {
-            remove_if_present(&folder.output(Output::Record, &name))?;
+            folder.remove(&[Output::Record], &name)?;
         }
         let ledger = Ledger::new(records, self.manifest.clone(), self.selection.clone());
         write_lists(context, &ledger)?;
@@ -36,8 +38,7 @@ impl Plan {
     }
 
     fn relink_motion_files(&self) -> Result<()> {
-        let with_gain =
-            |record: &&std::sync::Arc<Record>| record.results().is_some_and(|it| it.saved_detector().is_some());
+        let with_gain = |record: &&Arc<Record>| record.results().is_some_and(|it| it.saved_detector().is_some());
         let paths =
             self.records.values().filter(with_gain).map(|it| self.context.folder.output(Output::MotionFile, &it.name));
         let paths: Vec<_> = paths.filter(|path| path.exists()).collect();
