@@ -1,0 +1,9 @@
+//! Nilas as its users meet it: the binary, on small simulated collections, checked against their truth.
+
+mod awkward_inputs;
+mod control;
+mod other_commands;
+mod project;
+mod reruns;
+mod results;
+mod settings;
