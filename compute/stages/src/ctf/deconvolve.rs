@@ -9,13 +9,14 @@ use super::outliers::tamed;
 use crate::Micrograph;
 use crate::optics::{Ctf, Defocus, Optics};
 
-/// The assumed signal-to-noise ratio before the CTF: its value at zero frequency, and the length of its exponential fall.
+/// The assumed signal-to-noise ratio before the CTF is `PEAK_SNR·exp(−SNR_DECAY_A·k)`.
 const PEAK_SNR: f32 = 80.0;
 const SNR_DECAY_A: f32 = 75.0;
 /// Shading broader than this is uneven ice and lighting, and is taken out.
 const BROADEST_DETAIL_A: f32 = 600.0;
 
-/// A Wiener filter with an assumed spectrum, for the eye only. Protein stays dark, the mean becomes zero, and the scale is arbitrary.
+/// A Wiener filter with an assumed spectrum, for the eye only. Protein stays dark, the mean becomes zero, and the
+/// scale is arbitrary.
 pub fn deconvolve(micrograph: &Micrograph, optics: &Optics, defocus: &Defocus) -> Micrograph {
     let (ctf, pixel_size_a) = (Ctf::new(optics, defocus), micrograph.pixel_size_a as f32);
     let mut spectrum = seamless_spectrum(&tamed(micrograph).image);

@@ -1,4 +1,4 @@
-//! The likelihood of a defocus, and the climb to its nearest peak.
+//! The likelihood of a defocus, and the step towards its nearest peak.
 //!
 //! The model is `ln(power) = background(k) + depth(k)·sin²χ(kx, ky) + noise`, where the depth of the rings is a broken
 //! line. Fitting it gives each ring the weight that its signal deserves, and none where the rings have ended.

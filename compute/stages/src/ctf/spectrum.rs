@@ -27,7 +27,7 @@ pub struct PowerSpectrum {
     pub pixel_size_a: [f64; 2],
     /// The variance of one value over its squared mean.
     pub variance: f64,
-    /// Overlapping tiles make neighbouring values share noise, so a mean of many varies this much more than it seems to.
+    /// Overlapping tiles make neighbouring values share noise, so the variance of their mean is this much greater.
     pub redundancy: f64,
 }
 
