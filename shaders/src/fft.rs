@@ -91,9 +91,10 @@ fn radices(points: usize) -> Vec<usize> {
 /// From the smallest up, with repeats.
 pub fn prime_factors(mut number: usize) -> Vec<usize> {
     let mut factors = Vec::new();
-    while let Some(factor) = (2..=number).find(|&factor| number.is_multiple_of(factor)) {
+    while let Some(factor) = (2..=number.isqrt()).find(|&factor| number.is_multiple_of(factor)) {
         factors.push(factor);
         number /= factor;
     }
+    factors.extend((number > 1).then_some(number));
     factors
 }

@@ -36,6 +36,7 @@ enum Arguments {
 }
 
 fn main() -> ExitCode {
+    quieten_mesa();
     // Graphics drivers report on every back end that a machine lacks, so the log is silent unless asked for.
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("NILAS_LOG", "off")).init();
     let succeeded = |()| Exit::Success;
@@ -52,6 +53,15 @@ fn main() -> ExitCode {
         Exit::CouldNotStart
     });
     ExitCode::from(exit as u8)
+}
+
+/// Outside a desktop session, Mesa's layer that finds the screen's GPU has nothing to do but print errors.
+#[expect(unsafe_code, reason = "the layer is switched off only through the environment")]
+fn quieten_mesa() {
+    if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: this runs first in `main`, before there is another thread.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
 }
 
 #[cfg(test)]

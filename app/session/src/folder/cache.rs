@@ -1,6 +1,6 @@
 //! The compact images of `cache/`: sums for later stages in half precision, and pictures for the eye as PNG.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ExtendedColorType, ImageEncoder};
@@ -8,8 +8,10 @@ use nilas_formats::images::ImageFile;
 use nilas_formats::images::mrc::{self, Precision};
 use nilas_formats::{Image, write_atomically};
 use nilas_stages::Micrograph;
+use nilas_stages::ctf::{NoFit, PowerSpectrum};
 use rayon::prelude::*;
 
+use super::storage::{read_json, write_json};
 use crate::{Error, Result};
 
 /// Within the range of half precision.
@@ -54,6 +56,24 @@ pub fn read_cached_sum(path: &Path) -> Result<Micrograph> {
     let file = ImageFile::open(path)?;
     let pixel_size_a = file.header().pixel_size_a.ok_or_else(|| Error::invalid(path, "it has no pixel size"))?;
     Ok(Micrograph { image: file.read_image(0)?, pixel_size_a })
+}
+
+/// What a CTF is fitted to, or why there is no such thing.
+pub(crate) type Measured = std::result::Result<PowerSpectrum, NoFit>;
+
+pub(crate) fn write_power([power, sampling]: &[PathBuf; 2], measured: &Measured) -> Result<()> {
+    if let Ok(spectrum) = measured {
+        mrc::write(power, &[&spectrum.power], spectrum.pixel_size_a[0], Precision::F32)?;
+    }
+    write_json(sampling, measured)
+}
+
+pub(crate) fn read_power([power, sampling]: &[PathBuf; 2]) -> Result<Measured> {
+    let mut measured: Measured = read_json(sampling)?;
+    if let Ok(spectrum) = &mut measured {
+        spectrum.power = ImageFile::open(power)?.read_image(0)?;
+    }
+    Ok(measured)
 }
 
 /// Row 0 is at the top, as RELION shows it.

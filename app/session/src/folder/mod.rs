@@ -10,7 +10,7 @@ mod storage;
 use std::path::{Path, PathBuf};
 
 pub use cache::read_cached_sum;
-pub(crate) use cache::{Levels, write_cached_sum, write_picture};
+pub(crate) use cache::{Levels, Measured, read_power, write_cached_sum, write_picture, write_power};
 pub use ledger::{Item, Ledger, State};
 pub(crate) use lists::{relink_motion_file, write_lists, write_motion_file};
 pub(crate) use manifest::{Manifest, Queued, Refused};
@@ -46,7 +46,8 @@ pub enum Output {
     EvenSum,
     BinnedOddSum,
     BinnedEvenSum,
-    UnweightedSum,
+    Power,
+    PowerSampling,
     Unaligned,
     Thumbnail,
     Deconvolved,
@@ -56,14 +57,15 @@ pub enum Output {
 
 impl Output {
     /// What is made along with the micrograph.
-    pub(crate) const OF_MOTION: [Self; 9] = [
+    pub(crate) const OF_MOTION: [Self; 10] = [
         Self::Micrograph,
         Self::MotionFile,
         Self::OddSum,
         Self::EvenSum,
         Self::BinnedOddSum,
         Self::BinnedEvenSum,
-        Self::UnweightedSum,
+        Self::Power,
+        Self::PowerSampling,
         Self::Unaligned,
         Self::Thumbnail,
     ];
@@ -79,7 +81,8 @@ impl Output {
             Self::EvenSum => (&[HALVES, "even"], "mrc"),
             Self::BinnedOddSum => (&[CACHE, "odd"], "mrc"),
             Self::BinnedEvenSum => (&[CACHE, "even"], "mrc"),
-            Self::UnweightedSum => (&[CACHE, "unweighted"], "mrc"),
+            Self::Power => (&[CACHE, "power"], "mrc"),
+            Self::PowerSampling => (&[CACHE, "power"], "json"),
             Self::Unaligned => (&[CACHE, "unaligned"], "png"),
             Self::Thumbnail => (&[CACHE, "thumbnails"], "png"),
             Self::Deconvolved => (&[CACHE, "deconvolved"], "png"),

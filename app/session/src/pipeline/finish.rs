@@ -5,11 +5,15 @@ use std::path::PathBuf;
 use nilas_formats::images::mrc;
 use nilas_formats::{Image, Size};
 use nilas_kernels::Device;
+use nilas_stages::Micrograph;
+use nilas_stages::ctf::{self, PowerSpectrum};
 use nilas_stages::motion::{Corrected, MotionField, PREVIEW_PIXEL_SIZE_A};
-use nilas_stages::{Micrograph, ctf};
 
 use super::task::{timed, unix_seconds};
-use crate::folder::{Levels, read_cached_sum, write_cached_sum, write_json, write_motion_file, write_picture};
+use crate::folder::{
+    Levels, Measured, read_cached_sum, read_power, write_cached_sum, write_json, write_motion_file, write_picture,
+    write_power,
+};
 use crate::plan::{Context, Job};
 use crate::{CtfResult, Error, MicrographFile, MotionResult, Outcome, Output, Record, Result, Results, Stage, Work};
 
@@ -35,7 +39,8 @@ pub(super) struct Finisher<'a> {
 
 /// What the stages after motion correction look at.
 struct Sums {
-    unweighted: Micrograph,
+    /// Of the sum without dose weights.
+    power: Measured,
     /// At [`PREVIEW_PIXEL_SIZE_A`].
     preview: Micrograph,
 }
@@ -71,15 +76,16 @@ impl Finisher<'_> {
         self.results.motion = Some(self.writing(|this| this.write_motion(&corrected))?);
         let Corrected { micrograph, full_size_halves, halves: [odd, even], unweighted, unaligned, field, .. } =
             corrected;
+        let power = self.measure(&unweighted)?;
         self.writing(|this| {
             this.write_image(Output::Micrograph, &micrograph.image, pixel_size_a)?;
             for (output, half) in [Output::OddSum, Output::EvenSum].into_iter().zip(full_size_halves.iter().flatten()) {
                 this.write_image(output, half, pixel_size_a)?;
             }
-            let [of_halves, of_unweighted] = [&odd, &unweighted].map(|sum| Levels::of(&sum.image).deviation);
+            let of_halves = Levels::of(&odd.image).deviation;
             write_cached_sum(&this.path(Output::BinnedOddSum), odd, of_halves)?;
             write_cached_sum(&this.path(Output::BinnedEvenSum), even, of_halves)?;
-            write_cached_sum(&this.path(Output::UnweightedSum), unweighted, of_unweighted)?;
+            write_power(&this.power_paths(), &power)?;
             this.write_picture(Output::Unaligned, &unaligned.image)
         })?;
         Ok(field)
@@ -120,7 +126,11 @@ impl Finisher<'_> {
         let preview =
             timed(&mut self.work.times.compute_s, || unweighted.coarsened(self.device, PREVIEW_PIXEL_SIZE_A))?;
         self.store_thumbnail(&preview)?;
-        Ok(Some(Sums { unweighted, preview }))
+        Ok(Some(Sums { power: self.measure(&unweighted)?, preview }))
+    }
+
+    fn measure(&mut self, unweighted: &Micrograph) -> Result<Measured> {
+        Ok(timed(&mut self.work.times.compute_s, || PowerSpectrum::measure(self.device, unweighted))?)
     }
 
     fn store_thumbnail(&mut self, preview: &Micrograph) -> Result<()> {
@@ -133,15 +143,17 @@ impl Finisher<'_> {
     /// Even straight after motion correction they come from the cache, so that a stage which is redone alone gives
     /// the same bytes.
     fn read_sums(&mut self) -> Result<Sums> {
-        let paths =
-            [Output::UnweightedSum, Output::BinnedOddSum, Output::BinnedEvenSum].map(|output| self.path(output));
-        let [unweighted, odd, even] = timed(&mut self.work.times.read_s, || paths.map(|path| read_cached_sum(&path)));
-        Ok(Sums { unweighted: unweighted?, preview: added(&[odd?, even?]) })
+        let (power, halves) =
+            (self.power_paths(), [Output::BinnedOddSum, Output::BinnedEvenSum].map(|it| self.path(it)));
+        timed(&mut self.work.times.read_s, || {
+            let [odd, even] = halves.map(|path| read_cached_sum(&path));
+            Ok(Sums { power: read_power(&power)?, preview: added(&[odd?, even?]) })
+        })
     }
 
     fn fit_ctf(&mut self, sums: &Sums) -> Result<CtfResult> {
         let (settings, compute_s) = (self.results.recipe.ctf, &mut self.work.times.compute_s);
-        let estimate = timed(compute_s, || ctf::estimate(self.device, &sums.unweighted, &settings))?;
+        let estimate = timed(compute_s, || ctf::fit(&sums.power, &settings));
         let fit = estimate.fit.ok();
         let deconvolved =
             timed(compute_s, || fit.map(|fit| ctf::deconvolve(&sums.preview, &settings.optics, &fit.defocus)));
@@ -179,6 +191,10 @@ impl Finisher<'_> {
 
     fn remove(&self, outputs: &[Output]) -> Result<()> {
         self.context.folder.remove(outputs, &self.job.name)
+    }
+
+    fn power_paths(&self) -> [PathBuf; 2] {
+        [Output::Power, Output::PowerSampling].map(|output| self.path(output))
     }
 
     fn path(&self, output: Output) -> PathBuf {

@@ -64,7 +64,8 @@ fn assess(context: &Context, job: &Job, results: &Results) -> Freshness {
     }
     let ctf = results.ctf.filter(|_| recipe.ctf == results.recipe.ctf);
     let needs_ctf = context.until() >= Stage::Ctf && results.micrograph.is_some() && ctf.is_none();
-    let can_refit = || [Output::UnweightedSum, Output::BinnedOddSum, Output::BinnedEvenSum].into_iter().all(has);
+    let can_refit =
+        || [Output::Power, Output::PowerSampling, Output::BinnedOddSum, Output::BinnedEvenSum].into_iter().all(has);
     if recipe == results.recipe && !needs_ctf {
         Freshness::UpToDate
     } else if results.survey.is_movie() && (!needs_ctf || can_refit()) {

@@ -19,6 +19,11 @@ pub fn frequency(index: usize, length: usize) -> isize {
     if 2 * index < length { index as isize } else { index as isize - length as isize }
 }
 
+/// An FFT of this length is the faster, the smaller this is.
+pub fn largest_prime_factor(length: usize) -> usize {
+    nilas_shaders::prime_factors(length).pop().unwrap_or(1)
+}
+
 /// Where a signed frequency lies in an FFT of this length.
 #[inline]
 pub fn index_of(frequency: isize, length: usize) -> usize {

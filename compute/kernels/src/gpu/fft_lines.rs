@@ -3,13 +3,14 @@
 use std::f64::consts::{PI, TAU};
 use std::sync::Arc;
 
-use nilas_shaders::{FftPass, Kernel, LARGEST_RADIX, Layout, Layouts, prime_factors};
+use nilas_shaders::{FftPass, Kernel, LARGEST_RADIX, Layout, Layouts};
 use num_complex::{Complex32, Complex64};
 
 use super::adapter::Caps;
 use super::lane::{Lane, params};
 use super::memory::{View, runs};
 use crate::Result;
+use crate::cpu::fft::largest_prime_factor;
 
 pub const COMPLEX_BYTES: usize = size_of::<Complex32>();
 /// Short transforms share a workgroup up to this many points.
@@ -84,7 +85,7 @@ impl Lane {
 
     fn plan(&mut self, length: usize) -> Result<Arc<LinePlan>> {
         if !self.plans.contains_key(&length) {
-            let is_smooth = prime_factors(length).iter().all(|&factor| factor <= LARGEST_RADIX);
+            let is_smooth = largest_prime_factor(length) <= LARGEST_RADIX;
             let steps = if is_smooth { self.stockham_steps(length)? } else { self.bluestein_steps(length)? };
             self.plans.insert(length, Arc::new(LinePlan { steps }));
         }

@@ -15,9 +15,8 @@ const POOLED_SHELLS: usize = 12;
 const BLANK_SIDE: usize = 64;
 
 /// What is shown for an image that has no spectrum.
-pub fn blank(pixel_size_a: f64) -> Micrograph {
-    let pixel_size_a = if pixel_size_a.is_normal() { pixel_size_a.abs() } else { 1.0 };
-    Micrograph { image: Image::zeros(Size::square(BLANK_SIDE)), pixel_size_a }
+pub fn blank() -> Micrograph {
+    Micrograph { image: Image::zeros(Size::square(BLANK_SIDE)), pixel_size_a: 1.0 }
 }
 
 pub fn flattened(spectrum: &PowerSpectrum) -> Micrograph {

@@ -29,7 +29,7 @@ pub use self::deconvolve::deconvolve;
 pub use self::ice::ICE_RATIO_LIMIT;
 use self::model::RingModel;
 use self::polar::PolarSpectrum;
-use self::spectrum::PowerSpectrum;
+pub use self::spectrum::PowerSpectrum;
 use self::verdict::Judged;
 use crate::Micrograph;
 use crate::optics::{Defocus, Optics};
@@ -97,17 +97,22 @@ pub fn estimate(
     micrograph: &Micrograph,
     settings: &CtfSettings,
 ) -> nilas_kernels::Result<CtfEstimate> {
-    let possible = VOLTAGES_KV.contains(&settings.optics.voltage_kv);
-    let spectrum = if possible { PowerSpectrum::measure(device, micrograph)? } else { Err(NoFit::Voltage) };
-    Ok(match spectrum {
-        Ok(spectrum) => analyse(&spectrum, settings),
-        Err(reason) => CtfEstimate {
-            fit: Err(reason),
-            ice_ratio: None,
-            spectrum: display::blank(micrograph.pixel_size_a),
-            curves: RadialCurves::default(),
-        },
-    })
+    Ok(fit(&PowerSpectrum::measure(device, micrograph)?, settings))
+}
+
+/// The second half of [`estimate`]. A spectrum does not depend on the settings, so it can be kept and fitted again.
+pub fn fit(spectrum: &Result<PowerSpectrum, NoFit>, settings: &CtfSettings) -> CtfEstimate {
+    let none = |reason| CtfEstimate {
+        fit: Err(reason),
+        ice_ratio: None,
+        spectrum: display::blank(),
+        curves: RadialCurves::default(),
+    };
+    match spectrum {
+        _ if !VOLTAGES_KV.contains(&settings.optics.voltage_kv) => none(NoFit::Voltage),
+        Ok(spectrum) => analyse(spectrum, settings),
+        Err(reason) => none(*reason),
+    }
 }
 
 fn analyse(spectrum: &PowerSpectrum, settings: &CtfSettings) -> CtfEstimate {

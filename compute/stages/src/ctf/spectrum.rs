@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use nilas_formats::{Image, Size};
 use nilas_kernels::Device;
 use nilas_kernels::cpu::fft::frequency;
+use serde::{Deserialize, Serialize};
 
 use super::NoFit;
 use super::outliers::tamed;
@@ -20,8 +21,11 @@ const TILE_A: f64 = 600.0;
 const TILE_SIDES: [usize; 8] = [64, 96, 128, 192, 256, 384, 512, 640];
 const USUAL_SMALLEST_TILE: usize = 256;
 
+/// Its `power` is left out of serialisation, to be stored as an image.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PowerSpectrum {
     /// The half plane, as [`Device::mean_power_spectrum`] gives it. All values are positive.
+    #[serde(skip)]
     pub power: Image,
     /// Along x and y. A Fourier crop to whole pixels leaves them slightly different.
     pub pixel_size_a: [f64; 2],
@@ -69,21 +73,21 @@ impl PowerSpectrum {
         Ok(Ok(Self { power, pixel_size_a, variance: shared(2), redundancy: shared(1) / shared(2) }))
     }
 
-    pub fn tile(&self) -> usize {
+    pub(super) fn tile(&self) -> usize {
         self.power.size.height
     }
 
     /// The distance between neighbouring values, in 1/Å.
-    pub fn step(&self) -> f64 {
+    pub(super) fn step(&self) -> f64 {
         1.0 / (self.tile() as f64 * self.pixel_size_a[0])
     }
 
-    pub fn nyquist(&self) -> f64 {
+    pub(super) fn nyquist(&self) -> f64 {
         0.5 / self.pixel_size_a[0]
     }
 
     /// Every value off the axes, where the tiles' edges and the detector's stripes put their power.
-    pub fn samples(&self) -> impl Iterator<Item = Sample> {
+    pub(super) fn samples(&self) -> impl Iterator<Item = Sample> {
         let tile = self.tile();
         let [step_x, step_y] = self.pixel_size_a.map(|pixel| (1.0 / (tile as f64 * pixel)) as f32);
         (1..tile).flat_map(move |y| {

@@ -3,6 +3,7 @@
 use std::f32::consts::PI;
 
 use nilas_formats::Size;
+use nilas_kernels::cpu::fft::largest_prime_factor;
 use nilas_kernels::tiles::{LANES, PATCH_SIDE, PatchCorner, lane_frequency};
 
 /// Ice moves as one over about this distance.
@@ -87,9 +88,8 @@ pub fn patch_radius(corner: PatchCorner) -> f64 {
 
 /// The multiple of 16 nearest to `wanted` that has no prime factor above 5.
 fn fast_side(wanted: f64, most: usize) -> usize {
-    let smooth = |side: &usize| (1_usize << 12).saturating_mul(3_usize.pow(5) * 5_usize.pow(3)).is_multiple_of(*side);
     let distance = |side: &usize| (*side as f64 / wanted).ln().abs();
-    let sides = (16..=most).step_by(16).filter(smooth);
+    let sides = (16..=most).step_by(16).filter(|&side| largest_prime_factor(side) <= 5);
     sides.min_by(|a, b| distance(a).total_cmp(&distance(b))).expect("frames are at least 16 pixels a side")
 }
 

@@ -5,7 +5,7 @@ use std::f32::consts::{PI, TAU};
 
 use nalgebra::Matrix3;
 use nilas_formats::{Image, Size};
-use nilas_kernels::cpu::fft::Spectrum;
+use nilas_kernels::cpu::fft::{Spectrum, largest_prime_factor};
 use rand::{Rng, RngExt};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -223,11 +223,6 @@ fn cubic_spline(position: f32) -> (usize, [f32; 4]) {
 
 /// The next multiple of 16 with no prime factor above 7.
 fn quick_fft_length(least: usize) -> usize {
-    let without = |rest: usize, prime: usize| {
-        std::iter::successors(Some(rest), |rest| rest.is_multiple_of(prime).then(|| rest / prime))
-            .last()
-            .unwrap_or(rest)
-    };
-    let is_quick = |length: &usize| [2, 3, 5, 7].into_iter().fold(*length, without) == 1;
-    (least.next_multiple_of(16)..).step_by(16).find(is_quick).expect("powers of two have no end")
+    let mut lengths = (least.next_multiple_of(16)..).step_by(16);
+    lengths.find(|&length| largest_prime_factor(length) <= 7).expect("a power of two is one")
 }
