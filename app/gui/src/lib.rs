@@ -1,1 +1,51 @@
-//! The desktop app.
+//! The desktop app: a view of one `nilas_session` results folder, and of the run that fills it.
+//!
+//! `project` holds what is open, `pages` draw it, and `viewer` shows one micrograph. Whatever touches the disk or
+//! computes runs on another thread, which asks for a repaint when it has something to show. Nothing else does, so an
+//! idle window draws nothing.
+
+mod app;
+mod background;
+mod bars;
+mod figures;
+mod keys;
+mod pages;
+mod preferences;
+mod project;
+mod theme;
+mod thumbnails;
+mod viewer;
+mod widgets;
+
+pub use app::App;
+pub use project::Opening;
+
+const ICON: &[u8] = include_bytes!("../../../assets/icon.png");
+const FIRST_SIZE: [f32; 2] = [1280.0, 720.0];
+const LEAST_SIZE: [f32; 2] = [1100.0, 620.0];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there is no display to open a window on ({0})")]
+    NoDisplay(String),
+    #[error("no graphics adapter can draw the window ({0})")]
+    NoAdapter(String),
+}
+
+/// Shows the window until it is closed.
+pub fn show(opening: Option<Opening>) -> Result<(), Error> {
+    let icon = eframe::icon_data::from_png_bytes(ICON).expect("the icon is a PNG");
+    let viewport =
+        egui::ViewportBuilder::default().with_inner_size(FIRST_SIZE).with_min_inner_size(LEAST_SIZE).with_icon(icon);
+    let options = eframe::NativeOptions { viewport: viewport.with_app_id("nilas"), ..Default::default() };
+    let home = dirs::data_local_dir().unwrap_or_else(std::env::temp_dir).join("nilas");
+    let create = |creation: &eframe::CreationContext<'_>| {
+        App::install_style(&creation.egui_ctx);
+        Ok(Box::new(App::new(home, opening)) as Box<dyn eframe::App>)
+    };
+    eframe::run_native("Nilas", options, Box::new(create)).map_err(|error| match error {
+        eframe::Error::Wgpu(cause) => Error::NoAdapter(cause.to_string()),
+        // winit puts a place in its own source before the cause.
+        other => Error::NoDisplay(other.to_string().rsplit(": ").next().unwrap_or_default().to_owned()),
+    })
+}

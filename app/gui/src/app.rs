@@ -1,0 +1,137 @@
+//! The window as a whole: what is open, which page shows, and closing.
+
+use std::path::PathBuf;
+
+use egui::{CentralPanel, Context, Frame, Panel, Theme, Ui, ViewportCommand};
+use nilas_session::Command;
+
+use crate::pages::{Page, Pages, Start};
+use crate::preferences::Preferences;
+use crate::project::{Notice, Opener, Opening, Project};
+use crate::theme::{self, GAP, palette};
+use crate::{bars, keys};
+
+pub struct App {
+    preferences: Preferences,
+    start: Start,
+    /// Waits for the next frame.
+    asked: Option<Opening>,
+    opener: Option<Opener>,
+    open: Option<(Project, Pages)>,
+    notice: Option<Notice>,
+    is_closing: bool,
+}
+
+impl App {
+    /// `home` holds the preferences, and the demos that are started from the window.
+    pub fn new(home: PathBuf, opening: Option<Opening>) -> Self {
+        let (preferences, start) = (Preferences::load(&home), Start::new(home));
+        Self { preferences, start, asked: opening, opener: None, open: None, notice: None, is_closing: false }
+    }
+
+    /// Once, before the first frame.
+    pub fn install_style(context: &Context) {
+        theme::install(context);
+    }
+
+    /// One frame.
+    pub fn show(&mut self, ui: &mut Ui) {
+        self.take_in(ui.ctx());
+        let bar = Frame::new().fill(palette(ui).card).inner_margin(egui::vec2(GAP + 4.0, 0.0));
+        let top = Panel::top("top").frame(bar).exact_size(48.0).resizable(false);
+        top.show(ui, |ui| bars::top(ui, self.open.as_mut(), &mut self.preferences));
+        let bottom = Panel::bottom("bottom").frame(bar).exact_size(26.0).resizable(false);
+        bottom.show(ui, |ui| bars::bottom(ui, self.open.as_ref().map(|(project, _)| project), &mut self.notice));
+        let ground = Frame::new().fill(palette(ui).ground).inner_margin(GAP);
+        CentralPanel::default().frame(ground).show(ui, |ui| self.show_page(ui));
+
+        if let Some((project, pages)) = &mut self.open {
+            keys::obey(ui.ctx(), project, pages);
+            if !ui.input(|input| input.pointer.any_down()) {
+                project.store_selection();
+            }
+        }
+        if self.asked.is_some() {
+            ui.ctx().request_repaint();
+        }
+    }
+
+    fn show_page(&mut self, ui: &mut Ui) {
+        match &mut self.open {
+            Some((project, pages)) if pages.page != Page::Start && self.opener.is_none() => pages.show(ui, project),
+            _ => self.asked = self.start.show(ui, &self.preferences.remembered.recent, self.opener.as_ref()),
+        }
+    }
+
+    fn take_in(&mut self, context: &Context) {
+        if let Some(dark) = self.preferences.remembered.dark {
+            context.set_theme(Theme::from_dark_mode(dark));
+        }
+        let dropped: Vec<_> = context.input(|it| it.raw.dropped_files.iter().map(|file| file.path().into()).collect());
+        if let Some(opening) = self.asked.take().or((!dropped.is_empty()).then_some(Opening::Paths(dropped))) {
+            self.open(context, opening);
+        }
+        self.poll(context);
+    }
+
+    fn open(&mut self, context: &Context, opening: Opening) {
+        if self.is_running() {
+            self.notice = Some(Notice::Fault("Stop the run before you open something else.".to_owned()));
+        } else {
+            (self.opener, self.notice, self.start.fault) = (Some(Opener::start(context, opening)), None, None);
+        }
+    }
+
+    fn poll(&mut self, context: &Context) {
+        if let Some(opened) = self.opener.as_mut().and_then(Opener::poll) {
+            self.opener = None;
+            match opened {
+                Ok(_) if self.is_running() => {}
+                Ok(opened) => {
+                    let is_new = opened.folder.is_none() && !opened.starts_at_once;
+                    let pages = Pages::new(if is_new { Page::Settings } else { Page::Overview });
+                    self.open = Some((Project::new(context, opened), pages));
+                }
+                Err(error) => {
+                    self.start.fault = Some(error.to_string());
+                    self.open.iter_mut().for_each(|(_, pages)| pages.page = Page::Start);
+                }
+            }
+        }
+        if let Some((project, _)) = &mut self.open {
+            self.notice = project.poll(context).or(self.notice.take());
+            project.folder().inspect(|folder| self.preferences.note_recent(folder.path()));
+        }
+    }
+
+    fn is_running(&self) -> bool {
+        self.open.as_ref().is_some_and(|(project, _)| project.run.is_some())
+    }
+
+    /// Lets a run finish the inputs in hand and write its lists. A second request closes at once.
+    fn close_gently(&mut self, context: &Context) {
+        let is_asked = context.input(|input| input.viewport().close_requested());
+        match self.open.as_mut().and_then(|(project, _)| project.run.as_mut()) {
+            Some(run) if is_asked && !self.is_closing => {
+                run.send(Command::Stop);
+                context.send_viewport_cmd(ViewportCommand::CancelClose);
+                self.is_closing = true;
+                self.notice = Some(Notice::Done("Closing after the inputs in hand. Close again to quit now.".into()));
+            }
+            None if self.is_closing => context.send_viewport_cmd(ViewportCommand::Close),
+            _ => {}
+        }
+    }
+}
+
+impl eframe::App for App {
+    /// Runs while the window is hidden too, so that the events of a long run do not pile up.
+    fn logic(&mut self, context: &Context, _: &mut eframe::Frame) {
+        self.poll(context);
+        self.close_gently(context);
+    }
+
+    fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
+        self.show(ui);
+    }
+}

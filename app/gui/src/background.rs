@@ -1,0 +1,91 @@
+//! Work on other threads, so that the window never waits.
+
+use std::sync::mpsc::{self, Receiver, TryRecvError};
+
+use egui::Context;
+
+/// Sends to the window, and wakes it.
+pub struct Postbox<T> {
+    sender: mpsc::Sender<T>,
+    context: Context,
+}
+
+impl<T> Postbox<T> {
+    /// The window may have lost interest, which is no fault.
+    pub fn send(&self, message: T) {
+        self.sender.send(message).ok();
+        self.context.request_repaint();
+    }
+}
+
+pub fn postbox<T>(context: &Context) -> (Postbox<T>, Receiver<T>) {
+    let (sender, receiver) = mpsc::channel();
+    (Postbox { sender, context: context.clone() }, receiver)
+}
+
+/// Starts a thread that reports as it goes.
+pub fn spawn<T: Send + 'static>(context: &Context, work: impl FnOnce(&Postbox<T>) + Send + 'static) -> Receiver<T> {
+    let (postbox, receiver) = postbox(context);
+    std::thread::spawn(move || work(&postbox));
+    receiver
+}
+
+/// A value that is worked out from a key, one at a time. Keys that come and go meanwhile are never worked on.
+pub struct Latest<K, V> {
+    asked: Option<K>,
+    running: Option<Receiver<V>>,
+    newest: Option<(K, V)>,
+}
+
+impl<K, V> Default for Latest<K, V> {
+    fn default() -> Self {
+        Self { asked: None, running: None, newest: None }
+    }
+}
+
+impl<K: Clone + PartialEq, V: Send + 'static> Latest<K, V> {
+    /// Takes in finished work, and tells whether work on this key should start now.
+    pub fn wants(&mut self, key: &K) -> bool {
+        match self.running.as_ref().map(Receiver::try_recv) {
+            Some(Err(TryRecvError::Empty)) => return false,
+            Some(Ok(value)) => self.newest = self.asked.clone().zip(Some(value)),
+            Some(Err(TryRecvError::Disconnected)) | None => {}
+        }
+        self.running = None;
+        self.asked.as_ref() != Some(key)
+    }
+
+    pub fn start(&mut self, context: &Context, key: K, work: impl FnOnce() -> V + Send + 'static) {
+        self.asked = Some(key);
+        self.running = Some(spawn(context, move |postbox| postbox.send(work())));
+    }
+
+    /// It may be that of an earlier key.
+    pub fn newest(&self) -> Option<&(K, V)> {
+        self.newest.as_ref()
+    }
+
+    pub fn of(&self, key: &K) -> Option<&V> {
+        self.newest().filter(|(done, _)| done == key).map(|(_, value)| value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_that_pass_while_work_runs_are_skipped() {
+        let (context, mut latest) = (Context::default(), Latest::default());
+        let (release, gate) = mpsc::channel();
+        assert!(latest.wants(&1));
+        latest.start(&context, 1, move || gate.recv().unwrap());
+        assert!(!latest.wants(&2));
+        release.send("one").unwrap();
+        while !latest.wants(&3) {
+            std::thread::yield_now();
+        }
+        assert_eq!((latest.of(&1), latest.of(&3)), (Some(&"one"), None));
+        assert!(!latest.wants(&1));
+    }
+}

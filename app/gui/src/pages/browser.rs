@@ -1,0 +1,106 @@
+//! Which rows are listed, in what order, and which is chosen. The gallery, the table and the plots share it.
+
+use nilas_session::Figure;
+
+use crate::project::{Collection, Verdict};
+use crate::thumbnails::Thumbnails;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum SortBy {
+    #[default]
+    Name,
+    Verdict,
+    Figure(Figure),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Listing {
+    pub only: Option<Verdict>,
+    pub sort_by: SortBy,
+    pub descending: bool,
+}
+
+#[derive(Default)]
+pub struct Browser {
+    pub listing: Listing,
+    pub thumbnails: Thumbnails,
+    /// Of the view that was drawn last, for the keys up and down.
+    pub columns: usize,
+    pub wants_closer_look: bool,
+    /// Whether the view has yet to scroll to the chosen row.
+    pub must_reveal: bool,
+    chosen: Option<String>,
+    /// Indices of rows: all of them in order, and those of them that are listed.
+    sorted: Vec<usize>,
+    listed: Vec<usize>,
+    sorted_for: (SortBy, bool, u64),
+    listed_for: (Listing, u64),
+}
+
+impl Browser {
+    pub fn refresh(&mut self, collection: &Collection) {
+        let Listing { only, sort_by, descending } = self.listing;
+        let revision = if sort_by == SortBy::Verdict { collection.verdicts_revision } else { collection.results_revision };
+        if self.sorted_for != (sort_by, descending, revision) {
+            self.sorted_for = (sort_by, descending, revision);
+            self.sorted = sorted(collection, sort_by, descending);
+        }
+        if self.listed_for != (self.listing, collection.verdicts_revision) {
+            self.listed_for = (self.listing, collection.verdicts_revision);
+            let is_listed = |&index: &usize| only.is_none_or(|only| collection.verdicts()[index] == only);
+            self.listed = self.sorted.iter().copied().filter(is_listed).collect();
+        }
+    }
+
+    pub fn listed(&self) -> &[usize] {
+        &self.listed
+    }
+
+    /// The row that the user chose, or else the first.
+    pub fn current(&self, collection: &Collection) -> Option<usize> {
+        self.chosen.as_ref().and_then(|name| collection.index_of(name)).or(self.listed.first().copied())
+    }
+
+    pub fn place_of(&self, index: usize) -> Option<usize> {
+        self.listed.iter().position(|&listed| listed == index)
+    }
+
+    pub fn choose(&mut self, collection: &Collection, index: usize) {
+        self.chosen = Some(collection.rows()[index].name.clone());
+    }
+
+    pub fn look_at(&mut self, collection: &Collection, index: usize) {
+        self.choose(collection, index);
+        (self.wants_closer_look, self.must_reveal) = (true, true);
+    }
+
+    /// A row that has just left the list, by being rejected, is stepped from where it was.
+    pub fn step(&mut self, collection: &Collection, step: isize) {
+        self.refresh(collection);
+        let (Some(current), Some(last)) = (self.current(collection), self.listed.len().checked_sub(1)) else { return };
+        let is_listed = |index: usize| self.listing.only.is_none_or(|only| collection.verdicts()[index] == only);
+        let before = self.sorted.iter().take_while(|&&index| index != current).filter(|&&it| is_listed(it)).count();
+        let step = if step > 0 && !is_listed(current) { step - 1 } else { step };
+        self.choose(collection, self.listed[before.saturating_add_signed(step).min(last)]);
+        self.must_reveal = true;
+    }
+
+    /// The same again turns the order round.
+    pub fn sort(&mut self, sort_by: SortBy) {
+        self.listing.descending = self.listing.sort_by == sort_by && !self.listing.descending;
+        self.listing.sort_by = sort_by;
+    }
+}
+
+/// Rows that lack the figure come last either way.
+fn sorted(collection: &Collection, sort_by: SortBy, descending: bool) -> Vec<usize> {
+    let sign = if descending { -1.0 } else { 1.0 };
+    let key = |index: usize| match sort_by {
+        SortBy::Name => sign * index as f64,
+        SortBy::Verdict => sign * f64::from(collection.verdicts()[index] as u8),
+        SortBy::Figure(figure) => collection.rows()[index].figure(figure).map_or(f64::INFINITY, |value| sign * value),
+    };
+    let mut keyed: Vec<_> = (0..collection.rows().len()).map(|index| (key(index), index)).collect();
+    keyed.sort_by(|one, other| one.0.total_cmp(&other.0));
+    keyed.into_iter().map(|(_, index)| index).collect()
+}

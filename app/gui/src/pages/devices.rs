@@ -1,0 +1,203 @@
+//! Every GPU and the CPU: whether it works, how fast, and where its time goes.
+
+use std::sync::mpsc::Receiver;
+
+use egui::{Button, Context, Rect, RichText, ScrollArea, Sense, Ui, vec2};
+use egui_plot::{AxisHints, Line};
+use nilas_kernels::{DeviceInfo, DeviceKind, list_devices};
+use nilas_session::{Benchmark, Command, DeviceChoice, History, Throughput};
+
+use crate::background::{Latest, spawn};
+use crate::project::Project;
+use crate::theme::{GAP, palette, strong};
+use crate::widgets::{
+    at_right, badge, card, centred, empty_state, grouped, note, quiet_axis, split_left, still_plot, switch, title, within,
+};
+
+const MOST_WIDTH: f32 = 1300.0;
+const DETAIL_HEIGHT: f32 = 112.0;
+const FLAG: &str = "device";
+
+/// The seconds that a device took, or why it could not do the work.
+type Score = (String, Result<f64, String>);
+
+#[derive(Default)]
+pub struct Devices {
+    present: Latest<(), Vec<DeviceInfo>>,
+    histories: Latest<u64, Vec<History>>,
+    /// `None` ends them.
+    benchmark: Option<Receiver<Option<Score>>>,
+    scores: Vec<Score>,
+}
+
+impl Devices {
+    pub fn is_benchmarking(&mut self) -> bool {
+        while let Some(score) = self.benchmark.as_ref().and_then(|scores| scores.try_recv().ok()) {
+            match score {
+                Some(score) => self.scores.push(score),
+                None => self.benchmark = None,
+            }
+        }
+        self.benchmark.is_some()
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, project: &mut Project) {
+        self.refresh(ui.ctx(), project);
+        let Some(present) = self.present.of(&()).cloned() else {
+            return empty_state(ui, "Looking for devices…", "Every GPU and the CPU will be listed here.");
+        };
+        let choice: DeviceChoice = project.form.text(FLAG).parse().unwrap_or_default();
+        let chosen = choice.among(&present);
+        within(ui, centred(ui.max_rect(), MOST_WIDTH), |ui| {
+            self.heading(ui, project, &present);
+            ScrollArea::vertical().show(ui, |ui| {
+                for device in &present {
+                    ui.add_space(GAP / 2.0);
+                    ui.push_id(&device.id, |ui| card(ui, |ui| self.device(ui, project, device, &chosen)));
+                }
+            });
+        });
+    }
+
+    fn refresh(&mut self, context: &Context, project: &Project) {
+        if self.present.wants(&()) {
+            self.present.start(context, (), list_devices);
+        }
+        if self.histories.wants(&project.collection.results_revision) {
+            let records: Vec<_> = project.collection.rows().iter().filter_map(|row| row.record.clone()).collect();
+            self.histories.start(context, project.collection.results_revision, move || History::of(&records));
+        }
+    }
+
+    fn heading(&mut self, ui: &mut Ui, project: &Project, present: &[DeviceInfo]) {
+        ui.horizontal(|ui| {
+            ui.heading("Devices");
+            ui.weak("Those that are switched on share the movies. Every figure here is measured.");
+            at_right(ui, |ui| {
+                let is_benchmarking = self.is_benchmarking();
+                let button = Button::new(if is_benchmarking { "Benchmarking…" } else { "Benchmark" });
+                let button = ui.add_enabled(project.run.is_none() && !is_benchmarking, button);
+                let button = button.on_hover_text("Corrects the same simulated movie on each device");
+                if button.on_disabled_hover_text("It needs the machine to itself").clicked() {
+                    self.start_benchmark(ui.ctx(), present.iter().map(|device| device.id.clone()).collect());
+                }
+            });
+        });
+    }
+
+    fn start_benchmark(&mut self, context: &Context, ids: Vec<String>) {
+        self.scores.clear();
+        self.benchmark = Some(spawn(context, move |postbox| {
+            let benchmark = Benchmark::new();
+            // The list ends with the CPU and the software adapters before it are slow, so the CPU is taken first.
+            for id in ids.iter().rev().take(1).chain(&ids[..ids.len() - 1]) {
+                postbox.send(Some((id.clone(), benchmark.seconds_on(id).map_err(|error| error.to_string()))));
+            }
+            postbox.send(None);
+        }));
+    }
+
+    fn device(&self, ui: &mut Ui, project: &mut Project, device: &DeviceInfo, chosen: &[String]) {
+        ui.horizontal(|ui| {
+            let is_on = chosen.contains(&device.id);
+            let is_the_last = is_on && chosen.len() == 1;
+            if switch(ui, is_on, &format!("Use {}", device.id)) && !is_the_last {
+                flip(project, &device.id, chosen);
+            }
+            ui.heading(&device.name);
+            note(ui, format!("{} · {} · {}", device.id, kind(device.kind), device.backend));
+            at_right(ui, |ui| self.score(ui, &device.id));
+        });
+        let histories = self.histories.newest().map_or(&[][..], |(_, histories)| histories);
+        let history = histories.iter().find(|it| it.total.id == device.id && it.total.name == device.name);
+        let memory = project.run.as_ref().and_then(|run| run.memory_bytes.get(&device.id).copied());
+        match history {
+            Some(history) => details(ui, device, history, memory),
+            None => drop(note(ui, "It has processed nothing in this folder.")),
+        }
+    }
+
+    fn score(&self, ui: &mut Ui, id: &str) {
+        match self.scores.iter().find(|(scored, _)| scored == id) {
+            Some((_, Ok(seconds))) => {
+                let faster = self.scores.iter().filter(|(_, other)| other.as_ref().is_ok_and(|it| it < seconds)).count();
+                let colour = if faster == 0 { palette(ui).green } else { palette(ui).weak };
+                badge(ui, &format!("Rank {} in the benchmark: {seconds:.2} s", faster + 1), colour);
+            }
+            Some((_, Err(cause))) => drop(badge(ui, "Failed in the benchmark", palette(ui).failed).on_hover_text(cause)),
+            None => {}
+        }
+    }
+}
+
+/// For the run under way and for the next.
+fn flip(project: &mut Project, id: &str, chosen: &[String]) {
+    let mut ids: Vec<_> = chosen.iter().map(String::as_str).filter(|other| *other != id).collect();
+    let on = ids.len() == chosen.len();
+    ids.extend(on.then_some(id));
+    project.form.set(FLAG, ids.join(","));
+    if let Some(run) = &mut project.run {
+        run.send(Command::Switch { device_id: id.to_owned(), on });
+    }
+}
+
+fn kind(kind: DeviceKind) -> &'static str {
+    match kind {
+        DeviceKind::DiscreteGpu => "GPU",
+        DeviceKind::IntegratedGpu => "integrated GPU",
+        DeviceKind::SoftwareGpu => "software GPU, slower than the CPU",
+        DeviceKind::Cpu => "processor",
+    }
+}
+
+fn details(ui: &mut Ui, device: &DeviceInfo, history: &History, memory_bytes: Option<u64>) {
+    ui.separator();
+    let (rect, _) = ui.allocate_exact_size(vec2(ui.available_width(), DETAIL_HEIGHT), Sense::hover());
+    let (numbers, rest) = split_left(rect, 210.0);
+    let (plot, split) = split_left(rest, rest.width() * 0.5);
+    within(ui, numbers, |ui| {
+        note(ui, "Movies an hour, lately");
+        let lately = history.recent_rates.last().map_or(0.0, |[_, rate]| *rate);
+        ui.label(RichText::new(grouped(lately.round() as usize)).font(strong(28.0)));
+        let overall = grouped(history.total.movies_per_hour().round() as usize);
+        note(ui, format!("{} done, at {overall} an hour", grouped(history.total.movies)));
+        let megabytes = |bytes: u64| format!("{} MB", grouped((bytes / 1_000_000) as usize));
+        let of = device.memory_bytes.map_or(String::new(), |bytes| format!(" of {}", megabytes(bytes)));
+        note(ui, format!("Memory in use: {}{of}", memory_bytes.map_or("idle".to_owned(), megabytes)));
+    });
+    within(ui, plot, |ui| {
+        note(ui, "Movies an hour, against movies done");
+        let line = Line::new("", history.recent_rates.clone()).color(palette(ui).accent).width(1.8).fill(0.0_f32);
+        let axis = quiet_axis(ui, AxisHints::new_y().min_thickness(44.0));
+        let plot = still_plot(ui, "history").include_y(0.0).show_grid([false, true]).custom_y_axes(vec![axis]);
+        plot.custom_x_axes(vec![quiet_axis(ui, AxisHints::new_x())]).show(ui, |plot| plot.line(line));
+    });
+    within(ui, split.with_min_x(split.left() + GAP), |ui| time_split(ui, &history.total));
+}
+
+fn time_split(ui: &mut Ui, total: &Throughput) {
+    let (palette, times) = (palette(ui), total.times);
+    let parts = [
+        ("Reading", times.read_s, palette.green),
+        ("Upload", times.upload_s, palette.rejected),
+        ("Compute", times.compute_s, palette.accent),
+        ("Writing", times.write_s, palette.failed),
+    ];
+    let sum = parts.iter().map(|part| part.1).sum::<f64>().max(f64::MIN_POSITIVE);
+    let longest = parts.iter().fold(parts[0], |longest, &part| if part.1 > longest.1 { part } else { longest });
+    note(ui, format!("Time for one movie: {} takes longest", longest.0.to_lowercase()));
+    let (bar, _) = ui.allocate_exact_size(vec2(ui.available_width(), 22.0), Sense::hover());
+    let mut corner = bar.min;
+    for (_, seconds, colour) in parts {
+        let width = bar.width() * (seconds / sum) as f32;
+        ui.painter().rect_filled(Rect::from_min_size(corner, vec2((width - 2.0).max(0.0), bar.height())), 3, colour);
+        corner.x += width;
+    }
+    ui.add_space(4.0);
+    ui.columns_const(|columns: &mut [Ui; 4]| {
+        for (ui, (name, seconds, colour)) in columns.iter_mut().zip(parts) {
+            ui.label(RichText::new(format!("● {name}")).size(11.5).color(colour));
+            title(ui, format!("{:.2} s", seconds / total.movies as f64));
+        }
+    });
+}

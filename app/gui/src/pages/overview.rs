@@ -1,0 +1,111 @@
+//! The whole collection at a glance: counts, plots, and a gallery or a table.
+
+use egui::{Align2, ComboBox, Rect, Sense, StrokeKind, Ui, vec2};
+use nilas_session::Figure;
+
+use super::browser::{Browser, SortBy};
+use super::trends::Trends;
+use super::{gallery, table};
+use crate::figures::{SHOWN, look};
+use crate::project::{Collection, Project, Verdict};
+use crate::theme::{GAP, RADIUS, palette, regular, strong};
+use crate::widgets::{as_button, at_right, card_at, choice, empty_state, grouped, note, split_left, split_top};
+
+const TILE_HEIGHT: f32 = 64.0;
+const HEADLINE_FIGURES: [Figure; 3] = [Figure::CtfFit, Figure::Defocus, Figure::Drift];
+const THUMBNAIL_WIDTH: f32 = 150.0;
+
+#[derive(Default)]
+pub struct Overview {
+    trends: Trends,
+    shows_table: bool,
+}
+
+impl Overview {
+    pub fn show(&mut self, ui: &mut Ui, project: &mut Project, browser: &mut Browser) {
+        if project.collection.rows().is_empty() {
+            return match (&project.fault, project.is_loading || project.run.is_some()) {
+                (Some(fault), _) => empty_state(ui, "The run could not start", fault),
+                (None, true) => empty_state(ui, "One moment…", "The inputs will be listed here."),
+                (None, false) => empty_state(ui, "No results yet", "Check the settings, then press Start."),
+            };
+        }
+        let (top, rest) = split_top(ui.max_rect(), TILE_HEIGHT);
+        tiles(ui, top, &project.collection, browser);
+        let (left, right) = split_left(rest, tile_width(top) * 3.0 + 2.0 * GAP);
+        card_at(ui, left, |ui| self.trends.show(ui, project, browser));
+        browser.refresh(&project.collection);
+        card_at(ui, right, |ui| self.list(ui, project, browser));
+    }
+
+    fn list(&mut self, ui: &mut Ui, project: &Project, browser: &mut Browser) {
+        ui.horizontal(|ui| {
+            for (shows_table, text) in [(false, "Gallery"), (true, "Table")] {
+                if choice(ui, self.shows_table == shows_table, text).clicked() {
+                    (self.shows_table, browser.must_reveal) = (shows_table, true);
+                }
+            }
+            at_right(ui, |ui| {
+                sort_menu(ui, browser);
+                let only = browser.listing.only.map_or("in all".to_owned(), |verdict| verdict.word().to_lowercase());
+                note(ui, format!("{} {only}", grouped(browser.listed().len())));
+            });
+        });
+        if browser.listed().is_empty() {
+            empty_state(ui, "None of these", "Click the count above again to list everything.");
+        } else if self.shows_table {
+            table::show(ui, &project.collection, browser);
+        } else {
+            gallery::show(ui, project, browser, THUMBNAIL_WIDTH.max(ui.available_width() / 6.5));
+        }
+    }
+}
+
+fn sort_menu(ui: &mut Ui, browser: &mut Browser) {
+    let arrow = if browser.listing.descending { "↓" } else { "↑" };
+    let menu = ComboBox::from_id_salt("sort").selected_text(format!("{} {arrow}", table::heading(browser.listing.sort_by)));
+    let entries = |ui: &mut Ui| {
+        for sort_by in [SortBy::Name, SortBy::Verdict].into_iter().chain(SHOWN.map(|(it, _)| SortBy::Figure(it))) {
+            if ui.selectable_label(browser.listing.sort_by == sort_by, table::heading(sort_by)).clicked() {
+                browser.sort(sort_by);
+            }
+        }
+    };
+    menu.width(120.0).height(400.0).show_ui(ui, entries).response.accessible_name("Sort by");
+}
+
+fn tile_width(row: Rect) -> f32 {
+    (row.width() + GAP) / (Verdict::ALL.len() + HEADLINE_FIGURES.len()) as f32 - GAP
+}
+
+/// Medians over the plots, and counts over the list that they filter.
+fn tiles(ui: &mut Ui, row: Rect, collection: &Collection, browser: &mut Browser) {
+    let width = tile_width(row);
+    let mut places = (0..).map(|index| split_left(row, width).0.translate(vec2(index as f32 * (width + GAP), 0.0)));
+    for (figure, rect) in HEADLINE_FIGURES.into_iter().zip(&mut places) {
+        let look = look(figure);
+        tile(ui, rect, &format!("{}, median", look.title), &look.show_or_dash(collection.series(figure).median), false);
+    }
+    for (verdict, rect) in Verdict::ALL.into_iter().zip(places) {
+        let response = ui.interact(rect, ui.id().with(verdict.word()), Sense::click());
+        let (count, is_chosen) = (collection.count(verdict), browser.listing.only == Some(verdict));
+        tile(ui, rect, verdict.word(), &grouped(count), is_chosen || response.hovered());
+        verdict.paint_mark(ui, rect.right_top() + vec2(-18.0, 19.0));
+        if matches!(verdict, Verdict::Accepted | Verdict::Rejected) && collection.done() > 0 {
+            let share = format!("{:.0}%", 100.0 * count as f64 / collection.done() as f64);
+            ui.painter().text(rect.max - vec2(GAP, 12.0), Align2::RIGHT_BOTTOM, share, regular(12.0), palette(ui).weak);
+        }
+        let name = format!("{} {}", grouped(count), verdict.word().to_lowercase());
+        if as_button(ui, response, is_chosen, &name).on_hover_text("List only these").clicked() {
+            browser.listing.only = (!is_chosen).then_some(verdict);
+        }
+    }
+}
+
+fn tile(ui: &Ui, rect: Rect, name: &str, value: &str, is_lit: bool) {
+    let (palette, painter) = (palette(ui), ui.painter());
+    let edge = if is_lit { palette.accent } else { palette.border };
+    painter.rect(rect, RADIUS, palette.card, (1.0, edge), StrokeKind::Inside);
+    painter.text(rect.min + vec2(GAP, 11.0), Align2::LEFT_TOP, name, regular(12.0), palette.weak);
+    painter.text(rect.left_bottom() + vec2(GAP, -9.0), Align2::LEFT_BOTTOM, value, strong(22.0), palette.text);
+}

@@ -1,0 +1,54 @@
+//! What went wrong, and why.
+
+use egui::{Label, RichText, ScrollArea, Ui};
+
+use crate::project::{Project, Verdict};
+use crate::theme::{GAP, palette};
+use crate::widgets::{callout, card, centred, empty_state, grouped, note, title, within};
+
+const MOST_WIDTH: f32 = 900.0;
+const MOST_LISTED: usize = 100;
+
+pub fn show(ui: &mut Ui, project: &Project) {
+    let failed = project.collection.count(Verdict::Failed);
+    if failed == 0 && project.warnings.is_empty() && project.fault.is_none() {
+        return empty_state(ui, "No problems", "Inputs that fail are listed here with the cause, and so are warnings.");
+    }
+    let sections = |ui: &mut Ui| {
+        if let Some(fault) = &project.fault {
+            section(ui, "The run ended early", |ui| callout(ui, fault, palette(ui).failed));
+        }
+        if failed > 0 {
+            section(ui, &format!("{} failed", grouped(failed)), |ui| failures(ui, project, failed));
+        }
+        if !project.warnings.is_empty() {
+            section(ui, "Warnings", |ui| project.warnings.iter().for_each(|it| callout(ui, it, palette(ui).rejected)));
+        }
+    };
+    within(ui, centred(ui.max_rect(), MOST_WIDTH), |ui| ScrollArea::vertical().show(ui, sections));
+}
+
+fn section(ui: &mut Ui, heading: &str, content: impl FnOnce(&mut Ui)) {
+    card(ui, |ui| {
+        ui.heading(heading);
+        content(ui);
+    });
+    ui.add_space(GAP / 2.0);
+}
+
+fn failures(ui: &mut Ui, project: &Project, count: usize) {
+    let collection = &project.collection;
+    note(ui, "The other inputs are not affected. Start tries these again.");
+    for row in collection.rows().iter().filter(|row| row.verdict == Verdict::Failed).take(MOST_LISTED) {
+        ui.separator();
+        ui.horizontal(|ui| {
+            Verdict::Failed.mark(ui);
+            title(ui, row.short_name());
+        });
+        let cause = row.reason(collection.selection()).unwrap_or_default();
+        ui.add(Label::new(RichText::new(cause).weak()).selectable(true).wrap());
+    }
+    if count > MOST_LISTED {
+        note(ui, format!("And {} more. The CSV under Export has every cause.", grouped(count - MOST_LISTED)));
+    }
+}

@@ -1,0 +1,145 @@
+//! The first page: something to open, or a demo.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::Receiver;
+
+use egui::{Align2, Key, Rect, RichText, Sense, Shape, Stroke, StrokeKind, TextEdit, Ui, vec2};
+use nilas_session::Demo;
+
+use crate::background::spawn;
+use crate::project::{Opener, Opening};
+use crate::theme::{GAP, RADIUS, palette, regular, strong};
+use crate::widgets::{as_button, callout, centred, logo, note, paint_line, primary_button, progress_bar, split_left, title, within};
+
+const WIDTH: f32 = 920.0;
+const HEIGHT: f32 = 560.0;
+const DROP_HEIGHT: f32 = 250.0;
+
+pub struct Start {
+    pub fault: Option<String>,
+    home: PathBuf,
+    typed: String,
+    dialog: Option<Receiver<Option<Vec<PathBuf>>>>,
+}
+
+impl Start {
+    pub fn new(home: PathBuf) -> Self {
+        Self { fault: None, home, typed: String::new(), dialog: None }
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, recent: &[PathBuf], opener: Option<&Opener>) -> Option<Opening> {
+        let page = centred(ui.max_rect(), WIDTH);
+        let page = page.with_min_y(page.top() + (page.height() - HEIGHT).max(0.0) * 0.4);
+        if let Some(opener) = opener {
+            within(ui, page.with_min_y(page.top() + 180.0), |ui| show_progress(ui, opener));
+            return None;
+        }
+        let picked = self.dialog.as_ref().and_then(|dialog| dialog.try_recv().ok()).flatten();
+        let given = self.drop_zone(ui, page.with_max_y(page.top() + DROP_HEIGHT));
+        let (left, right) = split_left(page.with_min_y(page.top() + DROP_HEIGHT + 2.0 * GAP), (WIDTH - GAP) / 2.0);
+        let demo = within(ui, left, demos).map(|demo| Opening::Demo {
+            demo,
+            working_folder: self.home.clone(),
+            out: demo.usual_folder().into(),
+            device: None,
+        });
+        let reopened = within(ui, right, |ui| recent_folders(ui, recent)).map(|folder| vec![folder]);
+        picked.or(given).or(reopened).map(Opening::Paths).or(demo)
+    }
+
+    fn drop_zone(&mut self, ui: &mut Ui, rect: Rect) -> Option<Vec<PathBuf>> {
+        let (palette, is_hovered) = (palette(ui), ui.input(|input| !input.raw.hovered_files.is_empty()));
+        let (fill, edge) = if is_hovered { (palette.tint(palette.accent), palette.accent) } else { (palette.card, palette.border) };
+        ui.painter().add(Shape::rect_filled(rect, RADIUS, fill));
+        ui.painter().rect_stroke(rect, RADIUS, Stroke::new(1.0, edge), StrokeKind::Inside);
+        let top = rect.top() + if self.fault.is_some() { 16.0 } else { 38.0 };
+        within(ui, centred(rect, 620.0).with_min_y(top), |ui| {
+            ui.vertical_centered(|ui| {
+                logo(ui, 56.0);
+                ui.add_space(4.0);
+                ui.label(RichText::new("Drop a folder of movies here").font(strong(21.0)));
+                ui.weak("Or movies, micrographs, a STAR list or a results folder. Nilas reads MRC, TIFF and EER.");
+            });
+            ui.add_space(GAP);
+            let typed = ui.horizontal(|ui| self.ways_to_open(ui)).inner;
+            self.fault.iter().for_each(|fault| callout(ui, fault, palette.failed));
+            typed
+        })
+    }
+
+    fn ways_to_open(&mut self, ui: &mut Ui) -> Option<Vec<PathBuf>> {
+        if ui.add(primary_button(ui, "Choose a folder…")).clicked() {
+            self.dialog = Some(spawn(ui.ctx(), |it| it.send(rfd::FileDialog::new().pick_folders())));
+        }
+        if ui.button("Choose files…").clicked() {
+            self.dialog = Some(spawn(ui.ctx(), |it| it.send(rfd::FileDialog::new().pick_files())));
+        }
+        let field = TextEdit::singleline(&mut self.typed).hint_text("or type a path and press Enter");
+        let field = ui.add(field.margin(vec2(8.0, 5.0)).desired_width(f32::INFINITY)).accessible_name("Path");
+        let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
+        (is_entered && !self.typed.trim().is_empty()).then(|| vec![typed_path(&self.typed)])
+    }
+}
+
+/// File managers copy a path with quotes round it, and `~` is what a shell would take.
+fn typed_path(text: &str) -> PathBuf {
+    let path = Path::new(text.trim().trim_matches(['"', '\'']));
+    path.strip_prefix("~").ok().zip(dirs::home_dir()).map_or(path.to_owned(), |(rest, home)| home.join(rest))
+}
+
+fn show_progress(ui: &mut Ui, opener: &Opener) {
+    ui.vertical_centered(|ui| {
+        logo(ui, 56.0);
+        ui.add_space(4.0);
+        let Some(demo) = opener.demo else { return drop(ui.heading("Opening…")) };
+        ui.heading(format!("Preparing the demo: {}", demo.title().to_lowercase()));
+        ui.weak(demo.description());
+        ui.add_space(GAP);
+        progress_bar(ui, 320.0, opener.written as f32 / demo.input_count() as f32);
+    });
+}
+
+fn demos(ui: &mut Ui) -> Option<Demo> {
+    title(ui, "Try the demo");
+    let clicked = Demo::ALL.map(|demo| entry(ui, demo.title(), demo.description()));
+    Demo::ALL.into_iter().zip(clicked).find_map(|(demo, clicked)| clicked.then_some(demo))
+}
+
+fn recent_folders(ui: &mut Ui, recent: &[PathBuf]) -> Option<PathBuf> {
+    title(ui, "Recent results");
+    if recent.is_empty() {
+        note(ui, "The results folders that you open or make will be listed here.");
+    }
+    let mut clicked = None;
+    for folder in recent {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        if entry(ui, &name, &folder.display().to_string()) {
+            clicked = Some(folder.clone());
+        }
+    }
+    clicked
+}
+
+/// A card that is a button.
+fn entry(ui: &mut Ui, name: &str, detail: &str) -> bool {
+    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 60.0), Sense::click());
+    let (palette, painter) = (palette(ui), ui.painter());
+    let edge = if response.hovered() { palette.accent } else { palette.border };
+    painter.rect(rect, RADIUS, palette.card, (1.0, edge), StrokeKind::Inside);
+    let line = |offset: f32| Rect::from_center_size(rect.center() + vec2(-8.0, offset), vec2(rect.width() - 48.0, 18.0));
+    paint_line(painter, line(-10.0), name, strong(13.0), palette.text);
+    paint_line(painter, line(10.0), detail, regular(12.0), palette.weak);
+    painter.text(rect.right_center() - vec2(14.0, 0.0), Align2::RIGHT_CENTER, "›", regular(20.0), palette.weak);
+    as_button(ui, response, false, name).clicked()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pasted_path_loses_its_quotes() {
+        assert_eq!(typed_path(" \"/data/grid 1\" "), Path::new("/data/grid 1"));
+        assert_eq!(typed_path("~grid"), Path::new("~grid"));
+    }
+}

@@ -1,0 +1,69 @@
+//! What the app remembers from one start to the next.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Sender};
+use std::thread::JoinHandle;
+
+use serde::{Deserialize, Serialize};
+
+const MOST_RECENT: usize = 4;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remembered {
+    /// Results folders, the latest first.
+    pub recent: Vec<PathBuf>,
+    /// `None` follows the system.
+    pub dark: Option<bool>,
+}
+
+pub struct Preferences {
+    pub remembered: Remembered,
+    writer: Option<(Sender<Remembered>, JoinHandle<()>)>,
+}
+
+impl Preferences {
+    /// A file that is missing or damaged gives the defaults.
+    pub fn load(home: &Path) -> Self {
+        let path = home.join("preferences.json");
+        let remembered = std::fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let (sender, changes) = mpsc::channel::<Remembered>();
+        let write = move || {
+            for change in changes {
+                let written = nilas_formats::write_atomically(&path, |file| Ok(serde_json::to_writer(file, &change)?));
+                written.unwrap_or_else(|error| log::warn!("{error}"));
+            }
+        };
+        Self { remembered: remembered.unwrap_or_default(), writer: Some((sender, std::thread::spawn(write))) }
+    }
+
+    pub fn note_recent(&mut self, folder: &Path) {
+        let recent = &mut self.remembered.recent;
+        if recent.first().is_none_or(|latest| latest != folder) {
+            recent.retain(|known| known != folder);
+            recent.insert(0, folder.to_owned());
+            recent.truncate(MOST_RECENT);
+            self.save();
+        }
+    }
+
+    pub fn set_dark(&mut self, dark: bool) {
+        self.remembered.dark = Some(dark);
+        self.save();
+    }
+
+    fn save(&self) {
+        if let Some((sender, _)) = &self.writer {
+            sender.send(self.remembered.clone()).ok();
+        }
+    }
+}
+
+impl Drop for Preferences {
+    fn drop(&mut self) {
+        if let Some((sender, thread)) = self.writer.take() {
+            drop(sender);
+            thread.join().ok();
+        }
+    }
+}

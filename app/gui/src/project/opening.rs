@@ -1,0 +1,69 @@
+//! From what the user dropped, typed or clicked to a project.
+
+use std::path::PathBuf;
+use std::sync::mpsc::Receiver;
+
+use egui::Context;
+use nilas_session::{Demo, DeviceChoice, Request, Result, ResultsFolder, WorkingFolder};
+
+use crate::background::{Postbox, spawn};
+
+#[derive(Clone, Debug)]
+pub enum Opening {
+    /// Movies, micrographs, folders or a STAR list; or one results folder.
+    Paths(Vec<PathBuf>),
+    /// Makes the sample and processes it. `out` starts from the working folder.
+    Demo { demo: Demo, working_folder: PathBuf, out: PathBuf, device: Option<DeviceChoice> },
+}
+
+pub struct Opened {
+    pub request: Request,
+    /// If there are results already.
+    pub folder: Option<ResultsFolder>,
+    pub starts_at_once: bool,
+}
+
+enum Step {
+    Written(usize),
+    Done(Box<Result<Opened>>),
+}
+
+pub struct Opener {
+    pub demo: Option<Demo>,
+    /// Of the demo's inputs.
+    pub written: usize,
+    steps: Receiver<Step>,
+}
+
+impl Opener {
+    pub fn start(context: &Context, opening: Opening) -> Self {
+        let demo = if let Opening::Demo { demo, .. } = opening { Some(demo) } else { None };
+        let steps = spawn(context, |postbox| postbox.send(Step::Done(Box::new(open(opening, postbox)))));
+        Self { demo, written: 0, steps }
+    }
+
+    pub fn poll(&mut self) -> Option<Result<Opened>> {
+        for step in self.steps.try_iter() {
+            match step {
+                Step::Written(count) => self.written = count,
+                Step::Done(opened) => return Some(*opened),
+            }
+        }
+        None
+    }
+}
+
+fn open(opening: Opening, postbox: &Postbox<Step>) -> Result<Opened> {
+    match opening {
+        Opening::Paths(paths) => {
+            let (request, folder) = Request::for_paths(&paths)?;
+            Ok(Opened { request, folder, starts_at_once: false })
+        }
+        Opening::Demo { demo, working_folder, out, device } => {
+            let here = WorkingFolder::create(&working_folder)?;
+            let mut request = demo.write(here, out, |count| postbox.send(Step::Written(count)))?;
+            request.settings.flags.device = device;
+            Ok(Opened { request, folder: None, starts_at_once: true })
+        }
+    }
+}

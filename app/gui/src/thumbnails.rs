@@ -1,0 +1,70 @@
+//! Textures for the thumbnails that are on the screen, and a bounded number of those that were.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, TryRecvError};
+
+use egui::{ColorImage, Context, TextureHandle, TextureOptions};
+use nilas_session::{Output, Record, ResultsFolder, read_greys};
+
+use crate::background::spawn;
+
+/// About 150 MB.
+const MOST_KEPT: usize = 600;
+/// Small, so that little is loaded which has been scrolled past.
+const BATCH: usize = 16;
+
+/// The file, and the run that wrote it.
+type Key = (PathBuf, u32);
+/// `None` if the file cannot be read, as when the cache has been deleted.
+type Thumbnail = Option<TextureHandle>;
+
+#[derive(Default)]
+pub struct Thumbnails {
+    /// Each with the frame in which it was last drawn.
+    kept: HashMap<Key, (Thumbnail, u64)>,
+    wanted: Vec<Key>,
+    loading: Option<Receiver<Vec<(Key, Thumbnail)>>>,
+    frame: u64,
+}
+
+impl Thumbnails {
+    pub fn get(&mut self, folder: &ResultsFolder, record: &Record) -> Option<&TextureHandle> {
+        let key = (folder.output(Output::Thumbnail, &record.name), record.run);
+        let Some((thumbnail, last_drawn)) = self.kept.get_mut(&key) else {
+            self.wanted.push(key);
+            return None;
+        };
+        *last_drawn = self.frame;
+        thumbnail.as_ref()
+    }
+
+    pub fn end_frame(&mut self, context: &Context) {
+        let mut wanted = std::mem::take(&mut self.wanted);
+        match self.loading.as_ref().map(Receiver::try_recv) {
+            Some(Err(TryRecvError::Empty)) => {}
+            Some(loaded) => {
+                self.loading = None;
+                self.kept.extend(loaded.into_iter().flatten().map(|(key, it)| (key, (it, self.frame))));
+                context.request_repaint();
+            }
+            None if wanted.is_empty() => {}
+            None => {
+                wanted.truncate(BATCH);
+                let textures = context.clone();
+                let with_texture = move |key: Key| (key.clone(), load(&textures, &key.0));
+                self.loading = Some(spawn(context, |it| it.send(wanted.into_iter().map(with_texture).collect())));
+            }
+        }
+        if self.kept.len() > MOST_KEPT {
+            self.kept.retain(|_, (_, last_drawn)| *last_drawn == self.frame);
+        }
+        self.frame += 1;
+    }
+}
+
+fn load(context: &Context, path: &Path) -> Thumbnail {
+    let (size, greys) = read_greys(path).ok()?;
+    let image = ColorImage::from_gray([size.width, size.height], &greys);
+    Some(context.load_texture("thumbnail", image, TextureOptions::LINEAR))
+}

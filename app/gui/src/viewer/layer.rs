@@ -1,0 +1,94 @@
+//! One version of a micrograph, from its file to the screen.
+
+use std::sync::Arc;
+
+use egui::{Color32, Context, Painter, Rect, TextureHandle, TextureOptions, pos2, vec2};
+use nilas_session::Version;
+
+use super::picture::{Contrast, Level, Picture, Window};
+use super::{Identity, Subject};
+use crate::background::Latest;
+use crate::widgets::WHOLE_TEXTURE;
+
+/// The part that is uploaded ends on multiples of this, so that a small pan needs no new texture.
+const WINDOW_STEP: usize = 256;
+/// Of the texture that fills in round the detailed one during a pan.
+const BACKDROP_WIDTH_PX: f32 = 700.0;
+
+/// With the resolution of the low-pass in Å.
+type Source = (Identity, Version, Option<f64>);
+/// With the level.
+type Cutting = (Source, usize, Window, Contrast);
+
+#[derive(Default)]
+pub struct Layer {
+    picture: Latest<Source, Result<Arc<Picture>, String>>,
+    /// The backdrop and the detail, each with the share of the picture that it covers.
+    textures: [Latest<Cutting, (TextureHandle, Rect)>; 2],
+    level: usize,
+}
+
+impl Layer {
+    pub fn load(&mut self, context: &Context, subject: &Subject, version: Version, low_pass_a: Option<f64>) {
+        let source = (subject.identity(), version, low_pass_a);
+        if self.picture.wants(&source) {
+            let Subject { here, folder, record } = subject.clone();
+            let read = move || version.read(&here, &folder, &record).map_err(|error| here.describe(&error));
+            self.picture.start(context, source, move || read().map(|it| Arc::new(Picture::new(it, low_pass_a))));
+        }
+    }
+
+    /// What was last loaded of this micrograph.
+    fn loaded(&self, subject: &Subject) -> Option<&(Source, Result<Arc<Picture>, String>)> {
+        self.picture.newest().filter(|(source, _)| source.0 == subject.identity())
+    }
+
+    pub fn fault(&self, subject: &Subject) -> Option<&String> {
+        self.loaded(subject)?.1.as_ref().err()
+    }
+
+    /// The one on the screen.
+    pub fn level(&self, subject: &Subject) -> Option<&Level> {
+        self.loaded(subject)?.1.as_ref().ok()?.levels.get(self.level)
+    }
+
+    /// `whole` is where the picture lies on the screen, and `view` what can be seen of it. Never paints a picture of
+    /// another micrograph, however briefly, as a key could then reject the wrong one. False if there is none yet.
+    pub fn paint(&mut self, painter: &Painter, subject: &Subject, whole: Rect, view: Rect, contrast: Contrast) -> bool {
+        let Some((source, Ok(picture))) = self.loaded(subject).cloned() else { return false };
+        self.level = picture.level_for(whole.width() * painter.pixels_per_point());
+        let backdrop = picture.level_for(BACKDROP_WIDTH_PX).max(self.level);
+        let parts = [(backdrop, picture.levels[backdrop].whole()), (self.level, visible(&picture.levels[self.level], whole, view))];
+        let mut is_painted = false;
+        for (texture, (level, window)) in self.textures.iter_mut().zip(parts) {
+            let cutting = (source.clone(), level, window, contrast);
+            if texture.wants(&cutting) {
+                let (context, picture) = (painter.ctx().clone(), picture.clone());
+                texture.start(painter.ctx(), cutting, move || upload(&context, &picture.levels[level], window, contrast));
+            }
+            if let Some((_, (texture, share))) = texture.newest().filter(|(cutting, _)| cutting.0.0 == source.0) {
+                let rect = Rect::from_min_max(whole.lerp_inside(share.min.to_vec2()), whole.lerp_inside(share.max.to_vec2()));
+                painter.image(texture.id(), rect, WHOLE_TEXTURE, Color32::WHITE);
+                is_painted = true;
+            }
+        }
+        is_painted
+    }
+}
+
+fn visible(level: &Level, whole: Rect, view: Rect) -> Window {
+    let [_, _, width, height] = level.whole();
+    let [near, far] = [view.min, view.max].map(|it| (it - whole.min) / whole.size() * vec2(width as f32, height as f32));
+    let span = |near: f32, far: f32, length: usize| {
+        let start = (near as usize).min(length - 1) / WINDOW_STEP * WINDOW_STEP;
+        [start, (far as usize + 1).next_multiple_of(WINDOW_STEP).clamp(start + 1, length)]
+    };
+    let ([left, right], [top, bottom]) = (span(near.x, far.x, width), span(near.y, far.y, height));
+    [left, top, right, bottom]
+}
+
+fn upload(context: &Context, level: &Level, window: Window, contrast: Contrast) -> (TextureHandle, Rect) {
+    let ([left, top, right, bottom], [_, _, width, height]) = (window.map(|it| it as f32), level.whole().map(|it| it as f32));
+    let texture = context.load_texture("micrograph", level.paint(window, contrast), TextureOptions::LINEAR);
+    (texture, Rect::from_min_max(pos2(left / width, top / height), pos2(right / width, bottom / height)))
+}

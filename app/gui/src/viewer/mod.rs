@@ -1,0 +1,226 @@
+//! One micrograph on a canvas, with the tools for looking at it.
+
+mod camera;
+mod contrast;
+mod layer;
+mod overlays;
+mod picture;
+mod playback;
+mod toolbars;
+
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+use camera::Camera;
+use egui::{Align2, Color32, CursorIcon, Key, Painter, PointerButton, Rect, Response, Sense, Ui, Vec2, vec2};
+use layer::Layer;
+use nilas_session::{Record, Results, ResultsFolder, Version, WorkingFolder};
+use nilas_stages::motion::MotionField;
+use overlays::Stage;
+use picture::{AUTOMATIC, Contrast};
+use playback::Playback;
+
+use crate::background::Latest;
+use crate::keys::pressed;
+use crate::project::{Project, Row};
+use crate::theme::{CANVAS, CONTROL_HEIGHT, regular};
+use crate::widgets::within;
+
+const BAR_HEIGHT: f32 = CONTROL_HEIGHT + 8.0;
+const ZOOM_STEP: f32 = 1.5;
+const WHEEL_POINTS_PER_DOUBLING: f32 = 150.0;
+
+/// A name, and the run that made its results.
+pub type Identity = (String, u32);
+
+/// A record that has a micrograph, and where its files are.
+#[derive(Clone)]
+pub struct Subject {
+    pub here: WorkingFolder,
+    pub folder: ResultsFolder,
+    pub record: Arc<Record>,
+}
+
+impl Subject {
+    pub fn new(project: &Project, row: &Row) -> Option<Self> {
+        row.results()?.micrograph?;
+        let here = project.form.opened().working_folder.clone();
+        Some(Self { here, folder: project.folder()?.clone(), record: row.record.clone()? })
+    }
+
+    pub fn identity(&self) -> Identity {
+        (self.record.name.clone(), self.record.run)
+    }
+
+    pub fn results(&self) -> &Results {
+        self.record.results().expect("a subject is done")
+    }
+
+    pub fn read_field(&self) -> Option<MotionField> {
+        Record::read_motion_field(&self.folder, &self.record.name).ok()?
+    }
+
+    fn field_of_view_a(&self) -> Vec2 {
+        let file = self.results().micrograph.expect("a subject has a micrograph");
+        vec2(file.size.width as f32, file.size.height as f32) * file.pixel_size_a as f32
+    }
+}
+
+pub struct Viewer {
+    camera: Camera,
+    contrast: Contrast,
+    low_pass_a: Option<f64>,
+    /// To the left of the wipe, and to the right or alone.
+    versions: [Version; 2],
+    layers: [Layer; 2],
+    wipes: bool,
+    /// As a share of the canvas.
+    wipe_at: f32,
+    shows_tracks: bool,
+    measures: bool,
+    /// As shares of the picture.
+    ruler: Option<[Vec2; 2]>,
+    plays: bool,
+    playback: Playback,
+    field: Latest<Identity, Option<MotionField>>,
+    saving: Option<Receiver<String>>,
+    saved: Option<(Identity, String)>,
+}
+
+impl Default for Viewer {
+    fn default() -> Self {
+        Self {
+            camera: Camera::default(),
+            contrast: AUTOMATIC,
+            low_pass_a: None,
+            versions: [Version::Unaligned, Version::Deconvolved],
+            layers: Default::default(),
+            wipes: false,
+            wipe_at: 0.5,
+            shows_tracks: false,
+            measures: false,
+            ruler: None,
+            plays: false,
+            playback: Playback::default(),
+            field: Latest::default(),
+            saving: None,
+            saved: None,
+        }
+    }
+}
+
+impl Viewer {
+    pub fn show(&mut self, ui: &mut Ui, subject: &Subject) {
+        let all = ui.max_rect();
+        let view = all.shrink2(vec2(0.0, BAR_HEIGHT));
+        ui.horizontal(|ui| self.upper_bar(ui, subject));
+        let shown = self.canvas(ui, view, subject);
+        within(ui, all.with_min_y(all.bottom() - CONTROL_HEIGHT), |ui| ui.horizontal(|ui| self.lower_bar(ui, subject, shown)));
+    }
+
+    /// The version on one side of the wipe, or the plain micrograph if this one has no such version.
+    fn version(&self, side: usize, subject: &Subject) -> Version {
+        Some(self.versions[side]).filter(|version| version.exists(subject.results())).unwrap_or(Version::Aligned)
+    }
+
+    /// Gives the part of the screen that the micrograph covers.
+    fn canvas(&mut self, ui: &mut Ui, view: Rect, subject: &Subject) -> Rect {
+        let (response, field_a) = (ui.interact(view, ui.id().with("canvas"), Sense::CLICK | Sense::DRAG), subject.field_of_view_a());
+        self.steer(ui, &response, field_a);
+        if self.field.wants(&subject.identity()) {
+            let loading = subject.clone();
+            self.field.start(ui.ctx(), subject.identity(), move || loading.read_field());
+        }
+        let (painter, whole) = (ui.painter_at(view), self.camera.place(view, field_a));
+        painter.rect_filled(view, 6, CANVAS);
+        let stage = Stage { painter: &painter, whole, points_per_a: whole.width() / field_a.x };
+        let is_playing = self.plays && subject.results().motion.is_some();
+        let divide = (self.wipes || is_playing).then(|| self.wipe_handle(ui, stage.visible()));
+        let halves = [view.with_max_x(divide.unwrap_or(view.left())), view.with_min_x(divide.unwrap_or(view.left()))];
+        if is_playing {
+            self.paint_frames(&stage, halves, subject);
+        } else {
+            self.paint_versions(&stage, halves, subject);
+        }
+        self.paint_overlays(&stage, divide, subject);
+        stage.visible()
+    }
+
+    fn steer(&mut self, ui: &Ui, response: &Response, field_a: Vec2) {
+        let (view, context) = (response.rect, ui.ctx());
+        let (zoom_in, zoom_out) = (pressed(context, Key::Plus) || pressed(context, Key::Equals), pressed(context, Key::Minus));
+        let mut factor = ZOOM_STEP.powi(i32::from(zoom_in) - i32::from(zoom_out));
+        if response.hovered() {
+            factor *= ui.input(|it| it.zoom_delta() * (it.smooth_scroll_delta.y / WHEEL_POINTS_PER_DOUBLING).exp2());
+        }
+        let is_measuring = self.measures && response.dragged_by(PointerButton::Primary);
+        let pan = if is_measuring { Vec2::ZERO } else { response.drag_delta() };
+        self.camera.steer(view, field_a, response.hover_pos().unwrap_or(view.center()), factor, pan);
+        if response.double_clicked() || pressed(context, Key::F) {
+            self.camera = Camera::default();
+        }
+        let (whole, start) = (self.camera.place(view, field_a), ui.input(|input| input.pointer.press_origin()));
+        if let (true, Some(start), Some(end)) = (is_measuring, start, response.interact_pointer_pos()) {
+            self.ruler = Some([start, end].map(|at| (at - whole.min) / whole.size()));
+        }
+        response.clone().on_hover_cursor(if self.measures { CursorIcon::Crosshair } else { CursorIcon::Grab });
+    }
+
+    fn wipe_handle(&mut self, ui: &Ui, visible: Rect) -> f32 {
+        let x = egui::lerp(visible.x_range(), self.wipe_at);
+        let grip = Rect::from_x_y_ranges(x - 8.0..=x + 8.0, visible.y_range());
+        let response = ui.interact(grip, ui.id().with("wipe"), Sense::DRAG).on_hover_cursor(CursorIcon::ResizeHorizontal);
+        if let Some(pointer) = response.interact_pointer_pos() {
+            self.wipe_at = egui::remap_clamp(pointer.x, visible.x_range(), 0.0..=1.0);
+        }
+        egui::lerp(visible.x_range(), self.wipe_at)
+    }
+
+    fn paint_versions(&mut self, stage: &Stage<'_>, halves: [Rect; 2], subject: &Subject) {
+        for side in usize::from(!self.wipes)..2 {
+            let (version, painter) = (self.version(side, subject), stage.painter.with_clip_rect(halves[side]));
+            let layer = &mut self.layers[side];
+            layer.load(painter.ctx(), subject, version, self.low_pass_a);
+            if !layer.paint(&painter, subject, stage.whole, stage.painter.clip_rect(), self.contrast) {
+                paint_message(&painter, layer.fault(subject).map_or("Loading…", String::as_str));
+            } else if self.wipes {
+                stage.caption([Align2::LEFT_TOP, Align2::RIGHT_TOP][side], toolbars::name(version, subject));
+            }
+        }
+    }
+
+    fn paint_frames(&mut self, stage: &Stage<'_>, halves: [Rect; 2], subject: &Subject) {
+        let field = self.field.of(&subject.identity()).and_then(Option::as_ref);
+        let frame = match self.playback.frame(stage.painter.ctx(), subject) {
+            Ok(frame) => frame,
+            Err(why_not) => return paint_message(stage.painter, why_not),
+        };
+        for (half, field) in halves.into_iter().zip([None, field]) {
+            playback::paint(&stage.painter.with_clip_rect(half), stage.whole, subject.field_of_view_a(), frame, field);
+        }
+        stage.caption(Align2::LEFT_TOP, &format!("Before alignment, frame {}", frame.0 + 1));
+        stage.caption(Align2::RIGHT_TOP, "After alignment");
+    }
+
+    fn paint_overlays(&self, stage: &Stage<'_>, divide: Option<f32>, subject: &Subject) {
+        if let Some(x) = divide {
+            stage.painter.vline(x, stage.visible().y_range(), (1.5, Color32::WHITE));
+            stage.painter.circle(egui::pos2(x, stage.visible().center().y), 7.0, Color32::WHITE, (1.0, CANVAS));
+        }
+        if let (true, Some(Some(field))) = (self.shows_tracks, self.field.of(&subject.identity())) {
+            stage.tracks(field);
+        }
+        match self.ruler {
+            Some(ends) if self.measures => stage.ruler(ends.map(|share| stage.whole.lerp_inside(share))),
+            None if self.measures => stage.caption(Align2::CENTER_TOP, "Drag to measure"),
+            _ => {}
+        }
+        stage.scale_bar();
+    }
+}
+
+fn paint_message(painter: &Painter, text: &str) {
+    let rect = painter.clip_rect();
+    let galley = painter.layout(text.to_owned(), regular(13.0), Color32::GRAY, rect.width() * 0.8);
+    painter.galley(rect.center() - galley.size() / 2.0, galley, Color32::GRAY);
+}

@@ -1,0 +1,78 @@
+//! What is drawn over a micrograph.
+
+use egui::{Align2, Color32, Painter, Pos2, Rect, Stroke, vec2};
+use nilas_stages::motion::MotionField;
+
+use crate::theme::{OVERLAY, regular};
+use crate::widgets::round_step;
+
+const SHADE: Color32 = Color32::from_black_alpha(175);
+const TRACKS_ACROSS: usize = 7;
+
+/// Where the micrograph lies on the screen, and at what scale.
+pub struct Stage<'a> {
+    pub painter: &'a Painter,
+    pub whole: Rect,
+    pub points_per_a: f32,
+}
+
+impl Stage<'_> {
+    /// The part of the micrograph that shows.
+    pub fn visible(&self) -> Rect {
+        self.whole.intersect(self.painter.clip_rect())
+    }
+
+    pub fn caption(&self, corner: Align2, text: &str) {
+        self.label(corner.pos_in_rect(&self.visible().shrink2(vec2(14.0, 11.0))), corner, text);
+    }
+
+    fn label(&self, at: Pos2, anchor: Align2, text: &str) {
+        let galley = self.painter.layout_no_wrap(text.to_owned(), regular(11.5), Color32::WHITE);
+        let rect = anchor.anchor_size(at, galley.size());
+        self.painter.rect_filled(rect.expand2(vec2(6.0, 3.0)), 4, SHADE);
+        self.painter.galley(rect.min, galley, Color32::WHITE);
+    }
+
+    pub fn scale_bar(&self) {
+        let length_a = round_step(f64::from(60.0 / self.points_per_a));
+        let start = self.visible().left_bottom() + vec2(16.0, -17.0);
+        let bar = Rect::from_min_size(start, vec2(length_a as f32 * self.points_per_a, 3.0));
+        self.painter.rect_filled(bar.with_min_y(bar.top() - 17.0).expand2(vec2(8.0, 6.0)), 4, SHADE);
+        self.painter.rect_filled(bar, 0, Color32::WHITE);
+        let text = format!("{length_a} Å");
+        self.painter.text(bar.center_top() - vec2(0.0, 3.0), Align2::CENTER_BOTTOM, text, regular(11.5), Color32::WHITE);
+    }
+
+    pub fn ruler(&self, ends: [Pos2; 2]) {
+        self.path(ends.to_vec());
+        ends.iter().for_each(|&end| drop(self.painter.circle(end, 3.0, OVERLAY, (1.0, SHADE))));
+        let length_a = ends[0].distance(ends[1]) / self.points_per_a;
+        self.label(ends[1] + vec2(14.0, 0.0), Align2::LEFT_CENTER, &format!("{length_a:.1} Å"));
+    }
+
+    /// The local motion without the drift, enlarged by a round factor so that the longest track fits its cell.
+    pub fn tracks(&self, field: &MotionField) {
+        let down = ((TRACKS_ACROSS as f32 / self.whole.aspect_ratio()).round() as usize).clamp(1, 3 * TRACKS_ACROSS);
+        let track = |cell: usize| {
+            let cell = vec2((cell % TRACKS_ACROSS) as f32 + 0.5, (cell / TRACKS_ACROSS) as f32 + 0.5);
+            let share = cell / vec2(TRACKS_ACROSS as f32, down as f32);
+            let track = field.bending_track_a(share.into());
+            (self.whole.lerp_inside(share), field.used_frames().map(|it| egui::Vec2::from(track[it])).collect::<Vec<_>>())
+        };
+        let tracks: Vec<_> = (0..TRACKS_ACROSS * down).map(track).collect();
+        let longest_a = tracks.iter().flat_map(|(_, track)| track).map(|it| it.length()).fold(1.0, f32::max);
+        let cell_a = self.whole.width() / self.points_per_a / TRACKS_ACROSS as f32;
+        let factor = round_step(f64::from(0.3 * cell_a / longest_a)) as f32;
+        for (start, track) in tracks {
+            self.path(track.into_iter().map(|shift_a| start + shift_a * factor * self.points_per_a).collect());
+            self.painter.circle(start, 2.5, OVERLAY, (1.0, SHADE));
+        }
+        self.caption(Align2::RIGHT_BOTTOM, &format!("Local motion, enlarged {factor} times"));
+    }
+
+    fn path(&self, points: Vec<Pos2>) {
+        for stroke in [Stroke::new(3.5, SHADE), Stroke::new(1.5, OVERLAY)] {
+            points.windows(2).for_each(|step| drop(self.painter.line_segment([step[0], step[1]], stroke)));
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The frames of a movie, played as they were taken or with the fitted motion undone.
+
+use std::time::Duration;
+
+use egui::epaint::Vertex;
+use egui::{Color32, Context, Mesh, Painter, Rect, TextureHandle, TextureOptions, Vec2, vec2};
+use nilas_session::read_frames;
+use nilas_stages::motion::MotionField;
+
+use super::picture::{AUTOMATIC, Level};
+use super::{Identity, Subject};
+use crate::background::Latest;
+
+const FRAME_TIME: Duration = Duration::from_millis(100);
+/// Cells along each side of the mesh that the frames are warped by.
+const CELLS: u32 = 8;
+
+/// Each with its number in the movie, counted from 0.
+type Frames = Vec<(usize, TextureHandle)>;
+
+#[derive(Default)]
+pub struct Playback {
+    frames: Latest<Identity, Result<Frames, String>>,
+}
+
+impl Playback {
+    /// The frame whose time it is, or why there is none.
+    pub fn frame(&mut self, context: &Context, subject: &Subject) -> Result<&(usize, TextureHandle), &str> {
+        if self.frames.wants(&subject.identity()) {
+            let (textures, loading) = (context.clone(), subject.clone());
+            self.frames.start(context, subject.identity(), move || load(&textures, &loading));
+        }
+        let frames = self.frames.of(&subject.identity()).ok_or("Reading the movie…")?.as_ref().map_err(String::as_str)?;
+        context.request_repaint_after(FRAME_TIME / 2);
+        let ticks = (context.input(|input| input.time) / FRAME_TIME.as_secs_f64()) as usize;
+        frames.get(ticks % frames.len().max(1)).ok_or("The movie has no frames to play")
+    }
+}
+
+fn load(context: &Context, subject: &Subject) -> Result<Frames, String> {
+    let frames = read_frames(&subject.here, &subject.folder, &subject.record).map_err(|it| subject.here.describe(&it))?;
+    let upload = |(number, image)| {
+        let level = Level::new(image);
+        (number, context.load_texture("frame", level.paint(level.whole(), AUTOMATIC), TextureOptions::LINEAR))
+    };
+    Ok(frames.into_iter().map(upload).collect())
+}
+
+/// With a field, each point shows what has moved away from it by this frame.
+pub fn paint(painter: &Painter, whole: Rect, field_a: Vec2, frame: &(usize, TextureHandle), field: Option<&MotionField>) {
+    let mut mesh = Mesh::with_texture(frame.1.id());
+    for node in 0..(CELLS + 1).pow(2) {
+        let (x, y) = (node % (CELLS + 1), node / (CELLS + 1));
+        let share = vec2(x as f32, y as f32) / CELLS as f32;
+        let moved_a = field.map_or(Vec2::ZERO, |field| field.track_a(share.into())[frame.0].into());
+        let uv = (share + moved_a / field_a).to_pos2();
+        mesh.vertices.push(Vertex { pos: whole.lerp_inside(share), uv, color: Color32::WHITE });
+        if x < CELLS && y < CELLS {
+            mesh.add_triangle(node, node + 1, node + CELLS + 1);
+            mesh.add_triangle(node + 1, node + CELLS + 2, node + CELLS + 1);
+        }
+    }
+    painter.add(mesh);
+}
