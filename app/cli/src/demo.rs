@@ -1,25 +1,25 @@
 //! `nilas demo`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
-use nilas_session::{DeviceChoice, Layers, Settings};
-use nilas_stages::simulate::Recipe;
+use nilas_gui::Opening;
+use nilas_session::{Demo, DeviceChoice, WorkingFolder};
 
 use crate::output::say;
-use crate::{Exit, run, simulate};
-
-const MOVIE_COUNT: usize = 4;
+use crate::{Exit, run, window};
 
 /// Make a sample data set and process it
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Which sample
+    #[arg(value_enum, default_value_t)]
+    sample: Demo,
     /// Work in the terminal, with no window
     #[arg(long)]
     headless: bool,
-    /// The results folder; the sample goes into its folder `sample`
-    #[arg(long, value_name = "DIR", default_value = "nilas-demo")]
-    out: PathBuf,
+    /// The results folder; the sample goes into its folder `sample` [default: nilas-demo, or nilas-demo-SAMPLE]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
     /// As for `nilas run`
     #[arg(long, value_name = "DEVICES")]
     device: Option<DeviceChoice>,
@@ -27,12 +27,19 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        ensure!(self.headless, "this version has no window: run `nilas demo --headless`");
-        let sample = simulate::write(&Recipe::default(), MOVIE_COUNT, &self.out.join("sample"))?;
+        let Self { sample: demo, headless, out, device } = self;
+        let out = out.unwrap_or_else(|| demo.usual_folder().into());
+        if !headless {
+            let opening = Opening::Demo { demo, working_folder: ".".into(), out, device };
+            return window::show(Some(opening), "`nilas demo --headless`").map(|()| Exit::Success);
+        }
+        say(&format!("{}. {}", demo.title(), demo.description()));
+        let progress = |written| say(&format!("[{written}/{}] written", demo.input_count()));
+        let mut request = demo.write(WorkingFolder::new(Path::new("."))?, out.clone(), progress)?;
+        request.settings.flags.device = device;
         say("");
-        let flags = Settings { gain: Some(sample.gain), device: self.device, ..Settings::default() };
-        let exit = run::process(sample.movies, self.out.clone(), Layers { flags, ..Layers::default() })?;
-        say(&format!("Pictures to look at are under {}.", self.out.join("cache").display()));
+        let exit = run::process(request.inputs, request.out, request.settings)?;
+        say(&format!("To look at the results: nilas open {}", out.display()));
         Ok(exit)
     }
 }

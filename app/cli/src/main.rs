@@ -6,8 +6,10 @@ mod info;
 mod output;
 mod progress;
 mod run;
+mod select;
 mod simulate;
 mod status;
+mod window;
 
 use std::process::ExitCode;
 
@@ -24,10 +26,20 @@ enum Exit {
 }
 
 /// Cryo-EM image processing on any GPU and on the CPU
+///
+/// With no command, it opens the desktop app.
 #[derive(Parser)]
 #[command(name = "nilas", version, max_term_width = 120)]
-enum Arguments {
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Open(window::Arguments),
     Run(Box<run::Arguments>),
+    Select(select::Arguments),
     Status(status::Arguments),
     Info(info::Arguments),
     Devices(devices::Arguments),
@@ -40,13 +52,15 @@ fn main() -> ExitCode {
     // Graphics drivers report on every back end that a machine lacks, so the log is silent unless asked for.
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("NILAS_LOG", "off")).init();
     let succeeded = |()| Exit::Success;
-    let outcome = match Arguments::parse() {
-        Arguments::Run(arguments) => arguments.execute(),
-        Arguments::Status(arguments) => arguments.execute().map(succeeded),
-        Arguments::Info(arguments) => arguments.execute().map(succeeded),
-        Arguments::Devices(arguments) => arguments.execute().map(succeeded),
-        Arguments::Simulate(arguments) => arguments.execute().map(succeeded),
-        Arguments::Demo(arguments) => arguments.execute(),
+    let outcome = match Arguments::parse().command.unwrap_or(Command::Open(window::Arguments::default())) {
+        Command::Open(arguments) => arguments.execute().map(succeeded),
+        Command::Select(arguments) => arguments.execute().map(succeeded),
+        Command::Run(arguments) => arguments.execute(),
+        Command::Status(arguments) => arguments.execute().map(succeeded),
+        Command::Info(arguments) => arguments.execute().map(succeeded),
+        Command::Devices(arguments) => arguments.execute().map(succeeded),
+        Command::Simulate(arguments) => arguments.execute().map(succeeded),
+        Command::Demo(arguments) => arguments.execute(),
     };
     let exit = outcome.unwrap_or_else(|error| {
         output::complain(&format!("error: {error}"));

@@ -175,7 +175,7 @@ impl Arguments {
     }
 }
 
-pub fn write(recipe: &Recipe, count: usize, folder: &Path) -> anyhow::Result<Dataset> {
+fn write(recipe: &Recipe, count: usize, folder: &Path) -> anyhow::Result<Dataset> {
     recipe.validate()?;
     let Recipe { size, frames, pixel_size_a, total_dose, .. } = recipe;
     let movies = format!("{} of {size} × {frames}", counted(count, "movie"));

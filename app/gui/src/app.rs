@@ -100,7 +100,9 @@ impl App {
         }
         if let Some((project, _)) = &mut self.open {
             self.notice = project.poll(context).or(self.notice.take());
-            project.folder().inspect(|folder| self.preferences.note_recent(folder.path()));
+            if let Some(folder) = project.folder() {
+                self.preferences.note_recent(folder.path());
+            }
         }
     }
 

@@ -83,7 +83,8 @@ fn run_controls(ui: &mut Ui, project: &mut Project, pages: &mut Pages) {
         }
         return;
     };
-    let (word, command) = if run.phase == Phase::Paused { ("Resume", Command::Resume) } else { ("Pause", Command::Pause) };
+    let (word, command) =
+        if run.phase == Phase::Paused { ("Resume", Command::Resume) } else { ("Pause", Command::Pause) };
     for (word, command) in [("Stop", Command::Stop), (word, command)] {
         if ui.add_enabled(run.phase != Phase::Stopping, Button::new(word)).clicked() {
             run.send(command);

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use egui::{Color32, Context, FontData, FontDefinitions, FontFamily, FontId, Stroke, Style, TextStyle, Theme, Ui, vec2};
+use egui::{
+    Color32, Context, FontData, FontDefinitions, FontFamily, FontId, Stroke, Style, TextStyle, Theme, Ui, vec2,
+};
 
 /// Between cards, and from a card's edge to its content.
 pub const GAP: f32 = 12.0;
@@ -113,7 +115,8 @@ fn restyle(style: &mut Style, palette: &Palette) {
 
     let visuals = &mut style.visuals;
     (visuals.panel_fill, visuals.window_fill) = (palette.card, palette.card);
-    (visuals.extreme_bg_color, visuals.faint_bg_color) = (palette.ground, palette.card.lerp_to_gamma(palette.ground, 0.6));
+    (visuals.extreme_bg_color, visuals.faint_bg_color) =
+        (palette.ground, palette.card.lerp_to_gamma(palette.ground, 0.6));
     visuals.window_stroke = Stroke::new(1.0, palette.border);
     visuals.menu_corner_radius = RADIUS.into();
     visuals.weak_text_color = Some(palette.weak);

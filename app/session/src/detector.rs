@@ -111,7 +111,7 @@ impl Detectors {
 }
 
 impl DetectorRecipe {
-    fn load(&self, here: &WorkingFolder) -> Result<LoadedDetector> {
+    pub(crate) fn load(&self, here: &WorkingFolder) -> Result<LoadedDetector> {
         let mut loaded = LoadedDetector::default();
         if let Some(GainRecipe { file, orientation, operation }) = &self.gain {
             let gain = GainReference::read(&here.absolute(&file.path))?.fit(*orientation, *operation, self.size)?;

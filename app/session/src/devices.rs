@@ -72,6 +72,11 @@ impl DeviceChoice {
         Ok(devices)
     }
 
+    /// The ids of those that a run would use.
+    pub fn among(&self, present: &[DeviceInfo]) -> Vec<String> {
+        self.ids_among(present).ok().filter(|ids| !ids.is_empty()).unwrap_or_else(|| vec![CPU.to_owned()])
+    }
+
     fn ids_among(&self, present: &[DeviceInfo]) -> Result<Vec<String>> {
         let Self::Named(wanted) = self else {
             let is_real_gpu = |info: &&DeviceInfo| info.kind < DeviceKind::SoftwareGpu;

@@ -4,31 +4,41 @@
 //! writes nothing. [`Session::start`] carries the plan out, taking [`Command`]s and giving [`Event`]s. [`Ledger`] and
 //! [`Status`] read a results folder, finished or not. Nothing here prints, and the science is in `nilas_stages`.
 
+mod benchmark;
+mod demo;
 mod detector;
 mod devices;
 mod error;
+mod export;
 mod folder;
 mod inputs;
 mod pipeline;
 mod plan;
 mod recipe;
+mod request;
 mod selection;
 mod settings;
 mod status;
 mod throughput;
+mod viewing;
 
+pub use benchmark::Benchmark;
+pub use demo::Demo;
 pub use detector::{DetectorRecipe, GainRecipe, StampedFile};
 pub use devices::DeviceChoice;
 pub use error::{Error, Required, Result};
+pub use export::{Export, export_view};
 pub use folder::{
     CtfResult, FORMAT_VERSION, Item, Ledger, MicrographFile, MotionResult, Outcome, Output, Record, Results,
     ResultsFolder, State, Times, Work, read_cached_sum,
 };
 pub use inputs::{Stamp, Survey, WorkingFolder};
 pub use pipeline::{Command, Controller, Ending, Event, Session};
-pub use plan::{Plan, Request};
+pub use plan::Plan;
 pub use recipe::{MovieRecipe, Recipe, SumRecipe, Value};
-pub use selection::{Comparison, Figure, Rule, Selection};
+pub use request::{Preview, Request};
+pub use selection::{Bound, Comparison, Figure, Rule, Selection};
 pub use settings::{FrameRange, GainFlip, GainUse, Layers, Settings, Source, Sourced, Stage, parse_decimal};
 pub use status::{DeviceStatus, ItemStatus, Progress, Status};
-pub use throughput::Throughput;
+pub use throughput::{History, Throughput};
+pub use viewing::{CtfView, Version, low_passed, read_frames, read_greys};

@@ -80,7 +80,7 @@ impl ItemStatus {
         let (state, reason, results) = match item.state {
             State::Pending => (Progress::Pending, None, None),
             State::Failed(cause) => (Progress::Failed, Some(cause.to_owned()), None),
-            State::Done(results) => (Progress::Done, selection.rejection(results), Some(results)),
+            State::Done(results) => (Progress::Done, selection.rejection(item.name, results), Some(results)),
         };
         Self {
             name: item.name.to_owned(),

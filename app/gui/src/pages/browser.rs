@@ -40,7 +40,8 @@ pub struct Browser {
 impl Browser {
     pub fn refresh(&mut self, collection: &Collection) {
         let Listing { only, sort_by, descending } = self.listing;
-        let revision = if sort_by == SortBy::Verdict { collection.verdicts_revision } else { collection.results_revision };
+        let revision =
+            if sort_by == SortBy::Verdict { collection.verdicts_revision } else { collection.results_revision };
         if self.sorted_for != (sort_by, descending, revision) {
             self.sorted_for = (sort_by, descending, revision);
             self.sorted = sorted(collection, sort_by, descending);
@@ -61,8 +62,10 @@ impl Browser {
         self.chosen.as_ref().and_then(|name| collection.index_of(name)).or(self.listed.first().copied())
     }
 
-    pub fn place_of(&self, index: usize) -> Option<usize> {
-        self.listed.iter().position(|&listed| listed == index)
+    /// Where in the list the view should scroll to, once.
+    pub fn take_place_to_reveal(&mut self, collection: &Collection) -> Option<usize> {
+        let current = self.current(collection).filter(|_| std::mem::take(&mut self.must_reveal))?;
+        self.listed.iter().position(|&listed| listed == current)
     }
 
     pub fn choose(&mut self, collection: &Collection, index: usize) {

@@ -11,7 +11,8 @@ use crate::background::{Latest, spawn};
 use crate::project::Project;
 use crate::theme::{GAP, palette, strong};
 use crate::widgets::{
-    at_right, badge, card, centred, empty_state, grouped, note, quiet_axis, split_left, still_plot, switch, title, within,
+    at_right, badge, card, centred, empty_state, grouped, note, quiet_axis, split_left, still_plot, switch, title,
+    within,
 };
 
 const MOST_WIDTH: f32 = 1300.0;
@@ -88,7 +89,7 @@ impl Devices {
     fn start_benchmark(&mut self, context: &Context, ids: Vec<String>) {
         self.scores.clear();
         self.benchmark = Some(spawn(context, move |postbox| {
-            let benchmark = Benchmark::new();
+            let benchmark = Benchmark::simulate();
             // The list ends with the CPU and the software adapters before it are slow, so the CPU is taken first.
             for id in ids.iter().rev().take(1).chain(&ids[..ids.len() - 1]) {
                 postbox.send(Some((id.clone(), benchmark.seconds_on(id).map_err(|error| error.to_string()))));
@@ -113,18 +114,21 @@ impl Devices {
         let memory = project.run.as_ref().and_then(|run| run.memory_bytes.get(&device.id).copied());
         match history {
             Some(history) => details(ui, device, history, memory),
-            None => drop(note(ui, "It has processed nothing in this folder.")),
+            None => note(ui, "It has processed nothing in this folder."),
         }
     }
 
     fn score(&self, ui: &mut Ui, id: &str) {
         match self.scores.iter().find(|(scored, _)| scored == id) {
             Some((_, Ok(seconds))) => {
-                let faster = self.scores.iter().filter(|(_, other)| other.as_ref().is_ok_and(|it| it < seconds)).count();
+                let faster =
+                    self.scores.iter().filter(|(_, other)| other.as_ref().is_ok_and(|it| it < seconds)).count();
                 let colour = if faster == 0 { palette(ui).green } else { palette(ui).weak };
                 badge(ui, &format!("Rank {} in the benchmark: {seconds:.2} s", faster + 1), colour);
             }
-            Some((_, Err(cause))) => drop(badge(ui, "Failed in the benchmark", palette(ui).failed).on_hover_text(cause)),
+            Some((_, Err(cause))) => {
+                badge(ui, "Failed in the benchmark", palette(ui).failed).on_hover_text(cause);
+            }
             None => {}
         }
     }

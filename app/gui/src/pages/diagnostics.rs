@@ -45,13 +45,16 @@ impl Diagnostics {
             within(ui, numbers, |ui| figures(ui, "CTF", row, &CTF_FIGURES));
             legend(ui);
             let rect = place(ui, (room * 0.28).clamp(90.0, 300.0));
-            view.inspect(|(_, view)| within(ui, rect, |ui| radial_curves(ui, view, ctf)));
+            if let Some((_, view)) = view {
+                within(ui, rect, |ui| radial_curves(ui, view, ctf));
+            }
         }
         if subject.results().motion.is_some() {
             ui.separator();
             let (plot, numbers) = split_left(place(ui, (room * 0.36).clamp(120.0, side)), side);
-            let field = measured.and_then(|measured| measured.field.as_ref());
-            field.inspect(|field| within(ui, plot, |ui| drift_path(ui, field)));
+            if let Some(field) = measured.and_then(|measured| measured.field.as_ref()) {
+                within(ui, plot, |ui| drift_path(ui, field));
+            }
             within(ui, numbers, |ui| {
                 figures(ui, "Motion", row, &[Figure::Drift, Figure::Bending]);
                 note(ui, "The path of the whole frame in Å, from the ring onwards.");
@@ -92,7 +95,11 @@ fn paint_spectrum(ui: &Ui, rect: Rect, texture: Option<&TextureHandle>, ctf: &Ct
     let Some(texture) = texture else { return };
     painter.add(egui::epaint::RectShape::filled(rect, 6, Color32::WHITE).with_texture(texture.id(), WHOLE_TEXTURE));
     let Some(fit) = ctf.fit else { return };
-    painter.circle_stroke(rect.center(), rect.width() * (ctf.spectrum_pixel_size_a / fit.resolution_a) as f32, (1.0, OVERLAY));
+    painter.circle_stroke(
+        rect.center(),
+        rect.width() * (ctf.spectrum_pixel_size_a / fit.resolution_a) as f32,
+        (1.0, OVERLAY),
+    );
     for (corner, text) in [(Align2::LEFT_BOTTOM, "fit"), (Align2::RIGHT_BOTTOM, "data")] {
         let galley = painter.layout_no_wrap(text.to_owned(), regular(10.5), Color32::WHITE);
         let label = corner.align_size_within_rect(galley.size(), rect.shrink(6.0));
@@ -105,7 +112,9 @@ fn legend(ui: &mut Ui) {
     let palette = palette(ui);
     ui.spacing_mut().interact_size.y = 14.0;
     ui.horizontal(|ui| {
-        for (text, colour) in [("— data", palette.weak), ("— fit", palette.accent), ("¦ limit of the fit", palette.rejected)] {
+        for (text, colour) in
+            [("— data", palette.weak), ("— fit", palette.accent), ("¦ limit of the fit", palette.rejected)]
+        {
             ui.label(egui::RichText::new(text).size(11.0).color(colour));
         }
     });
@@ -124,7 +133,9 @@ fn radial_curves(ui: &mut Ui, view: &CtfView, ctf: &CtfResult) {
         plot.line(Line::new("data", curve(&curves.measured)).color(palette.weak).width(1.0));
         plot.line(Line::new("fit", curve(&curves.model)).color(palette.accent).width(1.3));
         if let Some(fit) = ctf.fit {
-            plot.vline(VLine::new("limit", fit.resolution_a.recip()).color(palette.rejected).style(LineStyle::dashed_dense()));
+            plot.vline(
+                VLine::new("limit", fit.resolution_a.recip()).color(palette.rejected).style(LineStyle::dashed_dense()),
+            );
         }
     });
 }
@@ -135,7 +146,8 @@ fn drift_path(ui: &mut Ui, field: &MotionField) {
     let path: Vec<_> = field.drift_a.iter().flatten().map(|point| point.map(f64::from)).collect();
     let plot = still_plot(ui, "drift").data_aspect(1.0).invert_y(true).set_margin_fraction(Vec2::splat(0.12));
     let plot = plot.custom_x_axes(vec![quiet_axis(ui, AxisHints::new_x().label_spacing(24.0..=30.0))]);
-    let plot = plot.custom_y_axes(vec![quiet_axis(ui, AxisHints::new_y().min_thickness(24.0))]).grid_spacing(16.0..=60.0);
+    let plot =
+        plot.custom_y_axes(vec![quiet_axis(ui, AxisHints::new_y().min_thickness(24.0))]).grid_spacing(16.0..=60.0);
     plot.include_x(-1.0).include_x(1.0).include_y(-1.0).include_y(1.0).show(ui, |plot| {
         plot.line(Line::new("path", path.clone()).color(colour).width(1.3));
         plot.points(Points::new("first", path[..path.len().min(1)].to_vec()).color(colour).radius(5.0).filled(false));

@@ -24,17 +24,19 @@ pub fn show(ui: &mut Ui, project: &Project, browser: &mut Browser, least_width: 
 
     ScrollArea::vertical().auto_shrink(false).animated(false).show_viewport(ui, |ui, visible| {
         let origin = ui.max_rect().min;
-        let rect_at = |place| Rect::from_min_size(origin + pitch * vec2((place % columns) as f32, (place / columns) as f32), size);
+        let rect_at = |place| {
+            Rect::from_min_size(origin + pitch * vec2((place % columns) as f32, (place / columns) as f32), size)
+        };
         ui.set_height(browser.listed().len().div_ceil(columns) as f32 * pitch.y);
-        if let (true, Some(current)) = (std::mem::take(&mut browser.must_reveal), current) {
-            browser.place_of(current).inspect(|&place| ui.scroll_to_rect(rect_at(place), None));
+        if let Some(place) = browser.take_place_to_reveal(collection) {
+            ui.scroll_to_rect(rect_at(place), None);
         }
         let first = (visible.top() / pitch.y) as usize * columns;
         let end = ((visible.bottom() / pitch.y).ceil() as usize * columns).min(browser.listed().len());
         for place in first..end {
             let (index, rect) = (browser.listed()[place], rect_at(place));
             let row = &collection.rows()[index];
-            let response = ui.interact(rect, ui.id().with(index), Sense::CLICK);
+            let response = ui.interact(rect, ui.scope_id().with(index), Sense::CLICK);
             paint_card(ui, rect, project, row, &mut browser.thumbnails);
             if current == Some(index) || response.hovered() {
                 let colour = if current == Some(index) { palette(ui).accent } else { palette(ui).weak };
@@ -42,7 +44,9 @@ pub fn show(ui: &mut Ui, project: &Project, browser: &mut Browser, least_width: 
             }
             let response = as_button(ui, response, current == Some(index), &row.name).on_hover_ui(|ui| {
                 ui.label(&row.name);
-                row.reason(collection.selection()).inspect(|reason| drop(ui.weak(reason)));
+                if let Some(reason) = row.reason(collection.selection()) {
+                    ui.weak(reason);
+                }
             });
             if response.double_clicked() {
                 browser.look_at(collection, index);
@@ -80,7 +84,7 @@ pub fn paint_thumbnail(ui: &Ui, rect: Rect, project: &Project, row: &Row, thumbn
         }
         return;
     };
-    let shown = rect.size() / texture.size_vec2();
+    let shown = rect.size() / texture.resolution_vec2();
     let uv = Rect::from_center_size(WHOLE_TEXTURE.center(), shown / shown.max_elem());
     let tint = if row.verdict == Verdict::Rejected { Color32::from_rgb(190, 150, 105) } else { Color32::WHITE };
     ui.painter().add(egui::epaint::RectShape::filled(rect, corners, tint).with_texture(texture.id(), uv));

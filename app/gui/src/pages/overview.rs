@@ -63,7 +63,8 @@ impl Overview {
 
 fn sort_menu(ui: &mut Ui, browser: &mut Browser) {
     let arrow = if browser.listing.descending { "↓" } else { "↑" };
-    let menu = ComboBox::from_id_salt("sort").selected_text(format!("{} {arrow}", table::heading(browser.listing.sort_by)));
+    let menu =
+        ComboBox::from_id_salt("sort").selected_text(format!("{} {arrow}", table::heading(browser.listing.sort_by)));
     let entries = |ui: &mut Ui| {
         for sort_by in [SortBy::Name, SortBy::Verdict].into_iter().chain(SHOWN.map(|(it, _)| SortBy::Figure(it))) {
             if ui.selectable_label(browser.listing.sort_by == sort_by, table::heading(sort_by)).clicked() {
@@ -87,7 +88,7 @@ fn tiles(ui: &mut Ui, row: Rect, collection: &Collection, browser: &mut Browser)
         tile(ui, rect, &format!("{}, median", look.title), &look.show_or_dash(collection.series(figure).median), false);
     }
     for (verdict, rect) in Verdict::ALL.into_iter().zip(places) {
-        let response = ui.interact(rect, ui.id().with(verdict.word()), Sense::click());
+        let response = ui.interact(rect, ui.scope_id().with(verdict.word()), Sense::click());
         let (count, is_chosen) = (collection.count(verdict), browser.listing.only == Some(verdict));
         tile(ui, rect, verdict.word(), &grouped(count), is_chosen || response.hovered());
         verdict.paint_mark(ui, rect.right_top() + vec2(-18.0, 19.0));

@@ -42,7 +42,7 @@ impl SettingsPage {
     fn command(&mut self, ui: &mut Ui, form: &Form) {
         ui.heading("In a terminal");
         let Some(command) = form.request().ok().and_then(|request| request.command_line().ok()) else {
-            return drop(note(ui, "The command will be here once the settings can be read."));
+            return note(ui, "The command will be here once the settings can be read.");
         };
         ui.add(Label::new(RichText::new(&command).monospace().weak()).selectable(true).wrap());
         ui.horizontal(|ui| {
@@ -79,7 +79,7 @@ fn summary(ui: &mut Ui, project: &mut Project) {
         (Err(fault), _) => callout(ui, fault, palette(ui).failed),
         (_, Some(Err(fault))) => callout(ui, fault, palette(ui).failed),
         (_, Some(Ok(preview))) => outlook(ui, preview, project.run.is_some()),
-        (_, None) => drop(note(ui, "Looking at the files…")),
+        (_, None) => note(ui, "Looking at the files…"),
     }
 }
 
@@ -90,7 +90,11 @@ fn outlook(ui: &mut Ui, preview: &Preview, is_running: bool) {
         note(ui, format!("{kind}. The values shown are those of {}.", path.display()));
     }
     if !preview.missing.is_empty() {
-        callout(ui, "The files do not hold everything. Fill in the fields that are marked as missing.", palette.rejected);
+        callout(
+            ui,
+            "The files do not hold everything. Fill in the fields that are marked as missing.",
+            palette.rejected,
+        );
     } else if !is_running {
         let (to_do, up_to_date) = (grouped(preview.to_do), grouped(preview.up_to_date));
         let text = match (preview.to_do, preview.up_to_date) {
@@ -154,7 +158,9 @@ fn row(ui: &mut Ui, form: &Form, field: &Field) -> Option<String> {
         Some(Source::Default) => Some(("default".into(), palette.weak)),
         Some(source) => Some((format!("from {source}"), palette.green)),
     };
-    origin.inspect(|(text, colour)| drop(badge(ui, text, *colour)));
+    if let Some((text, colour)) = origin {
+        badge(ui, &text, colour);
+    }
     changed
 }
 
@@ -186,7 +192,9 @@ fn control(ui: &mut Ui, field: &Field, typed: &str, hint: &str) -> Option<String
             let list = ComboBox::from_id_salt(field.flag).selected_text(shown).width(ui.available_width()).truncate();
             let entries = |ui: &mut Ui| {
                 ui.selectable_value(&mut text, String::new(), "default");
-                choices.iter().for_each(|&choice| drop(ui.selectable_value(&mut text, choice.to_owned(), choice)));
+                for &choice in choices {
+                    ui.selectable_value(&mut text, choice.to_owned(), choice);
+                }
             };
             list.show_ui(ui, entries).response
         }

@@ -9,7 +9,9 @@ use nilas_session::Demo;
 use crate::background::spawn;
 use crate::project::{Opener, Opening};
 use crate::theme::{GAP, RADIUS, palette, regular, strong};
-use crate::widgets::{as_button, callout, centred, logo, note, paint_line, primary_button, progress_bar, split_left, title, within};
+use crate::widgets::{
+    as_button, callout, centred, logo, note, paint_line, primary_button, progress_bar, split_left, title, within,
+};
 
 const WIDTH: f32 = 920.0;
 const HEIGHT: f32 = 560.0;
@@ -49,7 +51,8 @@ impl Start {
 
     fn drop_zone(&mut self, ui: &mut Ui, rect: Rect) -> Option<Vec<PathBuf>> {
         let (palette, is_hovered) = (palette(ui), ui.input(|input| !input.raw.hovered_files.is_empty()));
-        let (fill, edge) = if is_hovered { (palette.tint(palette.accent), palette.accent) } else { (palette.card, palette.border) };
+        let (fill, edge) =
+            if is_hovered { (palette.tint(palette.accent), palette.accent) } else { (palette.card, palette.border) };
         ui.painter().add(Shape::rect_filled(rect, RADIUS, fill));
         ui.painter().rect_stroke(rect, RADIUS, Stroke::new(1.0, edge), StrokeKind::Inside);
         let top = rect.top() + if self.fault.is_some() { 16.0 } else { 38.0 };
@@ -91,7 +94,10 @@ fn show_progress(ui: &mut Ui, opener: &Opener) {
     ui.vertical_centered(|ui| {
         logo(ui, 56.0);
         ui.add_space(4.0);
-        let Some(demo) = opener.demo else { return drop(ui.heading("Opening…")) };
+        let Some(demo) = opener.demo else {
+            ui.heading("Opening…");
+            return;
+        };
         ui.heading(format!("Preparing the demo: {}", demo.title().to_lowercase()));
         ui.weak(demo.description());
         ui.add_space(GAP);
@@ -126,7 +132,8 @@ fn entry(ui: &mut Ui, name: &str, detail: &str) -> bool {
     let (palette, painter) = (palette(ui), ui.painter());
     let edge = if response.hovered() { palette.accent } else { palette.border };
     painter.rect(rect, RADIUS, palette.card, (1.0, edge), StrokeKind::Inside);
-    let line = |offset: f32| Rect::from_center_size(rect.center() + vec2(-8.0, offset), vec2(rect.width() - 48.0, 18.0));
+    let line =
+        |offset: f32| Rect::from_center_size(rect.center() + vec2(-8.0, offset), vec2(rect.width() - 48.0, 18.0));
     paint_line(painter, line(-10.0), name, strong(13.0), palette.text);
     paint_line(painter, line(10.0), detail, regular(12.0), palette.weak);
     painter.text(rect.right_center() - vec2(14.0, 0.0), Align2::RIGHT_CENTER, "›", regular(20.0), palette.weak);

@@ -27,7 +27,8 @@ pub fn show(ui: &mut Ui, collection: &Collection, browser: &mut Browser) {
     ui.spacing_mut().item_spacing = egui::Vec2::ZERO;
     let room = ((ui.available_width() - LEAST_NAME_WIDTH - VERDICT_WIDTH) / FIGURE_WIDTH) as usize;
     let figures = SHOWN.into_iter().map(|(figure, _)| figure).filter(|&it| collection.series(it).median.is_some());
-    let columns: Vec<_> = [SortBy::Name, SortBy::Verdict].into_iter().chain(figures.take(room).map(SortBy::Figure)).collect();
+    let columns: Vec<_> =
+        [SortBy::Name, SortBy::Verdict].into_iter().chain(figures.take(room).map(SortBy::Figure)).collect();
     let current = browser.current(collection);
 
     let mut table = TableBuilder::new(ui)
@@ -40,7 +41,7 @@ pub fn show(ui: &mut Ui, collection: &Collection, browser: &mut Browser) {
         .column(Column::remainder().clip(true))
         .column(Column::exact(VERDICT_WIDTH))
         .columns(Column::exact(FIGURE_WIDTH), columns.len() - 2);
-    if let (true, Some(place)) = (std::mem::take(&mut browser.must_reveal), current.and_then(|it| browser.place_of(it))) {
+    if let Some(place) = browser.take_place_to_reveal(collection) {
         table = table.scroll_to_row(place, None);
     }
     let table = table.header(ROW_HEIGHT + 4.0, |mut header| {

@@ -9,7 +9,9 @@ use super::gallery::paint_thumbnail;
 use crate::figures::{Look, SHOWN, look};
 use crate::project::{Collection, Point, Project, Series, Verdict};
 use crate::theme::{CONTROL_HEIGHT, palette};
-use crate::widgets::{as_button, at_right, choice, empty_state, note, quiet_axis, round_step, still_plot, title, within};
+use crate::widgets::{
+    as_button, at_right, choice, empty_state, note, quiet_axis, round_step, still_plot, title, within,
+};
 
 const HISTOGRAM_WIDTH: f32 = 64.0;
 const AXIS_HEIGHT: f32 = 16.0;
@@ -38,11 +40,13 @@ struct Trend {
 
 impl Trends {
     pub fn show(&mut self, ui: &mut Ui, project: &mut Project, browser: &mut Browser) {
-        let known: Vec<_> = SHOWN.into_iter().filter(|(it, _)| project.collection.series(*it).median.is_some()).collect();
+        let known: Vec<_> =
+            SHOWN.into_iter().filter(|(it, _)| project.collection.series(*it).median.is_some()).collect();
         if known.is_empty() {
             return empty_state(ui, "No figures yet", "Defocus, fit and drift are plotted here as results arrive.");
         }
-        let shown: Vec<_> = known.iter().filter(|(it, usual)| *usual != self.flipped.contains(it)).map(|it| it.0).collect();
+        let shown: Vec<_> =
+            known.iter().filter(|(it, usual)| *usual != self.flipped.contains(it)).map(|it| it.0).collect();
         let all = ui.max_rect();
         let foot = all.with_min_y(all.bottom() - 20.0);
         let height = (all.height() - foot.height() - AXIS_HEIGHT) / shown.len() as f32;
@@ -55,7 +59,9 @@ impl Trends {
         within(ui, foot, |ui| {
             ui.horizontal(|ui| {
                 note(ui, "In order of collection. Drag a handle to set a limit.");
-                at_right(ui, |ui| egui::Popup::menu(&choice(ui, false, "Plots")).show(|ui| self.menu(ui, &known, &shown)));
+                at_right(ui, |ui| {
+                    egui::Popup::menu(&choice(ui, false, "Plots")).show(|ui| self.menu(ui, &known, &shown))
+                });
             })
         });
     }
@@ -80,9 +86,11 @@ fn show_trend(ui: &mut Ui, project: &mut Project, browser: &mut Browser, figure:
         note(ui, look.unit.trim());
         at_right(ui, |ui| limit_fields(ui, project, figure, &look));
     });
-    let plot_rect = Rect::from_min_max(rect.min + vec2(0.0, CONTROL_HEIGHT - 3.0), rect.max - vec2(HISTOGRAM_WIDTH, 6.0));
+    let plot_rect =
+        Rect::from_min_max(rect.min + vec2(0.0, CONTROL_HEIGHT - 3.0), rect.max - vec2(HISTOGRAM_WIDTH, 6.0));
     let shown = within(ui, plot_rect, |ui| axes(ui, &project.collection, figure, &look, has_axis));
-    let trend = Trend { figure, look, transform: shown.transform, area: shown.transform.frame().with_max_x(rect.right()) };
+    let trend =
+        Trend { figure, look, transform: shown.transform, area: shown.transform.frame().with_max_x(rect.right()) };
     trend.paint_histogram(ui, &project.collection);
     trend.paint_points(ui, &project.collection, browser.current(&project.collection));
     if let Some(point) = shown.response.hover_pos().and_then(|pointer| trend.nearest(&project.collection, pointer)) {
@@ -110,7 +118,13 @@ fn limit_fields(ui: &mut Ui, project: &mut Project, figure: Figure, look: &Look)
     }
 }
 
-fn axes(ui: &mut Ui, collection: &Collection, figure: Figure, look: &Look, has_axis: bool) -> egui_plot::PlotResponse<()> {
+fn axes(
+    ui: &mut Ui,
+    collection: &Collection,
+    figure: Figure,
+    look: &Look,
+    has_axis: bool,
+) -> egui_plot::PlotResponse<()> {
     let series = collection.series(figure);
     let span = ((series.most - series.least) * look.scale).max(look.least_span);
     let low = (series.least.midpoint(series.most) * look.scale - span / 2.0).max((series.least * look.scale).min(0.0));
@@ -126,7 +140,7 @@ fn axes(ui: &mut Ui, collection: &Collection, figure: Figure, look: &Look, has_a
         .sense(Sense::CLICK | Sense::DRAG)
         .allow_zoom([true, false])
         .allow_drag([true, false])
-        .link_axis(Id::new("trends"), [true, false])
+        .link_axis(Id::unique("trends"), [true, false])
         .include_x(0.5)
         .include_x(collection.done() as f64 + 0.5)
         .set_margin_fraction(vec2(0.01, 0.0))
@@ -161,7 +175,9 @@ impl Trend {
         for (point, at) in self.points(series) {
             match collection.verdicts()[point.row] {
                 verdict if !is_sparse => spots.add(at, verdict),
-                Verdict::Accepted => drop(painter.circle_filled(at, 3.0, palette.accent)),
+                Verdict::Accepted => {
+                    painter.circle_filled(at, 3.0, palette.accent);
+                }
                 _ => paint_cross(&painter, at, Stroke::new(1.6, palette.rejected)),
             }
             if current == Some(point.row) {
@@ -186,18 +202,30 @@ impl Trend {
             let mut corner = rect.min + vec2(1.0, bin as f32 * pitch);
             for (count, colour) in counts.into_iter().zip([palette.accent, palette.rejected]).filter(|it| it.0 > 0) {
                 let width = (count as f32 / most * (rect.width() - 24.0)).max(1.0);
-                ui.painter().rect_filled(Rect::from_min_size(corner, vec2(width, pitch)), 0, colour.gamma_multiply(0.7));
+                ui.painter().rect_filled(
+                    Rect::from_min_size(corner, vec2(width, pitch)),
+                    0,
+                    colour.gamma_multiply(0.7),
+                );
                 corner.x += width;
             }
         }
     }
 
     fn nearest(&self, collection: &Collection, pointer: Pos2) -> Option<(Point, Pos2)> {
-        let near = self.points(collection.series(self.figure)).filter(|(_, at)| at.distance_sq(pointer) < REACH * REACH);
+        let near =
+            self.points(collection.series(self.figure)).filter(|(_, at)| at.distance_sq(pointer) < REACH * REACH);
         near.min_by(|one, other| one.1.distance_sq(pointer).total_cmp(&other.1.distance_sq(pointer)))
     }
 
-    fn describe(&self, ui: &Ui, plot: &egui::Response, project: &Project, browser: &mut Browser, (point, at): (Point, Pos2)) {
+    fn describe(
+        &self,
+        ui: &Ui,
+        plot: &egui::Response,
+        project: &Project,
+        browser: &mut Browser,
+        (point, at): (Point, Pos2),
+    ) {
         let row = &project.collection.rows()[point.row];
         ui.painter().circle_stroke(at, 6.0, (1.5, palette(ui).weak));
         plot.clone().on_hover_cursor(CursorIcon::PointingHand).on_hover_ui_at_pointer(|ui| {
@@ -221,7 +249,7 @@ impl Trend {
         let y = limit.map_or(edge, |limit| self.area.y_range().clamp(self.y(limit)));
         let grip = Rect::from_center_size(pos2(self.area.right() - 10.0, y), vec2(20.0, 9.0));
         let reach = if limit.is_some() { grip.with_min_x(self.transform.frame().right()) } else { grip };
-        let response = ui.interact(reach.expand(3.0), ui.id().with(bound as u8), Sense::click_and_drag());
+        let response = ui.interact(reach.expand(3.0), ui.scope_id().with(bound as u8), Sense::click_and_drag());
         self.paint_limit(ui, grip, limit.map(|_| Rangef::new(y, edge).as_positive()), response.hovered());
 
         let response = as_button(ui, response, false, &format!("Set the {bound} limit of {}", self.look.title));
@@ -248,7 +276,11 @@ impl Trend {
         let (palette, painter) = (palette(ui), ui.painter());
         let idle = if is_hovered { palette.rejected } else { palette.weak.gamma_multiply(0.7) };
         if let Some(rejected) = rejected {
-            painter.rect_filled(Rect::from_x_y_ranges(self.area.x_range(), rejected), 0, palette.rejected.gamma_multiply(0.1));
+            painter.rect_filled(
+                Rect::from_x_y_ranges(self.area.x_range(), rejected),
+                0,
+                palette.rejected.gamma_multiply(0.1),
+            );
             painter.hline(self.area.x_range(), grip.center().y, (1.0, palette.rejected));
         }
         painter.rect_filled(grip, 4, if rejected.is_some() { palette.rejected } else { idle });
@@ -288,9 +320,14 @@ impl Spots {
         let mut mesh = Mesh::default();
         for (index, verdict) in self.verdicts.iter().enumerate().filter_map(|(index, it)| Some((index, (*it)?))) {
             let corner = self.frame.min + SPOT * vec2((index % self.columns) as f32, (index / self.columns) as f32);
-            mesh.add_colored_rect(Rect::from_min_size(corner, Vec2::splat(SPOT)), verdict.colour(palette(ui)).gamma_multiply(0.8));
+            mesh.add_colored_rect(
+                Rect::from_min_size(corner, Vec2::splat(SPOT)),
+                verdict.colour(palette(ui)).gamma_multiply(0.8),
+            );
         }
         painter.add(Shape::mesh(mesh));
-        self.ring.inspect(|&at| drop(painter.circle_stroke(at, 6.0, (1.5, palette(ui).text))));
+        if let Some(at) = self.ring {
+            painter.circle_stroke(at, 6.0, (1.5, palette(ui).text));
+        }
     }
 }

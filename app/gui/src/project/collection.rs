@@ -175,7 +175,8 @@ impl Collection {
     }
 
     fn rebuild_timeline(&mut self) {
-        self.timeline = self.rows.iter().enumerate().filter_map(|(index, row)| Some((written_at(row)?, index))).collect();
+        self.timeline =
+            self.rows.iter().enumerate().filter_map(|(index, row)| Some((written_at(row)?, index))).collect();
         self.timeline.sort_unstable();
     }
 

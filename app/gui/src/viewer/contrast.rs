@@ -21,7 +21,11 @@ pub fn show(ui: &mut Ui, level: Option<&Level>, contrast: &mut Contrast) {
         painter.rect_filled(bar, 0, palette.weak.gamma_multiply(0.7));
     }
     for level in *contrast {
-        painter.rect_filled(Rect::from_center_size(pos2(x_of(level), rect.center().y), vec2(3.0, rect.height())), 1, palette.accent);
+        painter.rect_filled(
+            Rect::from_center_size(pos2(x_of(level), rect.center().y), vec2(3.0, rect.height())),
+            1,
+            palette.accent,
+        );
     }
     if let Some(pointer) = response.interact_pointer_pos() {
         let (level, [black, white]) = (remap_clamp(pointer.x, rect.left()..=rect.right(), reach.clone()), *contrast);

@@ -58,16 +58,21 @@ impl Layer {
         let Some((source, Ok(picture))) = self.loaded(subject).cloned() else { return false };
         self.level = picture.level_for(whole.width() * painter.pixels_per_point());
         let backdrop = picture.level_for(BACKDROP_WIDTH_PX).max(self.level);
-        let parts = [(backdrop, picture.levels[backdrop].whole()), (self.level, visible(&picture.levels[self.level], whole, view))];
+        let parts = [
+            (backdrop, picture.levels[backdrop].whole()),
+            (self.level, visible(&picture.levels[self.level], whole, view)),
+        ];
         let mut is_painted = false;
         for (texture, (level, window)) in self.textures.iter_mut().zip(parts) {
             let cutting = (source.clone(), level, window, contrast);
             if texture.wants(&cutting) {
                 let (context, picture) = (painter.ctx().clone(), picture.clone());
-                texture.start(painter.ctx(), cutting, move || upload(&context, &picture.levels[level], window, contrast));
+                texture
+                    .start(painter.ctx(), cutting, move || upload(&context, &picture.levels[level], window, contrast));
             }
             if let Some((_, (texture, share))) = texture.newest().filter(|(cutting, _)| cutting.0.0 == source.0) {
-                let rect = Rect::from_min_max(whole.lerp_inside(share.min.to_vec2()), whole.lerp_inside(share.max.to_vec2()));
+                let rect =
+                    Rect::from_min_max(whole.lerp_inside(share.min.to_vec2()), whole.lerp_inside(share.max.to_vec2()));
                 painter.image(texture.id(), rect, WHOLE_TEXTURE, Color32::WHITE);
                 is_painted = true;
             }
@@ -78,7 +83,8 @@ impl Layer {
 
 fn visible(level: &Level, whole: Rect, view: Rect) -> Window {
     let [_, _, width, height] = level.whole();
-    let [near, far] = [view.min, view.max].map(|it| (it - whole.min) / whole.size() * vec2(width as f32, height as f32));
+    let [near, far] =
+        [view.min, view.max].map(|it| (it - whole.min) / whole.size() * vec2(width as f32, height as f32));
     let span = |near: f32, far: f32, length: usize| {
         let start = (near as usize).min(length - 1) / WINDOW_STEP * WINDOW_STEP;
         [start, (far as usize + 1).next_multiple_of(WINDOW_STEP).clamp(start + 1, length)]
@@ -88,7 +94,8 @@ fn visible(level: &Level, whole: Rect, view: Rect) -> Window {
 }
 
 fn upload(context: &Context, level: &Level, window: Window, contrast: Contrast) -> (TextureHandle, Rect) {
-    let ([left, top, right, bottom], [_, _, width, height]) = (window.map(|it| it as f32), level.whole().map(|it| it as f32));
+    let ([left, top, right, bottom], [_, _, width, height]) =
+        (window.map(|it| it as f32), level.whole().map(|it| it as f32));
     let texture = context.load_texture("micrograph", level.paint(window, contrast), TextureOptions::LINEAR);
     (texture, Rect::from_min_max(pos2(left / width, top / height), pos2(right / width, bottom / height)))
 }

@@ -115,7 +115,9 @@ impl Viewer {
         let view = all.shrink2(vec2(0.0, BAR_HEIGHT));
         ui.horizontal(|ui| self.upper_bar(ui, subject));
         let shown = self.canvas(ui, view, subject);
-        within(ui, all.with_min_y(all.bottom() - CONTROL_HEIGHT), |ui| ui.horizontal(|ui| self.lower_bar(ui, subject, shown)));
+        within(ui, all.with_min_y(all.bottom() - CONTROL_HEIGHT), |ui| {
+            ui.horizontal(|ui| self.lower_bar(ui, subject, shown))
+        });
     }
 
     /// The version on one side of the wipe, or the plain micrograph if this one has no such version.
@@ -125,7 +127,8 @@ impl Viewer {
 
     /// Gives the part of the screen that the micrograph covers.
     fn canvas(&mut self, ui: &mut Ui, view: Rect, subject: &Subject) -> Rect {
-        let (response, field_a) = (ui.interact(view, ui.id().with("canvas"), Sense::CLICK | Sense::DRAG), subject.field_of_view_a());
+        let (response, field_a) =
+            (ui.interact(view, ui.scope_id().with("canvas"), Sense::CLICK | Sense::DRAG), subject.field_of_view_a());
         self.steer(ui, &response, field_a);
         if self.field.wants(&subject.identity()) {
             let loading = subject.clone();
@@ -148,7 +151,8 @@ impl Viewer {
 
     fn steer(&mut self, ui: &Ui, response: &Response, field_a: Vec2) {
         let (view, context) = (response.rect, ui.ctx());
-        let (zoom_in, zoom_out) = (pressed(context, Key::Plus) || pressed(context, Key::Equals), pressed(context, Key::Minus));
+        let (zoom_in, zoom_out) =
+            (pressed(context, Key::Plus) || pressed(context, Key::Equals), pressed(context, Key::Minus));
         let mut factor = ZOOM_STEP.powi(i32::from(zoom_in) - i32::from(zoom_out));
         if response.hovered() {
             factor *= ui.input(|it| it.zoom_delta() * (it.smooth_scroll_delta.y / WHEEL_POINTS_PER_DOUBLING).exp2());
@@ -169,7 +173,8 @@ impl Viewer {
     fn wipe_handle(&mut self, ui: &Ui, visible: Rect) -> f32 {
         let x = egui::lerp(visible.x_range(), self.wipe_at);
         let grip = Rect::from_x_y_ranges(x - 8.0..=x + 8.0, visible.y_range());
-        let response = ui.interact(grip, ui.id().with("wipe"), Sense::DRAG).on_hover_cursor(CursorIcon::ResizeHorizontal);
+        let response =
+            ui.interact(grip, ui.scope_id().with("wipe"), Sense::DRAG).on_hover_cursor(CursorIcon::ResizeHorizontal);
         if let Some(pointer) = response.interact_pointer_pos() {
             self.wipe_at = egui::remap_clamp(pointer.x, visible.x_range(), 0.0..=1.0);
         }

@@ -40,12 +40,20 @@ impl Stage<'_> {
         self.painter.rect_filled(bar.with_min_y(bar.top() - 17.0).expand2(vec2(8.0, 6.0)), 4, SHADE);
         self.painter.rect_filled(bar, 0, Color32::WHITE);
         let text = format!("{length_a} Å");
-        self.painter.text(bar.center_top() - vec2(0.0, 3.0), Align2::CENTER_BOTTOM, text, regular(11.5), Color32::WHITE);
+        self.painter.text(
+            bar.center_top() - vec2(0.0, 3.0),
+            Align2::CENTER_BOTTOM,
+            text,
+            regular(11.5),
+            Color32::WHITE,
+        );
     }
 
     pub fn ruler(&self, ends: [Pos2; 2]) {
         self.path(ends.to_vec());
-        ends.iter().for_each(|&end| drop(self.painter.circle(end, 3.0, OVERLAY, (1.0, SHADE))));
+        for end in ends {
+            self.painter.circle(end, 3.0, OVERLAY, (1.0, SHADE));
+        }
         let length_a = ends[0].distance(ends[1]) / self.points_per_a;
         self.label(ends[1] + vec2(14.0, 0.0), Align2::LEFT_CENTER, &format!("{length_a:.1} Å"));
     }
@@ -57,7 +65,10 @@ impl Stage<'_> {
             let cell = vec2((cell % TRACKS_ACROSS) as f32 + 0.5, (cell / TRACKS_ACROSS) as f32 + 0.5);
             let share = cell / vec2(TRACKS_ACROSS as f32, down as f32);
             let track = field.bending_track_a(share.into());
-            (self.whole.lerp_inside(share), field.used_frames().map(|it| egui::Vec2::from(track[it])).collect::<Vec<_>>())
+            (
+                self.whole.lerp_inside(share),
+                field.used_frames().map(|it| egui::Vec2::from(track[it])).collect::<Vec<_>>(),
+            )
         };
         let tracks: Vec<_> = (0..TRACKS_ACROSS * down).map(track).collect();
         let longest_a = tracks.iter().flat_map(|(_, track)| track).map(|it| it.length()).fold(1.0, f32::max);
@@ -72,7 +83,9 @@ impl Stage<'_> {
 
     fn path(&self, points: Vec<Pos2>) {
         for stroke in [Stroke::new(3.5, SHADE), Stroke::new(1.5, OVERLAY)] {
-            points.windows(2).for_each(|step| drop(self.painter.line_segment([step[0], step[1]], stroke)));
+            for step in points.windows(2) {
+                self.painter.line_segment([step[0], step[1]], stroke);
+            }
         }
     }
 }

@@ -36,7 +36,8 @@ impl Picture {
     pub fn new(mut micrograph: Micrograph, low_pass_a: Option<f64>) -> Self {
         if let Some(resolution_a) = low_pass_a {
             while 2.0 * micrograph.pixel_size_a * PIXELS_PER_DETAIL <= resolution_a && can_halve(&micrograph.image) {
-                micrograph = Micrograph { image: halved(&micrograph.image), pixel_size_a: 2.0 * micrograph.pixel_size_a };
+                micrograph =
+                    Micrograph { image: halved(&micrograph.image), pixel_size_a: 2.0 * micrograph.pixel_size_a };
             }
             micrograph = low_passed(&micrograph, resolution_a);
         }
@@ -79,7 +80,9 @@ impl Level {
         let (offset, gain) = (self.mean + black * self.deviation, 255.0 / ((white - black) * self.deviation));
         let mut pixels = Vec::with_capacity((right - left) * (bottom - top));
         for y in top..bottom {
-            pixels.extend(self.image.row(y)[left..right].iter().map(|it| Color32::from_gray(((it - offset) * gain) as u8)));
+            pixels.extend(
+                self.image.row(y)[left..right].iter().map(|it| Color32::from_gray(((it - offset) * gain) as u8)),
+            );
         }
         ColorImage::new([right - left, bottom - top], pixels)
     }
@@ -114,7 +117,8 @@ mod tests {
     #[test]
     fn a_hot_pixel_does_not_flatten_the_contrast() {
         let level = Level::new(Image::from_fn(Size::square(100), |x, y| if x + y == 0 { 1e9 } else { x as f32 }));
-        let greys = level.paint([0, 1, 100, 2], [-2.0, 2.0]).pixels;
+        let picture = level.paint([0, 1, 100, 2], [-2.0, 2.0]);
+        let greys = picture.pixels();
         assert_eq!((greys[1].r(), greys[99].r()), (0, 255));
     }
 }

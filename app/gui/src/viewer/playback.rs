@@ -30,7 +30,8 @@ impl Playback {
             let (textures, loading) = (context.clone(), subject.clone());
             self.frames.start(context, subject.identity(), move || load(&textures, &loading));
         }
-        let frames = self.frames.of(&subject.identity()).ok_or("Reading the movie…")?.as_ref().map_err(String::as_str)?;
+        let frames =
+            self.frames.of(&subject.identity()).ok_or("Reading the movie…")?.as_ref().map_err(String::as_str)?;
         context.request_repaint_after(FRAME_TIME / 2);
         let ticks = (context.input(|input| input.time) / FRAME_TIME.as_secs_f64()) as usize;
         frames.get(ticks % frames.len().max(1)).ok_or("The movie has no frames to play")
@@ -38,7 +39,8 @@ impl Playback {
 }
 
 fn load(context: &Context, subject: &Subject) -> Result<Frames, String> {
-    let frames = read_frames(&subject.here, &subject.folder, &subject.record).map_err(|it| subject.here.describe(&it))?;
+    let frames =
+        read_frames(&subject.here, &subject.folder, &subject.record).map_err(|it| subject.here.describe(&it))?;
     let upload = |(number, image)| {
         let level = Level::new(image);
         (number, context.load_texture("frame", level.paint(level.whole(), AUTOMATIC), TextureOptions::LINEAR))
@@ -47,7 +49,13 @@ fn load(context: &Context, subject: &Subject) -> Result<Frames, String> {
 }
 
 /// With a field, each point shows what has moved away from it by this frame.
-pub fn paint(painter: &Painter, whole: Rect, field_a: Vec2, frame: &(usize, TextureHandle), field: Option<&MotionField>) {
+pub fn paint(
+    painter: &Painter,
+    whole: Rect,
+    field_a: Vec2,
+    frame: &(usize, TextureHandle),
+    field: Option<&MotionField>,
+) {
     let mut mesh = Mesh::with_texture(frame.1.id());
     for node in 0..(CELLS + 1).pow(2) {
         let (x, y) = (node % (CELLS + 1), node / (CELLS + 1));

@@ -47,7 +47,9 @@ impl Viewer {
             if self.wipes && !self.plays {
                 let list = ComboBox::from_id_salt("against").selected_text(name(self.version(0, subject), subject));
                 let entries = |ui: &mut Ui| {
-                    versions.iter().for_each(|&it| drop(ui.selectable_value(&mut self.versions[0], it, name(it, subject))));
+                    for &version in &versions {
+                        ui.selectable_value(&mut self.versions[0], version, name(version, subject));
+                    }
                 };
                 list.show_ui(ui, entries).response.accessible_name("Compare with");
             }
@@ -62,7 +64,8 @@ impl Viewer {
             }
             let describe = |it: Option<f64>| it.map_or("No low-pass".to_owned(), |it| format!("Low-pass {it} Å"));
             let list = ComboBox::from_id_salt("low-pass").selected_text(describe(self.low_pass_a)).width(130.0);
-            let entries = |ui: &mut Ui| LOW_PASSES_A.map(|it| ui.selectable_value(&mut self.low_pass_a, it, describe(it)));
+            let entries =
+                |ui: &mut Ui| LOW_PASSES_A.map(|it| ui.selectable_value(&mut self.low_pass_a, it, describe(it)));
             list.show_ui(ui, entries).response.accessible_name("Low-pass");
         });
         at_right(ui, |ui| {
@@ -89,10 +92,14 @@ impl Viewer {
             std::thread::spawn(move || {
                 let view = window.region(&shown, Some(scale));
                 let size = Size::new(view.width(), view.height());
-                postbox.send(match nilas_session::export_view(&subject.folder, &subject.record.name, size, view.as_raw()) {
-                    Ok(path) => format!("Saved {}", path.strip_prefix(subject.folder.path()).unwrap_or(&path).display()),
-                    Err(error) => error.to_string(),
-                });
+                postbox.send(
+                    match nilas_session::export_view(&subject.folder, &subject.record.name, size, view.as_raw()) {
+                        Ok(path) => {
+                            format!("Saved {}", path.strip_prefix(subject.folder.path()).unwrap_or(&path).display())
+                        }
+                        Err(error) => error.to_string(),
+                    },
+                );
             });
         });
     }

@@ -62,6 +62,20 @@ impl Ledger {
         items
     }
 
+    /// As [`Ledger::items`], to keep: each name with its record unless it is pending. An input that was refused for
+    /// its name goes by its path, so that no two are alike.
+    pub fn entries(&self) -> Vec<(&str, Option<Arc<Record>>)> {
+        let recorded = self.records.iter().map(|(name, record)| (name.as_str(), Some(record.clone())));
+        let refused = self.refused.iter().map(|it| {
+            let name = it.input.to_str().unwrap_or(&it.name);
+            (name, Some(Arc::new(Record::new(name.to_owned(), it.input.clone(), 0, Outcome::Failed(it.cause.clone())))))
+        });
+        let mut entries: Vec<_> =
+            recorded.chain(self.pending.keys().map(|it| (it.as_str(), None))).chain(refused).collect();
+        entries.sort_by_key(|(name, _)| *name);
+        entries
+    }
+
     /// The inputs that are done, by name.
     pub fn done(&self) -> impl Iterator<Item = (&Record, &Results)> {
         self.records.values().filter_map(|record| Some((record.as_ref(), record.results()?)))

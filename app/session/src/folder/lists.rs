@@ -8,21 +8,29 @@ use nilas_formats::text::relion::{
 use nilas_formats::text::star::{Block, StarFile, StarWriter, Value};
 use nilas_stages::motion::Corrected;
 
-use super::{Ledger, Output, Record, Results, ResultsFolder};
+use super::{Ledger, Manifest, Output, Record, Results, ResultsFolder};
 use crate::detector::SavedDetector;
 use crate::plan::{Context, Job};
 use crate::{MovieRecipe, Result, Stage};
 
-/// A list that an earlier run wrote is always written again, so that nothing stale stays in it.
 pub(crate) fn write_lists(context: &Context, ledger: &Ledger) -> Result<()> {
-    let (motion_list, ctf_list) = (context.folder.motion_list(), context.folder.ctf_list());
-    let named = &context.folder_as_named;
+    write(&context.folder, &context.folder_as_named, context.until(), ledger)
+}
+
+/// Outside a run, with the paths that the latest run gave them.
+pub(crate) fn rewrite_lists(folder: &ResultsFolder) -> Result<()> {
+    write(folder, &ResultsFolder::at(&Manifest::read(folder)?.results_path), Stage::Motion, &Ledger::read(folder)?)
+}
+
+/// A list that an earlier run wrote is always written again, so that nothing stale stays in it.
+fn write(folder: &ResultsFolder, named: &ResultsFolder, until: Stage, ledger: &Ledger) -> Result<()> {
+    let (motion_list, ctf_list) = (folder.motion_list(), folder.ctf_list());
     if motion_list.exists() || ledger.done().any(|(_, results)| results.recipe.sum.movie.is_some()) {
         let rows: Vec<_> = ledger.done().filter_map(|done| corrected_row(named, done)).collect();
         relion::write_corrected(&motion_list, &rows)?;
     }
-    if ctf_list.exists() || context.until() >= Stage::Ctf {
-        let accepted = ledger.done().filter(|(_, results)| ledger.selection.rejection(results).is_none());
+    if ctf_list.exists() || until >= Stage::Ctf {
+        let accepted = ledger.done().filter(|(record, results)| ledger.selection.accepts(&record.name, results));
         relion::write_ctf(&ctf_list, &accepted.filter_map(|done| ctf_row(named, done)).collect::<Vec<_>>())?;
     }
     Ok(())

@@ -14,6 +14,9 @@ pub(crate) struct Manifest {
     /// Where the run was started, and the way from there to the results, as its STAR files have it.
     pub working_folder: String,
     pub results_path: PathBuf,
+    /// The inputs as the user named them.
+    #[serde(default)]
+    pub arguments: Vec<PathBuf>,
     pub queued: Vec<Queued>,
     pub refused: Vec<Refused>,
 }

@@ -12,12 +12,12 @@ use std::path::{Path, PathBuf};
 pub use cache::read_cached_sum;
 pub(crate) use cache::{Levels, Measured, read_power, write_cached_sum, write_picture, write_power};
 pub use ledger::{Item, Ledger, State};
-pub(crate) use lists::{relink_motion_file, write_lists, write_motion_file};
+pub(crate) use lists::{relink_motion_file, rewrite_lists, write_lists, write_motion_file};
 pub(crate) use manifest::{Manifest, Queued, Refused};
 pub use record::{CtfResult, MicrographFile, MotionResult, Outcome, Record, Results, Times, Work};
 pub(crate) use storage::{read_json, read_toml, remove_if_present, write_json, write_text};
 
-use crate::{Error, Result};
+use crate::{Error, Result, Stamp};
 
 /// Raised when an older Nilas could misread the folder.
 pub const FORMAT_VERSION: u32 = 1;
@@ -148,6 +148,11 @@ impl ResultsFolder {
 
     pub fn ctf_list(&self) -> PathBuf {
         self.0.join(CTF_LIST)
+    }
+
+    /// These change when any process starts a run on the folder, adds to its lists or changes its selection.
+    pub fn stamps(&self) -> Vec<Option<Stamp>> {
+        [MANIFEST, MOTION_LIST, CTF_LIST, SELECTION].map(|name| Stamp::of(&self.0.join(name)).ok()).to_vec()
     }
 
     pub(crate) fn selection(&self) -> PathBuf {

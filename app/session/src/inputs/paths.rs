@@ -16,6 +16,12 @@ impl WorkingFolder {
         path.canonicalize().map(Self).map_err(|error| Error::io(path, error))
     }
 
+    /// Makes it if need be.
+    pub fn create(path: &Path) -> Result<Self> {
+        std::fs::create_dir_all(path).map_err(|error| Error::io(path, error))?;
+        Self::new(path)
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }

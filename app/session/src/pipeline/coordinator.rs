@@ -11,7 +11,7 @@ use nilas_kernels::{Device, open_device};
 use super::{Command, Ending, Event, Report, Shared, worker};
 use crate::folder::write_lists;
 use crate::plan::Job;
-use crate::{Error, Ledger, Outcome, Plan, Record, Result, Status, Throughput};
+use crate::{Error, Ledger, Outcome, Plan, Record, Result, Selection, Status, Throughput};
 
 /// The lists are rewritten no more often than this, and for no more than a twentieth of the time.
 const LEAST_LIST_INTERVAL: Duration = Duration::from_secs(5);
@@ -98,7 +98,10 @@ impl Coordinator {
         let shared = self.shared.clone();
         std::thread::spawn(move || {
             match open() {
-                Ok(device) => worker::work(&shared, device.as_ref()),
+                Ok(device) => {
+                    shared.devices().push(device.clone());
+                    worker::work(&shared, device.as_ref());
+                }
                 Err(error) => shared.report(Report::Warning(error.to_string())),
             }
             shared.report(Report::DeviceEnded(id));
@@ -136,6 +139,8 @@ impl Coordinator {
     fn refresh_lists(&mut self) -> Result<()> {
         let start = Instant::now();
         self.lists_due = None;
+        // The user may have changed it meanwhile, in the window or from another terminal.
+        self.ledger.selection = Selection::read(&self.shared.context.folder)?;
         write_lists(&self.shared.context, &self.ledger)?;
         self.list_interval = LEAST_LIST_INTERVAL.max(20 * start.elapsed());
         Ok(())

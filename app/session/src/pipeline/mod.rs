@@ -16,21 +16,21 @@ mod reader;
 mod task;
 mod worker;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 
 use coordinator::Coordinator;
 use crossbeam_channel::Sender;
 use dispatch::Dispatch;
 pub use events::{Command, Ending, Event};
-use nilas_kernels::DeviceOptions;
+use nilas_kernels::{Device, DeviceOptions};
 use task::{Report, Task};
 
 use crate::plan::Context;
 use crate::{Plan, Result};
 
 pub struct Session {
-    controller: Controller,
+    shared: Arc<Shared>,
     coordinator: JoinHandle<Ending>,
 }
 
@@ -43,6 +43,7 @@ struct Shared {
     context: Arc<Context>,
     queue: Dispatch<Task<reader::Loaded>>,
     reports: Sender<Report>,
+    devices: Mutex<Vec<Arc<dyn Device>>>,
 }
 
 impl Session {
@@ -52,7 +53,12 @@ impl Session {
     /// `on_event` is called on the session's own thread, and should be quick.
     pub fn start(mut plan: Plan, on_event: impl FnMut(Event) + Send + 'static) -> Result<Self> {
         let (reports, inbox) = crossbeam_channel::unbounded();
-        let shared = Arc::new(Shared { context: plan.context.clone(), queue: Dispatch::new(), reports });
+        let shared = Arc::new(Shared {
+            context: plan.context.clone(),
+            queue: Dispatch::new(),
+            reports,
+            devices: Mutex::default(),
+        });
         let (jobs, reading) = (std::mem::take(&mut plan.jobs), shared.clone());
         std::thread::spawn(move || reader::read_all(&reading, jobs));
 
@@ -69,13 +75,17 @@ impl Session {
         };
         let (devices, ledger) = prepare().inspect_err(|_: &crate::Error| shared.queue.close())?;
 
-        let controller = Controller(shared.reports.clone());
-        let coordinator = Coordinator::new(shared, ledger, plan, Box::new(on_event));
-        Ok(Self { controller, coordinator: std::thread::spawn(move || coordinator.run(devices, &inbox)) })
+        let coordinator = Coordinator::new(shared.clone(), ledger, plan, Box::new(on_event));
+        Ok(Self { shared, coordinator: std::thread::spawn(move || coordinator.run(devices, &inbox)) })
     }
 
     pub fn controller(&self) -> Controller {
-        self.controller.clone()
+        Controller(self.shared.reports.clone())
+    }
+
+    /// For each device that the run has opened, by its id.
+    pub fn memory_in_use_bytes(&self) -> Vec<(String, u64)> {
+        self.shared.devices().iter().map(|device| (device.info().id.clone(), device.memory_in_use_bytes())).collect()
     }
 
     pub fn wait(self) -> Ending {
@@ -93,6 +103,10 @@ impl Shared {
     /// A report that comes after the end has no one to hear it.
     fn report(&self, report: Report) {
         self.reports.send(report).ok();
+    }
+
+    fn devices(&self) -> MutexGuard<'_, Vec<Arc<dyn Device>>> {
+        self.devices.lock().expect("no holder panics")
     }
 
     fn device_options(&self) -> DeviceOptions {

@@ -17,19 +17,9 @@ use crate::folder::{Manifest, Queued, Refused};
 use crate::inputs::{Finder, Input};
 use crate::recipe::UsualFrames;
 use crate::{
-    DetectorRecipe, Error, Layers, Record, Result, Results, ResultsFolder, Selection, Settings, Source, Stage,
+    DetectorRecipe, Error, Layers, Record, Request, Result, Results, ResultsFolder, Selection, Settings, Source, Stage,
     StampedFile, Value, WorkingFolder,
 };
-
-/// A run as the user asked for it. Paths start from the working folder.
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub working_folder: WorkingFolder,
-    /// Movies, micrographs, folders, patterns or STAR lists.
-    pub inputs: Vec<PathBuf>,
-    pub out: PathBuf,
-    pub settings: Layers,
-}
 
 /// A request that has been checked and can start.
 pub struct Plan {
@@ -111,9 +101,8 @@ impl Plan {
             jobs.iter().map(|job| &job.input.path).chain(refused.iter().map(|it| &it.input)).cloned().collect();
         let named_count = jobs.len();
         let (jobs, set_aside) = freshness::sort_out(&context, jobs, &records, &earlier);
-        let rules = settings.get(|it| it.accept.clone());
-        let selection =
-            rules.map_or_else(|| Selection::read(&context.folder), |it| Ok(Selection { accept: it.value }))?;
+        let mut selection = Selection::read(&context.folder)?;
+        selection.accept = settings.get(|it| it.accept.clone()).map_or(selection.accept, |rules| rules.value);
         Ok(Self {
             example: findings.example,
             values: findings.values,
@@ -126,7 +115,7 @@ impl Plan {
             selection,
             sampled_detectors: findings.detectors,
             has_moved: earlier.results_path != results_path,
-            manifest: manifest(&context, &jobs, set_aside, refused),
+            manifest: manifest(&context, request, &jobs, set_aside, refused),
             records,
             jobs,
             context: Arc::new(context),
@@ -147,12 +136,19 @@ impl Plan {
     }
 }
 
-fn manifest(context: &Context, jobs: &[Job], set_aside: Vec<Queued>, refused: Vec<Refused>) -> Manifest {
+fn manifest(
+    context: &Context,
+    request: &Request,
+    jobs: &[Job],
+    set_aside: Vec<Queued>,
+    refused: Vec<Refused>,
+) -> Manifest {
     let queue = |job: &Job| Queued { name: job.name.clone(), input: job.input.path.clone(), run: context.run };
     Manifest {
         run: context.run,
         working_folder: context.here.path().to_string_lossy().into_owned(),
         results_path: context.folder_as_named.path().to_owned(),
+        arguments: request.inputs.iter().map(|input| input.to_string_lossy().as_ref().into()).collect(),
         queued: jobs.iter().map(queue).chain(set_aside).collect(),
         refused,
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Settings;
 use crate::folder::{FORMAT_VERSION, check_format_version, read_toml, write_text};
-use crate::{Error, Result};
+use crate::{Error, Result, Rule};
 
 const VERSION_KEY: &str = "format_version";
 
@@ -17,6 +17,13 @@ impl Settings {
             check_format_version(path, version.try_into().map_err(|error| Error::invalid(path, error))?)?;
         }
         table.try_into().map_err(|error| Error::invalid(path, error.to_string().trim().replace('\n', " ")))
+    }
+
+    /// So that a folder's settings, taken back, do not undo the rules that were set since its last run.
+    pub(crate) fn replace_rules(path: &Path, rules: &[Rule]) -> Result<()> {
+        let text = std::fs::read_to_string(path).map_err(|error| Error::io(path, error))?;
+        let notes: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("# ")).map(str::to_owned).collect();
+        Self { accept: Some(rules.to_vec()), ..Self::read(path)? }.write(path, &notes)
     }
 
     /// `notes` follow as comments.

@@ -1,6 +1,7 @@
 //! Settings as the user typed them. [`crate::Plan`] checks them and fills the gaps from the inputs.
 
 mod file;
+mod flags;
 mod layers;
 mod values;
 

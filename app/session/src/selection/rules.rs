@@ -1,13 +1,10 @@
-//! Which micrographs are accepted. It is worked out from the records, so a new rule redoes nothing.
+//! The figures of a micrograph, and the rules that limit them.
 
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
-use crate::folder::{read_toml, write_text};
+use crate::Results;
 use crate::settings::{parse_decimal, stored_as_text};
-use crate::{Error, Result, Results, ResultsFolder};
 
 /// A number by which micrographs are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,7 +74,7 @@ impl Figure {
 impl FromStr for Figure {
     type Err = String;
 
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, String> {
         let name = text.trim().to_lowercase().replace('_', "-");
         let unknown = || format!("\"{name}\" is none of {}", Self::ALL.map(Self::name).join(", "));
         Self::ALL.into_iter().find(|figure| figure.name() == name).ok_or_else(unknown)
@@ -123,6 +120,18 @@ impl Comparison {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bound {
+    Lower,
+    Upper,
+}
+
+impl fmt::Display for Bound {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if *self == Self::Lower { "lower" } else { "upper" })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
     /// Rejects nothing. Given alone, it replaces the rules that a folder has stored.
@@ -131,18 +140,24 @@ pub enum Rule {
 }
 
 impl Rule {
-    /// A micrograph that lacks the figure passes.
-    fn rejection(self, results: &Results) -> Option<String> {
+    /// The figure that fails the rule, and its value. A micrograph that lacks the figure passes.
+    pub(super) fn breach(self, results: &Results) -> Option<(Figure, f64)> {
         let Self::Limit(figure, comparison, limit) = self else { return None };
-        let value = figure.of(results).filter(|&value| !comparison.holds(value, limit))?;
-        Some(format!("{figure} is {}, which fails {self}", figure.show(value)))
+        Some((figure, figure.of(results).filter(|&value| !comparison.holds(value, limit))?))
+    }
+
+    /// Its limit, if it bounds this figure from this side.
+    pub(super) fn limit(self, figure: Figure, bound: Bound) -> Option<f64> {
+        let Self::Limit(own, comparison, limit) = self else { return None };
+        let is_upper = matches!(comparison, Comparison::AtMost | Comparison::Below);
+        (own == figure && is_upper == (bound == Bound::Upper)).then_some(limit)
     }
 }
 
 impl FromStr for Rule {
     type Err = String;
 
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, String> {
         if text == "all" {
             return Ok(Self::All);
         }
@@ -166,33 +181,6 @@ impl fmt::Display for Rule {
 }
 
 stored_as_text!(Rule);
-
-/// `selection.toml`: the user's thresholds, which hold until others are given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Selection {
-    pub accept: Vec<Rule>,
-}
-
-impl Selection {
-    pub fn read(folder: &ResultsFolder) -> Result<Self> {
-        if folder.selection().exists() { read_toml(&folder.selection()) } else { Ok(Self::default()) }
-    }
-
-    pub fn write(&self, folder: &ResultsFolder) -> Result<()> {
-        let path = folder.selection();
-        write_text(&path, &toml::to_string(self).map_err(|error| Error::invalid(&path, error))?)
-    }
-
-    /// Why a micrograph is rejected, if it is.
-    pub fn rejection(&self, results: &Results) -> Option<String> {
-        if results.micrograph.is_none() {
-            return Some("no signal".to_owned());
-        }
-        let no_fit = results.ctf.and_then(|ctf| ctf.no_fit).map(|reason| format!("no fit: {reason}"));
-        no_fit.or_else(|| self.accept.iter().find_map(|rule| rule.rejection(results)))
-    }
-}
 
 #[cfg(test)]
 mod tests {

@@ -1,0 +1,123 @@
+//! A run as the user asked for it, and asking for one with nothing but a dropped path.
+
+mod preview;
+
+use std::path::{Path, PathBuf};
+
+use nilas_formats::text::relion::read_input_list;
+pub use preview::Preview;
+
+use crate::folder::Manifest;
+use crate::inputs::has_extension;
+use crate::{Error, Layers, Result, ResultsFolder, Settings, WorkingFolder};
+
+/// Paths start from the working folder.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub working_folder: WorkingFolder,
+    /// Movies, micrographs, folders, patterns or STAR lists.
+    pub inputs: Vec<PathBuf>,
+    pub out: PathBuf,
+    pub settings: Layers,
+}
+
+impl Request {
+    /// For one results folder, its latest run. For inputs, a run whose results lie beside their folder. If those
+    /// results exist they are given too, and their settings hold.
+    pub fn for_paths(paths: &[PathBuf]) -> Result<(Self, Option<ResultsFolder>)> {
+        let paths = paths.iter().map(|path| located(path)).collect::<Result<Vec<_>>>()?;
+        let Some(first) = paths.first() else { return Err(Error::Unfit("there is nothing to open".to_owned())) };
+        if paths.len() == 1 && ResultsFolder::at(first).exists() {
+            let folder = ResultsFolder::open(first)?;
+            return Ok((Self::recall(&folder)?, Some(folder)));
+        }
+        let (here, named_after) = surroundings(&paths)?;
+        let working_folder = WorkingFolder::new(here)?;
+        let inputs = paths.iter().map(|path| working_folder.relative(path)).collect();
+        let out = PathBuf::from(format!("{}-results", named_after.to_string_lossy()));
+        let folder = Some(ResultsFolder::at(&working_folder.absolute(&out))).filter(ResultsFolder::exists);
+        let settings = folder.as_ref().map(stored_settings).transpose()?.unwrap_or_default();
+        Ok((Self { working_folder, inputs, out, settings }, folder))
+    }
+
+    /// If the folder has moved along with its inputs, so has the working folder.
+    fn recall(folder: &ResultsFolder) -> Result<Self> {
+        let manifest = Manifest::read(folder)?;
+        let above = folder.path().ancestors().nth(manifest.results_path.components().count());
+        let moved = above.filter(|above| above.join(&manifest.results_path) == folder.path());
+        let candidates = [moved, Some(Path::new(&manifest.working_folder)), folder.path().parent()];
+        let has_inputs = |here: &&Path| manifest.arguments.first().is_some_and(|input| here.join(input).exists());
+        let mut existing = candidates.into_iter().flatten().filter(|here| here.is_dir());
+        let here = existing.clone().find(has_inputs).or(existing.next()).unwrap_or(folder.path());
+        let working_folder = WorkingFolder::new(here)?;
+        let (out, settings) = (working_folder.relative(folder.path()), stored_settings(folder)?);
+        Ok(Self { working_folder, inputs: manifest.arguments, out, settings })
+    }
+
+    /// The same run for a POSIX shell.
+    pub fn command_line(&self) -> Result<String> {
+        let text = |path: &Path| match path.to_string_lossy() {
+            text if text.is_empty() || text.starts_with('-') => format!("./{text}"),
+            text => text.into_owned(),
+        };
+        let words = ["nilas".to_owned(), "run".to_owned()].into_iter().chain(self.inputs.iter().map(|it| text(it)));
+        let words: Vec<_> = words
+            .chain(["--out".to_owned(), text(&self.out)])
+            .chain(self.settings.flattened()?.as_arguments())
+            .collect();
+        let quoted = |words: &[String]| {
+            shlex::try_join(words.iter().map(String::as_str)).map_err(|error| Error::Unfit(error.to_string()))
+        };
+        Ok(format!("cd {} && {}", quoted(&[text(self.working_folder.path())])?, quoted(&words)?))
+    }
+}
+
+/// Absolute, with the links in its folders resolved. It may itself be a link, as a project's `Movies` often is.
+fn located(path: &Path) -> Result<PathBuf> {
+    let locate = || {
+        let (real, absolute) = (path.canonicalize()?, std::path::absolute(path)?);
+        match absolute.parent().zip(absolute.file_name()) {
+            Some((parent, name)) if absolute.is_dir() => Ok(parent.canonicalize()?.join(name)),
+            Some((parent, name)) if !absolute.components().any(|it| it.as_os_str() == "..") => Ok(parent.join(name)),
+            _ => Ok(real),
+        }
+    };
+    locate().map_err(|error| Error::io(path, error))
+}
+
+/// The folder to work in, and what to name the results after. A folder and its files give the same.
+fn surroundings(paths: &[PathBuf]) -> Result<(&Path, &std::ffi::OsStr)> {
+    let first = &paths[0];
+    if has_extension(first, &["star"]) {
+        let listed = read_input_list(first)?;
+        let leads_there = |here: &&Path| listed.first().is_some_and(|input| here.join(&input.path).exists());
+        let here = first.ancestors().skip(1).find(leads_there).or(first.parent()).unwrap_or(first);
+        return Ok((here, first.file_stem().unwrap_or_default()));
+    }
+    let holds_all = |folder: &&Path| folder.is_dir() && paths.iter().all(|path| path.starts_with(folder));
+    let folder = first.ancestors().find(holds_all).unwrap_or(first);
+    Ok((folder.parent().unwrap_or(folder), folder.file_name().unwrap_or("nilas".as_ref())))
+}
+
+/// Without the rules, which the folder keeps anyway.
+fn stored_settings(folder: &ResultsFolder) -> Result<Layers> {
+    Ok(Layers { flags: Settings { accept: None, ..Settings::read(&folder.settings())? }, ..Layers::default() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_and_its_files_get_the_same_results_and_a_command_that_a_shell_can_take() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("grid's 1");
+        std::fs::create_dir(&folder).unwrap();
+        let files = ["a.tif", "b.tif"].map(|name| folder.join(name));
+        files.iter().for_each(|file| std::fs::write(file, "").unwrap());
+        let [(of_folder, _), (of_files, _)] = [&[folder][..], &files].map(|it| Request::for_paths(it).unwrap());
+        assert_eq!((&of_folder.working_folder, &of_folder.out), (&of_files.working_folder, &of_files.out));
+        let words = shlex::split(&of_folder.command_line().unwrap()).unwrap();
+        assert_eq!(words[2..], ["&&", "nilas", "run", "grid's 1", "--out", "grid's 1-results"]);
+    }
+}

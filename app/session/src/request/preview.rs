@@ -1,0 +1,94 @@
+//! What a request would do, told while it may still lack values.
+
+use std::path::{Path, PathBuf};
+
+use nilas_formats::images::{Format, Header, ImageFile};
+
+use crate::inputs::has_extension;
+use crate::{Error, Plan, Request, Required, Result, Source, Value, WorkingFolder};
+
+const GAIN_EXTENSIONS: [&str; 5] = ["mrc", "dm4", "tif", "tiff", "gain"];
+/// The movie's own folder and those above it, as far as the top of an EPU session.
+const FOLDERS_SEARCHED: usize = 4;
+
+pub struct Preview {
+    /// As in a [`Plan`].
+    pub example: Option<(PathBuf, String)>,
+    pub values: Vec<Value>,
+    pub warnings: Vec<String>,
+    pub to_do: usize,
+    pub up_to_date: usize,
+    /// The run cannot start until these are given.
+    pub missing: Vec<Required>,
+    pub is_movie: bool,
+    pub is_eer: bool,
+    /// A gain reference that lies near movies which name none and look uncorrected.
+    pub gain_beside: Option<PathBuf>,
+}
+
+impl Preview {
+    pub fn of(request: &Request) -> Result<Self> {
+        let (mut plan, missing) = match Plan::new(request) {
+            Err(Error::Missing { missing, .. }) => (Plan::new(&with_stand_ins(request, &missing))?, missing),
+            plan => (plan?, Vec::new()),
+        };
+        if !missing.is_empty() {
+            // A dose may have been worked out from the pixel size.
+            let depends = |value: &Value| value.name == "dose" && missing.contains(&Required::PixelSize);
+            plan.values.retain(|value| value.source != Source::Flag && !depends(value));
+            plan.warnings.clear();
+        }
+        let here = &request.working_folder;
+        let example = plan.example.as_ref().map(|(path, _)| ImageFile::open(&here.absolute(path))).transpose()?;
+        let header = example.as_ref().map(ImageFile::header);
+        let lacks_gain = plan.values.iter().any(|value| value.name == "gain" && value.source == Source::Default);
+        Ok(Self {
+            is_movie: header.is_none_or(|header| header.frames > 1),
+            is_eer: header.is_none_or(|header| header.format == Format::Eer),
+            gain_beside: example
+                .as_ref()
+                .filter(|_| lacks_gain)
+                .and_then(|it| gain_beside(here, it.path(), it.header())),
+            example: plan.example,
+            values: plan.values,
+            warnings: plan.warnings,
+            to_do: plan.to_do,
+            up_to_date: plan.up_to_date,
+            missing,
+        })
+    }
+}
+
+/// Only so that the other values can be worked out. None of them is shown, and no run gets them.
+fn with_stand_ins(request: &Request, missing: &[Required]) -> Request {
+    let mut request = request.clone();
+    for required in missing {
+        let flags = &mut request.settings.flags;
+        match required {
+            Required::PixelSize => flags.pixel_size = Some(1.0),
+            Required::Voltage => flags.voltage = Some(300.0),
+            Required::Dose => flags.total_dose = Some(50.0),
+        }
+    }
+    request
+}
+
+/// The only file that is named like one in the nearest folder that has any. Cameras store corrected frames in more
+/// than a byte a pixel, and a `.gain` is for EER even where it lies beside other movies.
+fn gain_beside(here: &WorkingFolder, movie: &Path, header: &Header) -> Option<PathBuf> {
+    let is_eer = header.format == Format::Eer;
+    let is_gain = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let is_named_so = ["gain", "countref", "superref"].iter().any(|word| name.contains(word));
+        let suits = has_extension(path, &GAIN_EXTENSIONS) && (is_eer || !has_extension(path, &["gain"]));
+        is_named_so && suits && !name.starts_with('.') && ImageFile::open(path).is_ok_and(|it| it.header().frames == 1)
+    };
+    let candidates = |folder: &Path| -> Vec<_> {
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_gain).collect()
+    };
+    let folders = movie.ancestors().skip(1).take(FOLDERS_SEARCHED).take_while(|it| it.starts_with(here.path()));
+    match &folders.map(candidates).find(|found| !found.is_empty())?[..] {
+        [only] if is_eer || header.sample_type.bytes() == 1 => Some(here.relative(only)),
+        _ => None,
+    }
+}

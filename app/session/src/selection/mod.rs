@@ -1,0 +1,104 @@
+//! Which micrographs are accepted. It is worked out from the records, so a new rule redoes nothing.
+
+mod rules;
+
+use std::collections::BTreeSet;
+
+pub use rules::{Bound, Comparison, Figure, Rule};
+use serde::{Deserialize, Serialize};
+
+use crate::folder::{read_toml, rewrite_lists, write_text};
+use crate::{Error, Result, Results, ResultsFolder, Settings};
+
+/// `selection.toml`: the user's thresholds and choices, which hold until others are given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Selection {
+    pub accept: Vec<Rule>,
+    /// The names of those that are rejected, or kept, whatever the rules say.
+    pub reject: BTreeSet<String>,
+    pub keep: BTreeSet<String>,
+}
+
+impl Selection {
+    pub fn read(folder: &ResultsFolder) -> Result<Self> {
+        if folder.selection().exists() { read_toml(&folder.selection()) } else { Ok(Self::default()) }
+    }
+
+    pub(crate) fn write(&self, folder: &ResultsFolder) -> Result<()> {
+        let path = folder.selection();
+        write_text(&path, &toml::to_string_pretty(self).map_err(|error| Error::invalid(&path, error))?)
+    }
+
+    /// Makes it the folder's selection, and brings the lists in line. A run that is under way takes it up too.
+    pub fn store(&self, folder: &ResultsFolder) -> Result<()> {
+        self.write(folder)?;
+        Settings::replace_rules(&folder.settings(), &self.accept)?;
+        rewrite_lists(folder)
+    }
+
+    /// False with no signal or no CTF fit, as there is then nothing to list.
+    pub fn can_accept(results: &Results) -> bool {
+        results.micrograph.is_some() && results.ctf.is_none_or(|ctf| ctf.no_fit.is_none())
+    }
+
+    pub fn accepts(&self, name: &str, results: &Results) -> bool {
+        let passes = || self.keep.contains(name) || self.accept.iter().all(|rule| rule.breach(results).is_none());
+        Self::can_accept(results) && !self.reject.contains(name) && passes()
+    }
+
+    /// Why a micrograph is rejected, if it is.
+    pub fn rejection(&self, name: &str, results: &Results) -> Option<String> {
+        let describe = |rule: &Rule| {
+            let (figure, value) = rule.breach(results)?;
+            Some(format!("{figure} is {}, which fails {rule}", figure.show(value)))
+        };
+        match results.ctf.and_then(|ctf| ctf.no_fit) {
+            _ if self.accepts(name, results) => None,
+            _ if results.micrograph.is_none() => Some("no signal".to_owned()),
+            Some(reason) => Some(format!("no fit: {reason}")),
+            None if self.reject.contains(name) => Some("by hand".to_owned()),
+            None => self.accept.iter().find_map(describe),
+        }
+    }
+
+    /// Leaves the micrograph to the rules if they give this verdict, and overrules them if not.
+    pub fn choose(&mut self, name: &str, results: &Results, accept: bool) {
+        self.forget(name);
+        if Self::can_accept(results) && self.accepts(name, results) != accept {
+            if accept { &mut self.keep } else { &mut self.reject }.insert(name.to_owned());
+        }
+    }
+
+    pub fn forget(&mut self, name: &str) {
+        self.reject.remove(name);
+        self.keep.remove(name);
+    }
+
+    /// The strictest, if several rules give one.
+    pub fn limit(&self, figure: Figure, bound: Bound) -> Option<f64> {
+        let stricter = if bound == Bound::Upper { f64::min } else { f64::max };
+        self.accept.iter().filter_map(|rule| rule.limit(figure, bound)).reduce(stricter)
+    }
+
+    pub fn set_limit(&mut self, figure: Figure, bound: Bound, limit: Option<f64>) {
+        self.accept.retain(|rule| *rule != Rule::All && rule.limit(figure, bound).is_none());
+        let comparison = if bound == Bound::Upper { Comparison::AtMost } else { Comparison::AtLeast };
+        self.accept.extend(limit.map(|limit| Rule::Limit(figure, comparison, limit)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_limit_replaces_those_on_its_side_only() {
+        let accept = ["defocus<30000", "defocus<=25000", "defocus>5000"].map(|rule| rule.parse().unwrap()).to_vec();
+        let mut selection = Selection { accept, ..Selection::default() };
+        assert_eq!(selection.limit(Figure::Defocus, Bound::Upper), Some(25_000.0));
+        selection.set_limit(Figure::Defocus, Bound::Upper, Some(28_000.0));
+        let rules: Vec<_> = selection.accept.iter().map(Rule::to_string).collect();
+        assert_eq!(rules, ["defocus>5000", "defocus<=28000"]);
+    }
+}
