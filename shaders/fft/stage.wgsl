@@ -5,10 +5,10 @@ fn stage_$SPAN(thread: u32) {
     const RADIX = $RADIXu;
     const SPAN = $SPANu;
     const GAP = POINTS / RADIX;
-    const ROUNDS = (LANES * GAP + THREADS - 1u) / THREADS;
+    const ROUNDS = (TRANSFORMS * GAP + THREADS - 1u) / THREADS;
     var results: array<array<vec2f, RADIX>, ROUNDS>;
     for (var turn = 0u; turn < ROUNDS; turn++) {
-        let butterfly = min(thread + turn * THREADS, LANES * GAP - 1u);
+        let butterfly = min(thread + turn * THREADS, TRANSFORMS * GAP - 1u);
         let first = butterfly / GAP * POINTS + butterfly % GAP;
         var values: array<vec2f, RADIX>;
         for (var point = 0u; point < RADIX; point++) {
@@ -22,7 +22,7 @@ fn stage_$SPAN(thread: u32) {
     workgroupBarrier();
     for (var turn = 0u; turn < ROUNDS; turn++) {
         let butterfly = thread + turn * THREADS;
-        if butterfly < LANES * GAP {
+        if butterfly < TRANSFORMS * GAP {
             for (var point = 0u; point < RADIX; point++) {
                 held[(butterfly / SPAN * RADIX + point) * SPAN + butterfly % SPAN] = results[turn][point];
             }

@@ -4,7 +4,7 @@
 
 struct Params { width: u32, height: u32, first_row: u32, row_count: u32, first_column: u32, column_count: u32 }
 
-const SIDE = 16u;
+const SIDE = TRANSPOSE_SIDE;
 
 var<immediate> params: Params;
 @group(0) @binding(0) var<storage, read_write> pairs: array<vec2f>;

@@ -3,8 +3,6 @@
 
 struct Params { patch_count: u32, frame_count: u32, weighted_patches: u32, first_tile: u32, wants_power: u32 }
 
-const THREADS = 128u;
-
 var<immediate> params: Params;
 @group(0) @binding(0) var<storage> patches: array<f32>;
 @group(0) @binding(1) var<storage> corners: array<vec2i>;
@@ -16,7 +14,7 @@ var<immediate> params: Params;
 // `[tile][frame]`: the gradient, and the frame's part of the score.
 @group(0) @binding(6) var<storage, read_write> scores: array<vec4f>;
 
-var<workgroup> partial: array<vec3f, THREADS>;
+var<workgroup> partial: array<vec3f, ALIGN_THREADS>;
 
 fn aligned(tile: u32, frame: u32, coefficient: u32, k: vec2f) -> vec2f {
     let at = coefficient / LANES;
@@ -37,7 +35,7 @@ fn place_of_sum(tile: u32, coefficient: u32) -> u32 {
 }
 
 // x: coefficient; y: tile.
-@compute @workgroup_size(THREADS)
+@compute @workgroup_size(ALIGN_THREADS)
 fn sum_over_frames(@builtin(global_invocation_id) id: vec3u) {
     if id.x >= params.weighted_patches * LANES {
         return;
@@ -57,10 +55,10 @@ fn sum_over_frames(@builtin(global_invocation_id) id: vec3u) {
 }
 
 // One workgroup for each frame (x) and tile (y).
-@compute @workgroup_size(THREADS)
+@compute @workgroup_size(ALIGN_THREADS)
 fn score(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
     var total = vec3f();
-    for (var coefficient = thread; coefficient < params.weighted_patches * LANES; coefficient += THREADS) {
+    for (var coefficient = thread; coefficient < params.weighted_patches * LANES; coefficient += ALIGN_THREADS) {
         let k = frequency_of(coefficient);
         let place = place_of_sum(group.y, coefficient);
         let sum = vec2f(sums[place], sums[place + LANES]);
@@ -68,7 +66,7 @@ fn score(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) t
         total += likelihood[coefficient] * vec3f(2.0 * TAU * k * (sum.y * term.x - sum.x * term.y), dot(sum, term));
     }
     partial[thread] = total;
-    for (var half = THREADS / 2u; half > 0u; half /= 2u) {
+    for (var half = ALIGN_THREADS / 2u; half > 0u; half /= 2u) {
         workgroupBarrier();
         if thread < half {
             partial[thread] += partial[thread + half];

@@ -1,16 +1,10 @@
 // Warps a slab's frames with a Lanczos kernel and adds them to a band of the terms' images.
-// One workgroup makes one block. The twin of `cpu/warp.rs`; the constants match `summation.rs`.
+// One workgroup makes one block. The twin of `cpu/warp.rs`.
 
 struct Params {
     width: u32, height: u32, has_gain: u32, gain_start: u32, frame_count: u32,
     canvas_width: u32, top: u32, row_count: u32, nodes_across: u32, node_count: u32, term_count: u32,
 }
-
-const BLOCK = 16u;
-const TAPS = 8u;
-const FOOTPRINT = BLOCK + TAPS - 1u;
-const NODE_SPACING = 64u;
-const SUBPIXEL_BITS = 8u;
 
 var<immediate> params: Params;
 // `[frame of the slab][node]`
@@ -68,7 +62,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     for (var at = 0u; at < params.frame_count; at++) {
         let slot = slots[at];
         let steps = displacement(at, block);
-        let corner = vec2i(block) + (steps >> vec2u(SUBPIXEL_BITS)) - i32(TAPS / 2u - 1u);
+        let corner = vec2i(block) + (steps >> vec2u(SUBPIXEL_BITS)) - i32(TAPS_BEFORE);
         let weights = (vec2u(steps) % (1u << SUBPIXEL_BITS)) * TAPS;
         for (var cell = thread; cell < FOOTPRINT * FOOTPRINT; cell += BLOCK * BLOCK) {
             footprint[cell] = corrected(slot, corner + vec2i(vec2u(cell % FOOTPRINT, cell / FOOTPRINT)), slot.level);

@@ -1,4 +1,5 @@
-// Comes first in every kernel. Each kernel's `Params` is all 32-bit scalars, in the order its caller lists them.
+// Comes first in every kernel, after the constants of `src/constants.rs`.
+// Each kernel's `Params` is all 32-bit scalars, in the order its caller lists them.
 
 const TAU = 6.283185307179586;
 

@@ -1,8 +1,5 @@
 // Corrected pixels, with defects filled. The twin of `cpu/frames.rs` and `defects.rs`.
 
-const DONOR_REACH = 4u;
-const DONOR_TRIES = 16u;
-
 @group(0) @binding(3) var<storage> defects: array<u32>;
 
 fn is_inside(at: vec2i) -> bool {

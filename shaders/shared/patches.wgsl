@@ -1,8 +1,5 @@
 // The layout of the tiles' spectra, as in `tiles.rs`: `[tile][patch][frame]` of 16 real, then 16 imaginary parts.
 
-const PATCH_SIDE = 4u;
-const LANES = 16u;
-
 fn lane_frequency(corner: vec2i, lane: u32) -> vec2i {
     return corner + vec2i(vec2u(lane / PATCH_SIDE, lane % PATCH_SIDE));
 }

@@ -45,7 +45,7 @@ impl FftPass {
             ("LENGTH", self.length),
             ("POINTS", self.points),
             ("DONE", self.done),
-            ("LANES", self.lanes),
+            ("TRANSFORMS", self.lanes),
             ("THREADS", self.threads),
         ];
         let mut source = constants.map(|(name, value)| format!("const {name} = {value}u;\n")).concat();

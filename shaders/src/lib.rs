@@ -1,5 +1,6 @@
 //! The WGSL kernels, embedded in the binary and composed from their parts.
 
+pub mod constants;
 mod fft;
 
 pub use fft::{FftPass, LARGEST_RADIX, Layout, Layouts, prime_factors};
@@ -52,7 +53,7 @@ impl Kernel {
             Self::SumOverFrames | Self::Score => wgsl!("shared/patches", "motion/align").into(),
             Self::Warp(sample) => sample.source() + wgsl!("shared/frames", "motion/warp"),
         };
-        String::from(wgsl!("shared/common")) + &body
+        constants::source() + wgsl!("shared/common") + &body
     }
 
     pub fn entry_point(&self) -> &'static str {

@@ -3,10 +3,7 @@
 use std::ops::Range;
 
 use nilas_formats::Size;
-
-/// How far a donor may lie from its bad pixel, along each axis.
-pub(crate) const DONOR_REACH: usize = 4;
-const DONOR_TRIES: u32 = 16;
+use nilas_shaders::constants::{DONOR_REACH, DONOR_TRIES};
 
 /// One bit for each pixel, at index `y * width + x`.
 #[derive(Clone, Debug, PartialEq)]

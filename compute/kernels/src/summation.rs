@@ -7,20 +7,12 @@ use std::f64::consts::PI;
 use std::sync::LazyLock;
 
 use nilas_formats::Size;
+pub use nilas_shaders::constants::NODE_SPACING;
+pub(crate) use nilas_shaders::constants::{BLOCK, FOOTPRINT, SUBPIXEL_BITS, TAPS, TAPS_BEFORE};
 
 pub const TERMS: usize = 4;
-/// Pixels between the nodes of a displacement grid.
-pub const NODE_SPACING: usize = 64;
 /// Entries of a radial filter.
 pub const FILTER_LENGTH: usize = 1024;
-
-/// Square blocks of this side move as one. Ice stretches by under 1%, so a block's edge is out by under 0.1 px.
-pub(crate) const BLOCK: usize = 16;
-/// Of the Lanczos kernel, along each axis: from 3 pixels before to 4 after.
-pub(crate) const TAPS: usize = 8;
-pub(crate) const TAPS_BEFORE: usize = TAPS / 2 - 1;
-/// Displacements are rounded to 1 / 2⁸ px.
-pub(crate) const SUBPIXEL_BITS: u32 = 8;
 
 /// The Lanczos weights for each fraction of a pixel, with a sum of 1.
 pub(crate) static LANCZOS: LazyLock<Vec<[f32; TAPS]>> = LazyLock::new(|| {

@@ -3,13 +3,9 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+pub use nilas_shaders::constants::{LANES, PATCH_SIDE};
 
 use crate::Result;
-
-/// Spectra are kept in square patches of this side. A patch fills a SIMD vector, its phases are one number
-/// times a fixed vector, and with patches sorted by radius a low-pass band is a prefix.
-pub const PATCH_SIDE: usize = 4;
-pub const LANES: usize = PATCH_SIDE * PATCH_SIDE;
 
 /// A patch's lowest (kx, ky), in cycles a tile: multiples of [`PATCH_SIDE`], with kx ≥ 0.
 pub type PatchCorner = [i32; 2];

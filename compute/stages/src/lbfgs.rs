@@ -26,9 +26,12 @@ pub fn minimise<E>(
     for _ in 1..stop.evaluations {
         let promised = -gradient.dot(&step);
         if promised < 2.0 * stop.decrease {
-            return Ok(position + step);
+            return Ok(if promised > 0.0 { position + step } else { position });
         }
         let (next_value, next_gradient) = objective(&(&position + &step))?;
+        if next_value.is_nan() {
+            break;
+        }
         if next_value > value - SUFFICIENT_DECREASE * promised {
             step *= (0.5 * promised / (next_value - value + promised)).clamp(0.1, 0.5);
             continue;

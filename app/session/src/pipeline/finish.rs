@@ -208,8 +208,12 @@ fn added([odd, even]: &[Micrograph; 2]) -> Micrograph {
 }
 
 fn notes_on(corrected: &Corrected) -> impl Iterator<Item = String> {
-    let blank: Vec<_> = corrected.blank_frames.iter().map(|frame| (frame + 1).to_string()).collect();
-    let blank = (!blank.is_empty()).then(|| format!("has blank frames, which were left out: {}", blank.join(", ")));
+    let left_out = |kind: &str, frames: &[usize]| {
+        let numbers: Vec<_> = frames.iter().map(|frame| (frame + 1).to_string()).collect();
+        (!frames.is_empty()).then(|| format!("has {kind} frames, which were left out: {}", numbers.join(", ")))
+    };
+    let (blank, faulty) =
+        (left_out("blank", &corrected.bad_frames.blank), left_out("corrupt or repeated", &corrected.bad_frames.faulty));
     let unaligned = (!corrected.aligned).then(|| "shows nothing to align by, and was summed as it is".to_owned());
-    blank.into_iter().chain(unaligned)
+    [blank, faulty, unaligned].into_iter().flatten()
 }

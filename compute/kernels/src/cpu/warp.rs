@@ -9,14 +9,12 @@ use rayon::prelude::*;
 use super::frames::Frames;
 use crate::Repair;
 use crate::summation::{
-    BLOCK, LANCZOS, NODE_SPACING, SUBPIXEL_BITS, TAPS, TAPS_BEFORE, TERMS, WarpedFrame, node_counts,
+    BLOCK, FOOTPRINT, LANCZOS, NODE_SPACING, SUBPIXEL_BITS, TAPS, TAPS_BEFORE, TERMS, WarpedFrame, node_counts,
 };
 
 /// Blocks across and down in the region that takes all its frames in turn. Its sums stay in the level 2 cache.
 const REGION_BLOCKS: [usize; 2] = [16, 4];
 const BLOCKS_PER_REGION: usize = REGION_BLOCKS[0] * REGION_BLOCKS[1];
-/// The side of the part of a frame that a block reads.
-const FOOTPRINT: usize = BLOCK + TAPS - 1;
 
 type BlockSums<S> = [[f32x16<S>; TERMS]; BLOCK];
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use nilas_shaders::Kernel;
+use nilas_shaders::constants::ALIGN_THREADS;
 
 use super::SharedLane;
 use super::cut::TileGroup;
@@ -10,9 +11,6 @@ use super::lane::{Lane, params};
 use super::memory::{Array, View};
 use crate::Result;
 use crate::tiles::{LANES, Patch, PatchPower, Score, TileSpectra, Weights};
-
-/// Of a workgroup in `align.wgsl`.
-const THREADS: usize = 128;
 
 pub struct GpuSpectra {
     pub lane: SharedLane,
@@ -34,7 +32,7 @@ impl GpuSpectra {
         let weighted_patches = weights.likelihood.len();
         let sums = lane.array(displacements.len() / self.frame_count * weighted_patches * size_of::<Patch>())?;
         let shared = vec![self.corners.clone(), lane.table(&weights.damage)?, lane.table(displacements)?, sums.all()];
-        let groups_across = (weighted_patches * LANES).div_ceil(THREADS);
+        let groups_across = (weighted_patches * LANES).div_ceil(ALIGN_THREADS);
         self.dispatch(lane, Kernel::SumOverFrames, &shared, weighted_patches, wants_power, groups_across);
         Ok((sums, shared))
     }

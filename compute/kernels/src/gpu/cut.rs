@@ -35,6 +35,7 @@ pub fn tile_groups(
         let (first, patches) =
             (groups.last().map_or(0, |group| group.tiles.end), lane.array(tiles.len() * tile_bytes)?);
         cutter.fill(lane, tiles, &patches)?;
+        lane.submit_any()?;
         groups.push(TileGroup { tiles: first..first + tiles.len(), patches });
     }
     Ok(groups)

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use nilas_formats::Size;
+use nilas_shaders::constants::TRANSPOSE_SIDE;
 use nilas_shaders::{Kernel, Layout, Layouts};
 
 use super::fft_lines::{COMPLEX_BYTES, Lines};
@@ -15,8 +16,6 @@ use crate::Result;
 use crate::summation::filter_frequency;
 
 pub const REAL_BYTES: usize = size_of::<f32>();
-/// Pairs of rows, and columns, that one workgroup transposes.
-const TRANSPOSE_SIDE: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Shape {

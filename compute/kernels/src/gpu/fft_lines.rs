@@ -47,6 +47,14 @@ pub struct Lines {
     pub scale: f32,
 }
 
+/// Where a step reads or writes its lines.
+struct Place {
+    view: View,
+    layout: Layout,
+    first_line: usize,
+    length: usize,
+}
+
 impl Lane {
     pub fn transform_lines(&mut self, lines: &Lines) -> Result<()> {
         let plan = self.plan(lines.length)?;
@@ -54,30 +62,24 @@ impl Lane {
         let line_bytes = plan.steps[0].target_length * COMPLEX_BYTES;
         let at_once = if last == 0 { lines.count } else { (self.caps.piece_bytes / line_bytes).clamp(1, lines.count) };
         let scratch = (0..last.min(2)).map(|_| self.array(at_once * line_bytes)).collect::<Result<Vec<_>>>()?;
-        let sign = if lines.is_inverse { -1.0 } else { 1.0 };
+        let sign = |conjugate: bool| if conjugate { -1.0 } else { 1.0 };
         for run in runs(lines.count, at_once) {
-            let mut source = (lines.source.clone(), lines.layouts.source, run.start, lines.length, sign);
+            let given =
+                |view: &View, layout| Place { view: view.clone(), layout, first_line: run.start, length: lines.length };
+            let mut from = given(&lines.source, lines.layouts.source);
             for (at, step) in plan.steps.iter().enumerate() {
-                let (target, layout, first, scale, sign) = if at == last {
-                    (lines.target.clone(), lines.layouts.target, run.start, lines.scale, sign)
+                let (to, scale, conjugate) = if at == last {
+                    (given(&lines.target, lines.layouts.target), lines.scale, lines.is_inverse)
                 } else {
-                    (scratch[at % 2].all(), Layout::Complex, 0, 1.0, if step.conjugate { -1.0 } else { 1.0 })
+                    let (view, length) = (scratch[at % 2].all(), step.target_length);
+                    (Place { view, layout: Layout::Complex, first_line: 0, length }, 1.0, step.conjugate)
                 };
-                let (view, source_layout, source_first, source_length, source_sign) = source;
-                let params = params![
-                    run.len(),
-                    source_first,
-                    source_length,
-                    first,
-                    step.target_length,
-                    lines.height,
-                    source_sign,
-                    scale,
-                    scale * sign
-                ];
-                let (kernel, groups) = step.kernel(Layouts { source: source_layout, target: layout }, run.len());
-                self.dispatch(kernel, &[view, target.clone(), step.table.clone()], params, folded(groups));
-                source = (target, layout, first, step.target_length, 1.0);
+                let mut params =
+                    params![run.len(), from.first_line, from.length, to.first_line, to.length, lines.height];
+                params.extend(params![sign(at == 0 && lines.is_inverse), scale, scale * sign(conjugate)]);
+                let (kernel, groups) = step.kernel(Layouts { source: from.layout, target: to.layout }, run.len());
+                self.dispatch(kernel, &[from.view, to.view.clone(), step.table.clone()], params, folded(groups));
+                from = to;
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! The one line of commands into a device: recording, compiling, submitting, and the faults that come back.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bytemuck::NoUninit;
 use nilas_formats::Image;
@@ -30,6 +30,8 @@ pub struct Lane {
     pipelines: HashMap<Kernel, wgpu::ComputePipeline>,
     /// The first fault since the last check.
     fault: Arc<Mutex<Option<Error>>>,
+    /// Why the device was lost, from which there is no recovery.
+    loss: Arc<OnceLock<String>>,
 }
 
 enum Command {
@@ -84,13 +86,11 @@ impl Lane {
                 other => Error::Failed { device, cause: other.to_string() },
             });
         }));
-        let (first, device_name) = (fault.clone(), name.clone());
-        device.set_device_lost_callback(move |_, message| {
-            *lock(&first) =
-                Some(Error::Failed { device: device_name.clone(), cause: format!("it was lost: {message}") });
-        });
+        let loss = Arc::new(OnceLock::new());
+        let reported = loss.clone();
+        device.set_device_lost_callback(move |_, message| drop(reported.set(message)));
         let (pool, staging, plans, times, commands, pipelines) = Default::default();
-        Self { device, caps, pool, staging, plans, gain: None, times, name, queue, commands, pipelines, fault }
+        Self { device, caps, pool, staging, plans, gain: None, times, name, queue, commands, pipelines, fault, loss }
     }
 
     /// Drops all that a fault may have left invalid, so that the next movie starts clean.
@@ -102,9 +102,7 @@ impl Lane {
 
     /// The first fault that the device reported, which is the cause of any later one, or else this cause.
     pub fn failure(&self, cause: impl ToString) -> Error {
-        lock(&self.fault)
-            .take()
-            .unwrap_or_else(|| Error::Failed { device: self.name.clone(), cause: cause.to_string() })
+        self.check().err().unwrap_or_else(|| Error::Failed { device: self.name.clone(), cause: cause.to_string() })
     }
 
     /// How many lines of an array make a piece that can be bound.
@@ -177,6 +175,7 @@ impl Lane {
         self.check().map(|()| index)
     }
 
+    /// Long stages call this as they go: a driver may reset a device whose submission runs for seconds.
     pub fn submit_any(&mut self) -> Result<()> {
         if self.commands.is_empty() { Ok(()) } else { self.submit().map(drop) }
     }
@@ -194,6 +193,9 @@ impl Lane {
     }
 
     fn check(&self) -> Result<()> {
+        if let Some(message) = self.loss.get() {
+            return Err(Error::Failed { device: self.name.clone(), cause: format!("it was lost: {message}") });
+        }
         lock(&self.fault).take().map_or(Ok(()), Err)
     }
 

@@ -9,12 +9,12 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable};
 use nilas_formats::{Image, Movie, SampleType};
 use nilas_shaders::Sample;
+use nilas_shaders::constants::DONOR_REACH;
 
 use super::fft::REAL_BYTES;
 use super::lane::{Lane, params};
 use super::memory::{Array, LINE_ALIGNMENT, View};
 use crate::Result;
-use crate::defects::DONOR_REACH;
 use crate::summation::TERMS;
 
 /// Matches `Slot` in `counts.wgsl`.

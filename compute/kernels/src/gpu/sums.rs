@@ -112,6 +112,7 @@ impl Warp<'_> {
                     [slab.params.clone(), own].concat(),
                     groups,
                 );
+                lane.submit_any()?;
             }
         }
         Ok(images)

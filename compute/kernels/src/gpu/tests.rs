@@ -130,11 +130,10 @@ fn scene(sample_type: SampleType) -> (Movie, Arc<Image>, Repair) {
 fn compare(tolerance: f64, work: impl Fn(&dyn Device) -> Vec<Vec<f32>>) {
     let expected = work(&Cpu::default());
     for gpu in [gpu(), cramped_gpu()].into_iter().flatten() {
-        work(&gpu)
-            .iter()
-            .zip(&expected)
-            .enumerate()
-            .for_each(|(at, (found, expected))| assert_close(found, expected, tolerance, at));
+        let found = work(&gpu);
+        for (at, expected) in expected.iter().enumerate() {
+            assert_close(&found[at], expected, tolerance, at);
+        }
     }
 }
 

@@ -6,11 +6,12 @@ use nalgebra::{DMatrix, DVector};
 use nilas_kernels::tiles::{CutFrame, Tile, TileCut, TileSpectra, Weights};
 use nilas_kernels::{LoadedMovie, Result};
 
+use super::MotionError;
 use super::exposure::Exposure;
 use super::field::MotionField;
+use super::fixed::{AtRest, pulls};
 use super::likelihood::Likelihood;
 use super::model::{Model, PerAxis};
-use super::prior::Shapes;
 use super::search::search_drift;
 use super::survey::Survey;
 use super::tiling::{FINEST_A, Tiling};
@@ -27,6 +28,9 @@ const ROUNDS: [(f64, Stop); 5] = [
 /// Once the specimen has moved by this share of a tile, the tiles are cut afresh to follow it.
 const LONGEST_RUN: f64 = 0.1;
 
+/// Each frame's displacement in Å.
+type Drift = Vec<[f64; 2]>;
+
 /// The motion of a movie of `frame_count` frames, or `None` if its frames share nothing to align them by.
 pub fn align(
     loaded: &mut dyn LoadedMovie,
@@ -34,20 +38,22 @@ pub fn align(
     tiling: &Tiling,
     exposure: &Exposure,
     frame_count: usize,
-) -> Result<Option<MotionField>> {
+) -> std::result::Result<Option<MotionField>, MotionError> {
     if exposure.frames.len() < 2 {
         return Ok(None);
     }
     let whole = [Run { frames: 0..exposure.frames.len(), offset_px: [0; 2] }];
     let mut tiles = Tiles::cut(loaded, survey, tiling, exposure, &whole)?;
-    let Some(mut drift) = tiles.search()? else { return Ok(None) };
+    let Some((mut drift, moving)) = tiles.first_search()? else { return Ok(None) };
     let runs = runs(&drift, tiling);
-    if runs.len() > 1 {
+    if runs.len() > 1 || moving.corners != tiling.corners {
         drop(tiles);
-        tiles = Tiles::cut(loaded, survey, tiling, exposure, &runs)?;
-        drift = tiles.search()?.unwrap_or(drift);
+        tiles = Tiles::cut(loaded, survey, &moving, exposure, &runs)?;
+        drift = tiles.search(&tiles.all())?.unwrap_or(drift);
     }
-    tiles.refine(&drift, frame_count).map(Some)
+    let failure =
+        || MotionError::Unfit("no motion fits its frames; check the dose, the pixel size and the gain".into());
+    tiles.refine(&drift, frame_count)?.ok_or_else(failure).map(Some)
 }
 
 /// Frames whose tiles are cut at the same place.
@@ -77,6 +83,7 @@ struct Tiles<'a> {
     tiling: &'a Tiling,
     exposure: &'a Exposure,
     offsets_a: Vec<[f64; 2]>,
+    brightness: Vec<f32>,
 }
 
 impl<'a> Tiles<'a> {
@@ -106,34 +113,69 @@ impl<'a> Tiles<'a> {
             spectra.subtract_mean(run.frames.clone(), share as f32)?;
         }
         let offsets_a = offsets.iter().map(|offset| offset.map(|px| f64::from(px) * tiling.pixel_size_a)).collect();
-        Ok(Self { spectra, tiling, exposure, offsets_a })
+        Ok(Self {
+            spectra,
+            tiling,
+            exposure,
+            offsets_a,
+            brightness: cut.tiles.iter().map(|tile| tile.brightness).collect(),
+        })
     }
 
-    fn search(&mut self) -> Result<Option<Vec<[f64; 2]>>> {
-        let beyond_offsets = search_drift(self.spectra.as_mut(), self.tiling, self.exposure)?;
+    fn all(&self) -> Vec<usize> {
+        (0..self.tiling.corners.len()).collect()
+    }
+
+    /// The drift, and the tiles that move with it.
+    fn first_search(&mut self) -> Result<Option<(Drift, Tiling)>> {
+        let at_rest = AtRest::new(self.pulls(&vec![[0.0; 2]; self.exposure.frames.len()])?, &self.brightness);
+        let Some(drift) = self.search(&at_rest.ordinary_tiles())? else {
+            // The conspicuous tiles may be all that there is to see.
+            return Ok(self.search(&self.all())?.map(|drift| (drift, self.tiling.clone())));
+        };
+        let moving = at_rest.without_fixed_tiles(self.tiling, &self.pulls(&drift)?);
+        Ok(Some((drift, moving)))
+    }
+
+    fn search(&mut self, tiles: &[usize]) -> Result<Option<Drift>> {
+        if tiles.is_empty() {
+            return Ok(None);
+        }
+        let beyond_offsets = search_drift(self.spectra.as_mut(), self.tiling, self.exposure, tiles)?;
         let add = |(moved, offset): (&[f64; 2], &[f64; 2])| [moved[0] + offset[0], moved[1] + offset[1]];
         Ok(beyond_offsets.map(|path| path.iter().zip(&self.offsets_a).map(add).collect()))
     }
 
-    fn refine(&mut self, drift_a: &[[f64; 2]], frame_count: usize) -> Result<MotionField> {
-        let tile_count = self.tiling.corners.len();
-        let mut displacements =
-            [0, 1].map(|axis| DMatrix::from_fn(drift_a.len(), tile_count, |frame, _| drift_a[frame][axis]));
-        let strengths = self.measure(ROUNDS[0].0, &displacements)?.tile_strengths;
-        let shapes = Shapes::for_each_length(&self.tiling.centres_a(), &strengths);
-        let mut fitted = None;
+    fn pulls(&mut self, drift_a: &[[f64; 2]]) -> Result<Vec<f32>> {
+        let displacements = self.in_tile_sides(&self.rigid(drift_a));
+        pulls(self.spectra.as_mut(), self.tiling, &displacements)
+    }
+
+    fn rigid(&self, drift_a: &[[f64; 2]]) -> PerAxis {
+        [0, 1].map(|axis| DMatrix::from_fn(drift_a.len(), self.tiling.corners.len(), |frame, _| drift_a[frame][axis]))
+    }
+
+    /// `None` if the fit breaks down, or strays further from the search than any ice bends.
+    fn refine(&mut self, drift_a: &[[f64; 2]], frame_count: usize) -> Result<Option<MotionField>> {
+        let rigid = self.rigid(drift_a);
+        let (mut displacements, mut fitted) = (rigid.clone(), None);
         for (band_a, stop) in &ROUNDS {
             let likelihood = self.measure(*band_a, &displacements)?;
             let (_, gradient) = self.score(&likelihood.weights, &displacements)?;
-            let (model, start) =
-                Model::fit(&shapes, &strengths, &self.exposure.elapsed(), &likelihood, &displacements, &gradient);
+            let (centres_a, elapsed) = (self.tiling.centres_a(), self.exposure.elapsed());
+            let Some((model, start)) = Model::fit(&centres_a, &elapsed, &likelihood, &displacements, &gradient) else {
+                return Ok(None);
+            };
             let parameters =
                 lbfgs::minimise(start, stop, |parameters| self.cost(&model, &likelihood.weights, parameters))?;
             displacements = model.displacements(&parameters);
+            let is_near = |(fitted, searched): (&f64, &f64)| (fitted - searched).abs() < self.tiling.side_a() / 2.0;
+            if !displacements.iter().flatten().zip(rigid.iter().flatten()).all(is_near) {
+                return Ok(None);
+            }
             fitted = Some((model, parameters));
         }
-        let (model, parameters) = fitted.expect("there are rounds");
-        Ok(model.field(&parameters, self.tiling, &self.exposure.frames, frame_count))
+        Ok(fitted.map(|(model, parameters)| model.field(&parameters, self.tiling, &self.exposure.frames, frame_count)))
     }
 
     fn measure(&mut self, band_a: f64, displacements: &PerAxis) -> Result<Likelihood> {

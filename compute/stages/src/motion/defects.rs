@@ -4,12 +4,9 @@ use nilas_formats::{Image, Size};
 use nilas_kernels::DefectMask;
 use rayon::prelude::*;
 
+use super::limits::{SQUARE, THRESHOLD, median, robust_deviation, usual_ranges};
 use super::{FoundDefects, MotionError};
 
-/// In standard deviations: one pixel in a thousand million passes it by chance.
-const THRESHOLD: f32 = 6.0;
-/// Pixels are judged against a square of this side, so that dark and bright areas each have their own level.
-const NEIGHBOURHOOD: usize = 32;
 /// A line is judged against this many on each side.
 const NEIGHBOUR_LINES: usize = 12;
 /// A line must differ by this share, so that a missing gain reference does not condemn good ones.
@@ -34,7 +31,7 @@ pub fn find_defects(sum: &Image, mask: &mut DefectMask) -> Result<FoundDefects, 
     if !(rows.is_empty() && columns.is_empty()) {
         rows.iter().for_each(|y| (0..width).for_each(|x| mask.insert(y * width + x)));
         columns.iter().for_each(|x| (0..height).for_each(|y| mask.insert(y * width + x)));
-        // A bad line widens the spread of its neighbourhoods, and so hides the bad pixels in them.
+        // A bad line widens the spread of its squares, and so hides the bad pixels in them.
         bands = bands_of(sum, mask);
     }
     let pixels: Vec<_> = bands.into_iter().flat_map(|band| band.outliers).collect();
@@ -43,8 +40,8 @@ pub fn find_defects(sum: &Image, mask: &mut DefectMask) -> Result<FoundDefects, 
 }
 
 fn bands_of(sum: &Image, known: &DefectMask) -> Vec<Band> {
-    let count = sum.size.height.div_ceil(NEIGHBOURHOOD);
-    (0..count).into_par_iter().map(|band| Band::new(sum, known, band * NEIGHBOURHOOD)).collect()
+    let strips = usual_ranges(sum, known).into_par_iter().enumerate();
+    strips.map(|(at, ranges)| Band::new(sum, known, at * SQUARE, &ranges)).collect()
 }
 
 /// Gives each bad pixel of the sum a neighbour's value, and returns the mean of the good ones.
@@ -78,7 +75,7 @@ impl Line {
     }
 }
 
-/// What one strip of neighbourhoods shows.
+/// What one strip of squares shows.
 struct Band {
     outliers: Vec<[usize; 2]>,
     rows: Vec<Line>,
@@ -86,44 +83,47 @@ struct Band {
 }
 
 impl Band {
-    fn new(sum: &Image, known: &DefectMask, top: usize) -> Self {
+    fn new(sum: &Image, known: &DefectMask, top: usize, ranges: &[[f32; 2]]) -> Self {
         let Size { width, height } = sum.size;
-        let row_count = NEIGHBOURHOOD.min(height - top);
-        // The last strip and square reach back, so that none has too few pixels to judge by.
-        let first = top.min(height - NEIGHBOURHOOD) * width;
-        let mut pixels = sum.pixels[first..][..NEIGHBOURHOOD * width].to_vec();
-        known.for_each_in(first..first + pixels.len(), |index| pixels[index - first] = f32::NAN);
-        let lefts = (0..width).step_by(NEIGHBOURHOOD);
-        let ranges: Vec<_> = lefts.map(|left| usual_range(&pixels[left.min(width - NEIGHBOURHOOD)..], width)).collect();
         let mut band = Self { outliers: Vec::new(), rows: Vec::new(), columns: vec![Line::default(); width] };
-        for (row, y) in pixels.chunks(width).skip(NEIGHBOURHOOD - row_count).zip(top..) {
+        for y in top..height.min(top + SQUARE) {
             let mut line = Line::default();
-            for (((run, columns), &[low, high]), left) in row
-                .chunks(NEIGHBOURHOOD)
-                .zip(band.columns.chunks_mut(NEIGHBOURHOOD))
-                .zip(&ranges)
-                .zip((0..).step_by(NEIGHBOURHOOD))
-            {
-                let is_usual = |value: f32| (low <= value) & (value <= high);
-                if run.iter().fold(true, |all, &value| all & is_usual(value)) {
-                    columns.iter_mut().zip(run).for_each(|(column, &value)| column.add(value, 1.0));
-                    line.add(unordered_sum(run), run.len() as f32);
-                    continue;
-                }
-                for ((column, &value), x) in columns.iter_mut().zip(run).zip(left..) {
-                    if !is_usual(value) && !known.contains(y * width + x) {
-                        band.outliers.push([x, y]);
-                    }
-                    // Clamped, a hot pixel cannot condemn its line, while a hot line still stands out.
-                    if value.is_finite() {
-                        column.add(value.clamp(low, high), 1.0);
-                        line.add(value.clamp(low, high), 1.0);
-                    }
-                }
+            for ((run, &range), left) in sum.row(y).chunks(SQUARE).zip(ranges).zip((0..).step_by(SQUARE)) {
+                band.add_run(run, [left, y], range, known, &mut line);
             }
             band.rows.push(line);
         }
         band
+    }
+
+    fn add_run(
+        &mut self,
+        run: &[f32],
+        [left, y]: [usize; 2],
+        [low, high]: [f32; 2],
+        known: &DefectMask,
+        row: &mut Line,
+    ) {
+        let (first, columns) = (y * self.columns.len() + left, &mut self.columns[left..]);
+        let is_usual = |value: f32| (low <= value) & (value <= high);
+        let mut is_clean = run.iter().fold(true, |all, &value| all & is_usual(value));
+        known.for_each_in(first..first + run.len(), |_| is_clean = false);
+        if is_clean {
+            columns.iter_mut().zip(run).for_each(|(column, &value)| column.add(value, 1.0));
+            return row.add(unordered_sum(run), run.len() as f32);
+        }
+        for (at, (column, &value)) in
+            columns.iter_mut().zip(run).enumerate().filter(|(at, _)| !known.contains(first + at))
+        {
+            if !is_usual(value) {
+                self.outliers.push([left + at, y]);
+            }
+            // Clamped, a hot pixel cannot condemn its line, while a hot line still stands out.
+            if value.is_finite() {
+                column.add(value.min(high), 1.0);
+                row.add(value.min(high), 1.0);
+            }
+        }
     }
 }
 
@@ -134,80 +134,19 @@ fn unordered_sum(values: &[f32]) -> f32 {
     lanes.iter().chain(rest).sum()
 }
 
-/// The lowest and highest value that chance gives in the square that starts at `pixels[0]`.
-fn usual_range(pixels: &[f32], stride: usize) -> [f32; 2] {
-    let mut range = [f32::MIN, f32::MAX];
-    // Each round leaves out what the one before condemned, so that a bright pixel does not hide a dimmer one.
-    for _ in 0..4 {
-        let Some(Moments { mean, deviation, extremes }) = Moments::within(pixels, stride, range) else { break };
-        // Counts are skewed: Poisson quantiles lie (z² - 1) / 6 electrons above those of a normal distribution.
-        let electron = if mean > 0.0 { (deviation * deviation / mean).min(4.0 * deviation) } else { 0.0 };
-        let skew = (THRESHOLD * THRESHOLD - 1.0) / 6.0 * electron;
-        let low = mean - THRESHOLD * deviation;
-        // Nothing at all, where 25 electrons are due, is as unlikely as the threshold.
-        range = [
-            if mean > 25.0 * electron && mean > 0.0 { low.max(f32::MIN_POSITIVE) } else { low },
-            mean + THRESHOLD * deviation + skew,
-        ];
-        if range[0] <= extremes[0] && extremes[1] <= range[1] {
-            break;
-        }
-    }
-    range
-}
-
-struct Moments {
-    mean: f32,
-    deviation: f32,
-    extremes: [f32; 2],
-}
-
-impl Moments {
-    /// Of the square's values that lie in `range`; `None` if there are none, or they are all alike.
-    fn within(pixels: &[f32], stride: usize, [low, high]: [f32; 2]) -> Option<Self> {
-        let rows = || pixels.chunks(stride).map(|row| &row[..NEIGHBOURHOOD]);
-        let is_kept = |value: f32| (low <= value) & (value <= high);
-        let origin = rows().flatten().copied().find(|&value| is_kept(value))?;
-        let [mut counts, mut sums, mut squares, mut least, mut most] = [[0.0_f32; NEIGHBOURHOOD]; 5];
-        for row in rows() {
-            for lane in 0..NEIGHBOURHOOD {
-                let (count, offset) = if is_kept(row[lane]) { (1.0, row[lane] - origin) } else { (0.0, 0.0) };
-                counts[lane] += count;
-                sums[lane] += offset;
-                squares[lane] += offset * offset;
-                least[lane] = if offset < least[lane] { offset } else { least[lane] };
-                most[lane] = if offset > most[lane] { offset } else { most[lane] };
-            }
-        }
-        let count = unordered_sum(&counts);
-        let mean = unordered_sum(&sums) / count;
-        let variance = unordered_sum(&squares) / count - mean * mean;
-        let extremes = [least.into_iter().fold(0.0, f32::min), most.into_iter().fold(0.0, f32::max)];
-        (variance > 0.0).then(|| Self {
-            mean: origin + mean,
-            deviation: variance.sqrt(),
-            extremes: extremes.map(|offset| origin + offset),
-        })
-    }
-}
-
 /// The lines whose mean stands out from their neighbours'.
 fn odd_lines(means: &[Option<f32>]) -> Vec<usize> {
-    let median = |values: &mut Vec<f32>| {
-        let middle = values.len() / 2;
-        (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f32::total_cmp).1)
-    };
-    let usual = |line: usize| {
+    let judge = |line: usize| {
         let near = &means[line.saturating_sub(NEIGHBOUR_LINES)..means.len().min(line + NEIGHBOUR_LINES + 1)];
-        median(&mut near.iter().flatten().copied().collect())
+        let usual = median(&mut near.iter().flatten().copied().collect::<Vec<_>>());
+        Some((line, (means[line]? - usual).abs(), usual))
     };
-    let excess = |line: usize| Some((line, (means[line]? - usual(line)?).abs()));
-    let excesses: Vec<_> = (0..means.len()).into_par_iter().filter_map(excess).collect();
-    let deviation = 1.4826 * median(&mut excesses.iter().map(|&(_, excess)| excess).collect()).unwrap_or(0.0);
-    let stands_out = |&(line, excess): &(usize, f32)| {
-        excess > 1.5 * THRESHOLD * deviation && usual(line).is_some_and(|usual| excess > LINE_CONTRAST * usual.abs())
+    let lines: Vec<_> = (0..means.len()).into_par_iter().filter_map(judge).collect();
+    let deviation = robust_deviation(&mut lines.iter().map(|&(_, excess, _)| excess).collect::<Vec<_>>());
+    let stands_out = |&(_, excess, usual): &(usize, f32, f32)| {
+        excess > (1.5 * THRESHOLD * deviation).max(LINE_CONTRAST * usual.abs())
     };
-    excesses.into_iter().filter(stands_out).map(|(line, _)| line).collect()
+    lines.into_iter().filter(stands_out).map(|(line, ..)| line).collect()
 }
 
 #[cfg(test)]
@@ -247,6 +186,24 @@ mod tests {
         (0..SIZE.height).for_each(|y| sum.pixels[y * SIZE.width + 40] *= 1.5);
         let pixels = vec![[3, 4], [5, 4], [250, 100], [77, 300], [500, 396]];
         assert_eq!(find(&sum), FoundDefects { pixels, rows: vec![200], columns: vec![40] });
+    }
+
+    #[test]
+    fn bad_pixels_side_by_side_do_not_hide_each_other() {
+        let block =
+            |left: usize, top: usize, side: usize| (0..side * side).map(move |at| [left + at % side, top + at / side]);
+        let cases: [(Vec<_>, f32); 5] = [
+            (vec![[70, 70], [79, 72]], 5000.0),
+            (block(70, 70, 3).collect(), 600.0),
+            (block(70, 70, 3).collect(), 4000.0),
+            (block(70, 70, 20).collect(), 0.0),
+            (block(60, 60, 45).collect(), 0.0),
+        ];
+        for (pixels, value) in cases {
+            let mut sum = counts(|_| 50.0);
+            pixels.iter().for_each(|[x, y]| sum.pixels[y * SIZE.width + x] = value);
+            assert_eq!(find(&sum), FoundDefects { pixels, ..FoundDefects::default() }, "at {value}");
+        }
     }
 
     #[test]

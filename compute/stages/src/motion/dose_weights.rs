@@ -66,7 +66,7 @@ mod tests {
                 bin: 1.0,
                 full_size_halves: false,
             };
-            let exposure = Exposure::new(&settings, &[]);
+            let exposure = Exposure::new(&settings, &Default::default());
             let weights = DoseWeights::new(&exposure, pixel_size_a);
             for entry in 0..FILTER_LENGTH {
                 let weight = |amounts: &[f32; TERMS]| {

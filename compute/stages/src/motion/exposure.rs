@@ -1,6 +1,6 @@
 //! The frames that are used, and the dose that each has seen.
 
-use super::MotionSettings;
+use super::{BadFrames, MotionSettings};
 use crate::dose::surviving_amplitude;
 
 pub struct Exposure {
@@ -12,13 +12,12 @@ pub struct Exposure {
 }
 
 impl Exposure {
-    /// Frames that the user skips still damage the specimen. Blank ones had no beam, and do not.
-    pub fn new(settings: &MotionSettings, blank_frames: &[usize]) -> Self {
+    /// Frames that are faulty, or that the user skips, still damage the specimen. Blank ones had no beam, and do not.
+    pub fn new(settings: &MotionSettings, bad: &BadFrames) -> Self {
         let mut exposure = Self { frames: Vec::new(), doses: Vec::new(), voltage_kv: settings.voltage_kv };
         let mut so_far = settings.pre_exposure;
-        for (frame, dose) in settings.frame_doses.iter().enumerate().filter(|(frame, _)| !blank_frames.contains(frame))
-        {
-            if settings.frames.contains(&frame) {
+        for (frame, dose) in settings.frame_doses.iter().enumerate().filter(|(frame, _)| !bad.blank.contains(frame)) {
+            if settings.frames.contains(&frame) && !bad.faulty.contains(&frame) {
                 exposure.frames.push(frame);
                 exposure.doses.push(so_far + dose / 2.0);
             }

@@ -70,7 +70,9 @@ impl MotionField {
     /// The length of the whole-frame path.
     pub fn path_length_a(&self) -> f32 {
         let path: Vec<_> = self.drift_a.iter().flatten().collect();
-        path.windows(2).map(|step| (step[1][0] - step[0][0]).hypot(step[1][1] - step[0][1])).sum()
+        path.windows(2)
+            .map(|step| (step[1][0] - step[0][0]).hypot(step[1][1] - step[0][1]))
+            .fold(0.0, |sum, step| sum + step)
     }
 
     /// The root mean square over the field of view of the local motion from the first frame to the last.

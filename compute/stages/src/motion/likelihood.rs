@@ -11,6 +11,7 @@ use nilas_kernels::tiles::{LANES, PatchPower, TileSpectra, Weights};
 use rayon::prelude::*;
 
 use super::exposure::Exposure;
+use super::fixed::shared_power;
 use super::tiling::{Tiling, patch_radius};
 
 const RINGS_PER_CYCLE: f64 = 2.0;
@@ -133,15 +134,11 @@ fn curvature(squares: &DMatrix<f64>, stiffness: &DVector<f64>) -> DMatrix<f64> {
     DMatrix::from_diagonal(&springs.column_sum()) - springs
 }
 
-/// Limited, because one tile's figure is noisy and it only steers the prior and the optimiser.
+/// With a floor, because a weak tile's figure is mostly noise.
 fn tile_strengths(powers: &[PatchPower], levers: &[[f32; LANES]]) -> DVector<f64> {
-    let strength = |tile: &[PatchPower]| {
-        let lanes = tile.iter().zip(levers).fold([0.0_f32; LANES], |sums, (power, levers)| {
-            std::array::from_fn(|lane| sums[lane] + levers[lane] * (power.coherent[lane] - power.incoherent[lane]))
-        });
-        f64::from(lanes.iter().sum::<f32>())
-    };
-    let strengths = DVector::from_vec(powers.par_chunks(levers.len()).map(strength).collect());
+    let strengths = DVector::from_vec(
+        powers.par_chunks(levers.len()).map(|tile| shared_power(tile, levers).into()).collect::<Vec<f64>>(),
+    );
     let mean = strengths.mean();
-    strengths.map(|strength| if mean > 0.0 { (strength / mean).clamp(0.1, 5.0) } else { 1.0 })
+    strengths.map(|strength| if mean > 0.0 { (strength / mean).max(0.1) } else { 1.0 })
 }

@@ -5,7 +5,9 @@ mod defects;
 mod dose_weights;
 mod exposure;
 mod field;
+mod fixed;
 mod likelihood;
+mod limits;
 mod model;
 mod prior;
 mod search;
@@ -23,6 +25,7 @@ use nilas_kernels::Device;
 
 use self::exposure::Exposure;
 use self::sum::Sums;
+pub use self::survey::BadFrames;
 use self::survey::Survey;
 use self::tiling::Tiling;
 use crate::Micrograph;
@@ -82,8 +85,8 @@ pub struct Corrected {
     pub unaligned: Micrograph,
     pub field: MotionField,
     pub defects: FoundDefects,
-    /// Frames with no beam, counted from 0. They are left out.
-    pub blank_frames: Vec<usize>,
+    /// They are left out.
+    pub bad_frames: BadFrames,
     /// The mean of the summed frames, which is electrons a pixel for a counting camera.
     pub mean_counts: f64,
     /// False if the frames share nothing to align them by, as in an empty hole. They are then summed as they are.
@@ -95,7 +98,7 @@ pub enum MotionError {
     /// Every frame is blank. The movie is sound, but there is nothing to make of it.
     #[error("no signal")]
     NoSignal,
-    /// The movie and the settings do not fit together, or the movie holds values that are not numbers.
+    /// The movie and the settings do not fit together, or the movie's values allow no fit.
     #[error("{0}")]
     Unfit(String),
     #[error(transparent)]
@@ -113,8 +116,8 @@ pub fn correct(
     let started = Instant::now();
     let reached = |step: &str| log::debug!("{step} after {:.1?}", started.elapsed());
     let raw_levels = survey::raw_levels(movie);
-    let blank_frames = survey::blank_frames(movie, &raw_levels, settings);
-    let exposure = Exposure::new(settings, &blank_frames);
+    let bad_frames = survey::bad_frames(movie, &raw_levels, settings);
+    let exposure = Exposure::new(settings, &bad_frames);
     if exposure.frames.is_empty() {
         return Err(MotionError::NoSignal);
     }
@@ -123,7 +126,7 @@ pub fn correct(
     let survey =
         Survey::new(loaded.as_mut(), movie.size, &exposure.frames, &raw_levels, detector, settings.pixel_size_a)?;
     reached("surveyed");
-    let tiling = Tiling::new(movie.size, settings.pixel_size_a);
+    let tiling = Tiling::new(movie.size, settings.pixel_size_a, exposure.frames.len());
     let fitted = align::align(loaded.as_mut(), &survey, &tiling, &exposure, movie.frames.len())?;
     reached("aligned");
     let aligned = fitted.is_some();
@@ -143,7 +146,7 @@ pub fn correct(
         unaligned,
         field,
         defects,
-        blank_frames,
+        bad_frames,
         mean_counts,
         aligned,
     })

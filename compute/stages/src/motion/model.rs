@@ -8,7 +8,7 @@ use super::prior::{Basis, Shapes, bending_prior, drift_basis};
 use super::tiling::Tiling;
 
 /// Nodes of the stored field lie this far apart, in tile sides.
-const NODE_SPACING: f64 = 0.75;
+const NODE_SPACING_TILES: f64 = 0.75;
 /// Modes of bending with a smaller root mean square are not kept.
 const SMALLEST_MODE_A: f64 = 0.01;
 
@@ -16,38 +16,42 @@ const SMALLEST_MODE_A: f64 = 0.01;
 pub type PerAxis = [DMatrix<f64>; 2];
 
 /// Each axis has its drift parameters, and then those of its bending by course and shape.
-pub struct Model<'a> {
+pub struct Model {
     drift: Basis,
-    shapes: &'a Shapes,
+    shapes: Shapes,
     courses: Basis,
     /// The standard deviation that the posterior leaves to each of an axis's coefficients.
     scales: DVector<f64>,
 }
 
-impl<'a> Model<'a> {
+impl Model {
     /// Chooses the priors, and gives the parameters that are best if the likelihood is quadratic.
+    /// `None` if its numbers are out of range.
     pub fn fit(
-        choices: &'a [Shapes],
-        strengths: &DVector<f64>,
+        centres_a: &[[f64; 2]],
         elapsed: &[f64],
         likelihood: &Likelihood,
         displacements: &PerAxis,
         gradient: &PerAxis,
-    ) -> (Self, DVector<f64>) {
-        let curvature = &likelihood.curvature;
+    ) -> Option<(Self, DVector<f64>)> {
+        let (curvature, strengths) = (&likelihood.curvature, &likelihood.tile_strengths);
+        if !curvature.iter().chain(strengths).chain(gradient.iter().flatten()).all(|value| value.is_finite()) {
+            return None;
+        }
         let information =
             [0, 1].map(|axis| curvature * &displacements[axis] * DMatrix::from_diagonal(strengths) + &gradient[axis]);
         let of_all_tiles = DMatrix::from_columns(&information.each_ref().map(|axis| axis.column_sum()));
         let (drift, (shapes, courses)) = rayon::join(
             || drift_basis(elapsed, &(curvature * strengths.sum()), &of_all_tiles),
-            || bending_prior(choices, elapsed, curvature, &information),
+            || bending_prior(Shapes::for_each_length(centres_a, strengths), elapsed, curvature, &information),
         );
+        let drift = drift?;
         let bending = &courses.curvatures * shapes.at_tiles.curvatures.transpose();
         let scales = drift.curvatures.iter().chain(&bending).map(|curvature| (1.0 + curvature).sqrt().recip());
         let scales = DVector::from_vec(scales.collect());
         let model = Self { drift, shapes, courses, scales };
         let parameters = model.pull_back(&information);
-        (model, parameters)
+        Some((model, parameters))
     }
 
     /// In Å.
@@ -85,7 +89,7 @@ impl<'a> Model<'a> {
         frame_count: usize,
     ) -> MotionField {
         let extent = [tiling.frame.width, tiling.frame.height].map(|pixels| pixels as f64 * tiling.pixel_size_a);
-        let nodes = extent.map(|length| (length / (NODE_SPACING * tiling.side_a())).ceil() as usize + 1);
+        let nodes = extent.map(|length| (length / (NODE_SPACING_TILES * tiling.side_a())).ceil() as usize + 1);
         let place = |axis: usize, node: usize| extent[axis] * node as f64 / (nodes[axis] - 1) as f64;
         let points: Vec<_> =
             (0..nodes[0] * nodes[1]).map(|at| [place(0, at % nodes[0]), place(1, at / nodes[0])]).collect();

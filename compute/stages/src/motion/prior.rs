@@ -57,25 +57,25 @@ fn courses(elapsed: &[f64], roughness: f64) -> DMatrix<f64> {
 /// The basis of the whole-frame drift: a smooth course, and a jitter in each step whose size is learned.
 ///
 /// `curvature` and `information` (`B`, by frame and axis) are those of all the tiles together.
-pub fn drift_basis(elapsed: &[f64], curvature: &DMatrix<f64>, information: &DMatrix<f64>) -> Basis {
+pub fn drift_basis(elapsed: &[f64], curvature: &DMatrix<f64>, information: &DMatrix<f64>) -> Option<Basis> {
     let steps = elapsed.len() - 1;
     let walk = DMatrix::from_fn(steps + 1, steps, |frame, step| if step < frame { 1.0 } else { 0.0 });
     let smooth = courses(elapsed, ROUGHNESSES[0]) * DRIFT_A;
     let smooth_steps = smooth.rows(1, steps) - smooth.rows(0, steps);
     let smooth_covariance = &smooth_steps * smooth_steps.transpose();
-    let noise = inverse(walk.transpose() * curvature * &walk + DMatrix::identity(steps, steps) * 1e-6);
+    let noise = inverse(walk.transpose() * curvature * &walk + DMatrix::identity(steps, steps) * 1e-6)?;
     let observed = &noise * walk.tr_mul(information);
-    let jitter = jitter_variances(&(&smooth_covariance + noise), &observed);
+    let jitter = jitter_variances(&(&smooth_covariance + noise), &observed)?;
     let covariance = smooth_covariance + DMatrix::from_diagonal(&jitter);
-    Basis::diagonalising(&(walk * covariance.cholesky().expect("jitter makes it positive definite").l()), curvature)
+    Some(Basis::diagonalising(&(walk * covariance.cholesky()?.l()), curvature))
 }
 
 /// Expectation-maximisation of each step's variance, given steps seen with an `other` covariance on top.
-fn jitter_variances(other: &DMatrix<f64>, observed: &DMatrix<f64>) -> DVector<f64> {
+fn jitter_variances(other: &DMatrix<f64>, observed: &DMatrix<f64>) -> Option<DVector<f64>> {
     let mut common = 0.25;
     let mut variances = DVector::from_element(observed.nrows(), common);
     for _ in 0..12 {
-        let precision = inverse(other + DMatrix::from_diagonal(&variances));
+        let precision = inverse(other + DMatrix::from_diagonal(&variances))?;
         let pulls = &precision * observed;
         let (mut spread, mut determined) = (0.0, 0.0);
         for (step, variance) in variances.iter_mut().enumerate() {
@@ -89,12 +89,12 @@ fn jitter_variances(other: &DMatrix<f64>, observed: &DMatrix<f64>) -> DVector<f6
         variances *= next / common;
         common = next;
     }
-    variances
+    Some(variances)
 }
 
-fn inverse(matrix: DMatrix<f64>) -> DMatrix<f64> {
+fn inverse(matrix: DMatrix<f64>) -> Option<DMatrix<f64>> {
     let jolt = DMatrix::identity(matrix.nrows(), matrix.ncols()) * (1e-12 * matrix.trace());
-    (matrix + jolt).cholesky().expect("covariances and curvatures are positive definite").inverse()
+    Some((matrix + jolt).cholesky()?.inverse())
 }
 
 /// Shapes of bending with one length scale. Their mean over the tiles is zero: that part is the drift's.
@@ -144,19 +144,20 @@ fn covariances(length_a: f64, rows: &[[f64; 2]], columns: &[[f64; 2]]) -> DMatri
 }
 
 /// The shapes and courses, scaled to Å, that explain `information` (`B`, by frame and tile, for each axis) best.
-pub fn bending_prior<'a>(
-    choices: &'a [Shapes],
+pub fn bending_prior(
+    mut choices: Vec<Shapes>,
     elapsed: &[f64],
     curvature: &DMatrix<f64>,
     information: &[DMatrix<f64>; 2],
-) -> (&'a Shapes, Basis) {
+) -> (Shapes, Basis) {
     let bases = ROUGHNESSES.map(|roughness| Basis::diagonalising(&courses(elapsed, roughness), curvature));
     let candidates: Vec<_> =
         choices.iter().flat_map(|shapes| bases.iter().map(move |courses| (shapes, courses))).collect();
     let scales: Vec<_> =
         candidates.par_iter().map(|(shapes, courses)| best_scale(&shapes.at_tiles, courses, information)).collect();
     let best = (0..scales.len()).max_by(|&a, &b| scales[a].1.total_cmp(&scales[b].1)).expect("there are candidates");
-    let ((shapes, courses), (scale, _)) = (candidates[best], scales[best]);
+    let (shapes, courses, scale) =
+        (choices.swap_remove(best / bases.len()), &bases[best % bases.len()], scales[best].0);
     (shapes, Basis { functions: &courses.functions * scale, curvatures: &courses.curvatures * (scale * scale) })
 }
 

@@ -12,9 +12,9 @@ use rayon::prelude::*;
 use super::exposure::Exposure;
 use super::tiling::Tiling;
 
-const BAND_A: f64 = 16.0;
+pub const BAND_A: f64 = 16.0;
 const MOST_PATCHES: usize = 96;
-const MOST_TILES: usize = 48;
+const SAMPLED_TILES: usize = 48;
 /// Side of the map of shifts, which spans one tile.
 const MAP_SIDE: usize = 128;
 /// Frames are first tracked in groups of about this many e/Å², enough to see the specimen by.
@@ -31,8 +31,9 @@ pub fn search_drift(
     spectra: &mut dyn TileSpectra,
     tiling: &Tiling,
     exposure: &Exposure,
+    tiles: &[usize],
 ) -> nilas_kernels::Result<Option<Vec<[f64; 2]>>> {
-    let (frequencies, frames) = read_frames(spectra, tiling, exposure.frames.len())?;
+    let (frequencies, frames) = read_frames(spectra, tiling, tiles, exposure.frames.len())?;
     let sizes = group_sizes(&exposure.elapsed());
     let mut rest = frames.as_slice();
     let groups: Vec<_> =
@@ -48,10 +49,11 @@ pub fn search_drift(
 fn read_frames(
     spectra: &mut dyn TileSpectra,
     tiling: &Tiling,
+    tiles: &[usize],
     frame_count: usize,
 ) -> nilas_kernels::Result<(Vec<[i32; 2]>, Vec<Coefficients>)> {
-    let (all, patch_count) = (tiling.corners.len(), tiling.patches_within(BAND_A).min(MOST_PATCHES));
-    let tiles: Vec<_> = (0..all.min(MOST_TILES)).map(|at| at * all / all.min(MOST_TILES)).collect();
+    let (all, patch_count) = (tiles.len(), tiling.patches_within(BAND_A).min(MOST_PATCHES));
+    let tiles: Vec<_> = (0..all.min(SAMPLED_TILES)).map(|at| tiles[at * all / all.min(SAMPLED_TILES)]).collect();
     let patches: Vec<Patch> = spectra.coefficients(&tiles, patch_count)?;
     let usable = |patch| {
         (0..LANES).zip(tiling.usable_radii(patch)).filter_map(move |(lane, radius)| radius.map(|_| (patch, lane)))

@@ -9,6 +9,8 @@ use super::{Detector, FoundDefects, MotionError, MotionSettings};
 
 /// A frame with less than this share of the usual counts for its dose had no beam.
 const BLANK_SHARE: f64 = 0.1;
+/// One with this many times the usual counts is corrupt: fractions of unequal length differ by less.
+const FAULTY_RATIO: f64 = 8.0;
 /// Rows that are read to learn a frame's mean.
 const SAMPLED_ROWS: usize = 64;
 /// Pixels enough to measure a pattern of 0.3% in counting noise.
@@ -43,19 +45,31 @@ pub fn raw_levels(movie: &Movie) -> Vec<f64> {
     (0..movie.frames.len()).into_par_iter().map(level).collect()
 }
 
-/// The frames that hold one value throughout, or far fewer counts than the rest.
-pub fn blank_frames(movie: &Movie, levels: &[f64], settings: &MotionSettings) -> Vec<usize> {
+/// The frames that are of no use, counted from 0.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BadFrames {
+    /// With one value throughout, or far fewer counts than the rest: there was no beam.
+    pub blank: Vec<usize>,
+    /// With far more counts than the rest, or a copy of the frame before.
+    pub faulty: Vec<usize>,
+}
+
+pub fn bad_frames(movie: &Movie, levels: &[f64], settings: &MotionSettings) -> BadFrames {
     let rates: Vec<_> = levels.iter().zip(&settings.frame_doses).map(|(level, dose)| level / dose).collect();
     let mut sorted = rates.clone();
     sorted.sort_by(f64::total_cmp);
-    let usual = sorted[sorted.len() * 3 / 4];
+    let usual = sorted[(3 * sorted.len() - 2) / 4];
     // Frames whose mean was taken off say nothing through their level.
     let are_counts = usual > 0.0 && sorted[0] > -0.01 * usual;
     let is_flat = |frame: usize| {
         let (bytes, step) = (movie.frames[frame].bytes(), movie.sample_type.bytes());
         bytes[step..] == bytes[..bytes.len() - step]
     };
-    (0..rates.len()).filter(|&frame| is_flat(frame) || are_counts && rates[frame] < BLANK_SHARE * usual).collect()
+    let is_blank = |&frame: &usize| is_flat(frame) || are_counts && rates[frame] < BLANK_SHARE * usual;
+    let is_copy = |frame: usize| frame > 0 && movie.frames[frame] == movie.frames[frame - 1];
+    let (blank, mut faulty): (Vec<_>, Vec<_>) = (0..rates.len()).partition(is_blank);
+    faulty.retain(|&frame| is_copy(frame) || are_counts && rates[frame] > FAULTY_RATIO * usual);
+    BadFrames { blank, faulty }
 }
 
 impl Survey {

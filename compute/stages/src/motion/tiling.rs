@@ -4,7 +4,7 @@ use std::f32::consts::PI;
 
 use nilas_formats::Size;
 use nilas_kernels::cpu::fft::largest_prime_factor;
-use nilas_kernels::tiles::{LANES, PATCH_SIDE, PatchCorner, lane_frequency};
+use nilas_kernels::tiles::{LANES, PATCH_SIDE, Patch, PatchCorner, lane_frequency};
 
 /// Ice moves as one over about this distance.
 const TILE_A: f64 = 400.0;
@@ -17,7 +17,11 @@ const TAPER: f32 = 1.0 / 16.0;
 /// Coarser detail is lighting and ice thickness; finer detail is gone after the first few frames.
 const COARSEST_A: f64 = 150.0;
 pub const FINEST_A: f64 = 5.0;
+/// The spectra stay within 1.5 GiB, and one tile's or one frame's within a binding. Beyond that the band narrows.
+const MOST_PATCHES: usize = (3 << 29) / size_of::<Patch>();
+const MOST_PATCHES_IN_SLICE: usize = (128 << 20) / size_of::<Patch>();
 
+#[derive(Clone)]
 pub struct Tiling {
     pub frame: Size,
     pub pixel_size_a: f64,
@@ -29,7 +33,7 @@ pub struct Tiling {
 }
 
 impl Tiling {
-    pub fn new(frame: Size, pixel_size_a: f64) -> Self {
+    pub fn new(frame: Size, pixel_size_a: f64, frame_count: usize) -> Self {
         let wanted = (TILE_A / pixel_size_a).max((frame.area() as f64 / MOST_TILES).sqrt());
         let side = fast_side(wanted.clamp(SMALLEST_TILE_PX, LARGEST_TILE_PX), frame.width.min(frame.height));
         let (across, down) = (spread(frame.width, side), spread(frame.height, side));
@@ -39,7 +43,9 @@ impl Tiling {
         let column = |kx| (-reach..reach).step_by(PATCH_SIDE).map(move |ky| [kx, ky]);
         tiling.patches = (0..reach).step_by(PATCH_SIDE).flat_map(column).collect();
         tiling.patches.sort_by(|a, b| patch_radius(*a).total_cmp(&patch_radius(*b)));
-        tiling.patches.truncate(tiling.patches_within(FINEST_A));
+        let tiles = tiling.corners.len();
+        let room = (MOST_PATCHES / (tiles * frame_count)).min(MOST_PATCHES_IN_SLICE / tiles.max(frame_count));
+        tiling.patches.truncate(tiling.patches_within(FINEST_A).min(room));
         tiling
     }
 
@@ -107,10 +113,11 @@ mod tests {
     #[test]
     fn tiles_lie_inside_the_frame_and_patches_inside_nyquist() {
         for (width, height, pixel) in [(5760, 4092, 0.83), (11520, 8184, 0.415), (64, 301, 1.0), (4096, 4096, 5.0)] {
-            let tiling = Tiling::new(Size::new(width, height), pixel);
+            let tiling = Tiling::new(Size::new(width, height), pixel, 200);
             let side = tiling.side as i32;
             assert!(tiling.corners.iter().all(|&[x, y]| x + side <= width as i32 && y + side <= height as i32));
             assert!(tiling.patches.iter().flatten().all(|&k| -side / 2 < k && k + 4 <= side / 2));
+            assert!(tiling.corners.len() * tiling.patches.len() * 200 <= MOST_PATCHES);
             assert!((1..=200).contains(&tiling.corners.len()) && tiling.patches_within(30.0) >= 4);
         }
     }
