@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::LoadedMovie;
 use crate::cpu::fft::Spectrum;
+use crate::matching::{Match, Templates};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -73,6 +74,12 @@ pub trait Device: Send + Sync {
 
     /// Fourier crop to a size no larger than the image. Pixel 0 stays in place and the mean value is kept.
     fn resample(&self, image: &Image, size: Size) -> Result<Image>;
+
+    /// The best template at each pixel, row by row. The image counts as zero beyond its edges.
+    fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>>;
+
+    /// Squares at these corners (x, y), each resampled to a side no larger. The image's edge pixels are repeated.
+    fn cut_boxes(&self, image: &Image, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>>;
 
     /// The mean power spectrum of square tiles of side `tile` at these corners (x, y), each less its own mean.
     ///

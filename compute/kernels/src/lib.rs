@@ -6,6 +6,7 @@ pub mod cpu;
 mod defects;
 mod device;
 mod gpu;
+pub mod matching;
 mod movie;
 pub mod summation;
 pub mod tiles;

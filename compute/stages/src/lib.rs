@@ -2,10 +2,12 @@
 
 pub mod ctf;
 pub mod dose;
+pub mod extract;
 mod lbfgs;
 mod micrograph;
 pub mod motion;
 pub mod optics;
+pub mod pick;
 pub mod simulate;
 
 pub use micrograph::Micrograph;

@@ -1,6 +1,7 @@
-//! Files that hold text: STAR, sidecars, defect lists and atomic models.
+//! Files that hold text: STAR, sidecars, coordinates, defect lists and atomic models.
 
 pub mod atoms;
+pub mod coordinates;
 pub mod defects;
 pub mod relion;
 pub mod sidecar;

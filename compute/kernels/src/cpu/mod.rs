@@ -1,9 +1,11 @@
 //! The kernels on the CPU: rayon, rustfft, and SIMD chosen at run time.
 
 mod align;
+mod boxes;
 mod cut;
 pub mod fft;
 mod frames;
+mod matching;
 mod pool;
 pub(crate) mod power;
 mod sums;
@@ -17,6 +19,7 @@ use nilas_formats::{Image, Movie, Size};
 use self::fft::Spectrum;
 use self::frames::Frames;
 use self::pool::Pool;
+use crate::matching::{Match, Templates};
 use crate::summation::Summation;
 use crate::tiles::{TileCut, TileSpectra};
 use crate::{Device, DeviceInfo, DeviceKind, LoadedMovie, Repair, Result};
@@ -60,6 +63,14 @@ impl Device for Cpu {
             Spectrum { size: image.size, values: vec![Default::default(); (size.width / 2 + 1) * image.size.height] };
         fft::RealFft::new(image.size).forward(&image.pixels, &mut kept.values);
         Ok(kept.cropped(size).into_image())
+    }
+
+    fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>> {
+        Ok(matching::match_templates(image, templates))
+    }
+
+    fn cut_boxes(&self, image: &Image, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
+        Ok(boxes::cut_boxes(image, corners, side, cropped_side))
     }
 
     fn mean_power_spectrum(&self, image: &Image, tile: usize, corners: &[[usize; 2]]) -> Result<Image> {

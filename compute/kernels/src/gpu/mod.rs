@@ -8,6 +8,7 @@ mod fft_lines;
 mod images;
 mod lane;
 mod memory;
+mod particles;
 mod slab;
 mod sums;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use self::lane::Lane;
 use self::memory::Pool;
 use self::slab::Frames;
 use crate::cpu::fft::Spectrum;
+use crate::matching::{Match, Templates};
 use crate::summation::Summation;
 use crate::tiles::{TileCut, TileSpectra};
 use crate::{Device, DeviceInfo, DeviceOptions, LoadedMovie, Repair, Result, TransferTimes, lock};
@@ -90,6 +92,14 @@ impl Device for Gpu {
 
     fn resample(&self, image: &Image, size: Size) -> Result<Image> {
         self.lane.with(|lane| images::resample(lane, image, size))
+    }
+
+    fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>> {
+        self.lane.with(|lane| particles::match_templates(lane, image, templates))
+    }
+
+    fn cut_boxes(&self, image: &Image, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
+        self.lane.with(|lane| particles::cut_boxes(lane, image, corners, side, cropped_side))
     }
 
     fn mean_power_spectrum(&self, image: &Image, tile: usize, corners: &[[usize; 2]]) -> Result<Image> {

@@ -9,6 +9,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::Gpu;
 use crate::cpu::Cpu;
+use crate::matching::{RANK, Templates};
 use crate::summation::{FILTER_LENGTH, NODE_SPACING, SumOutput, Summation, WarpedFrame, node_counts};
 use crate::tiles::{CutFrame, Tile, TileCut, Weights};
 use crate::{DefectMask, Device, DeviceOptions, Error, Repair, lock};
@@ -101,6 +102,50 @@ fn power_spectra_agree_and_give_white_noise_its_variance() {
     assert!((expected.mean() * 3.0 - 1.0).abs() < 0.03);
     for gpu in [gpu(), cramped_gpu()].into_iter().flatten() {
         assert_close(&gpu.mean_power_spectrum(&image, 90, &corners).unwrap().pixels, &expected.pixels, 1e-4, "power");
+    }
+}
+
+#[test]
+fn matches_agree_and_find_a_template_where_it_lies() {
+    let (side, mut random) = (11, ChaCha8Rng::seed_from_u64(2));
+    for rank in [5, RANK] {
+        let mut value = || random.random_range(-1.0_f32..1.0);
+        let basis: Vec<_> = (0..rank).map(|_| Image::from_fn(Size::square(side), |_, _| value())).collect();
+        let mixtures: Vec<[f32; RANK]> = (0..7).map(|_| std::array::from_fn(|_| value())).collect();
+        let (templates, mut image) = (Templates { basis: &basis, mixtures: &mixtures }, noise(Size::new(251, 140)));
+        for (basis, amount) in basis.iter().zip(mixtures[6]) {
+            for (at, value) in basis.pixels.iter().enumerate() {
+                image.pixels[(60 + at / side) * 251 + 113 + at % side] += amount * value;
+            }
+        }
+        let expected = Cpu::default().match_templates(&image, &templates).unwrap();
+        let (at, best) = expected.iter().enumerate().max_by(|a, b| a.1.score.total_cmp(&b.1.score)).unwrap();
+        assert_eq!((at % 251, at / 251, best.template), (118, 65, 6));
+        for gpu in [gpu(), cramped_gpu()].into_iter().flatten() {
+            let found = gpu.match_templates(&image, &templates).unwrap();
+            let [a, b] = [&found, &expected].map(|all| all.iter().map(|one| one.score).collect::<Vec<_>>());
+            assert_close(&a, &b, 1e-4, rank);
+            assert!(found.iter().zip(&expected).filter(|(a, b)| a.template != b.template).count() < 5);
+        }
+    }
+}
+
+#[test]
+fn boxes_agree_in_any_order_and_over_the_edges() {
+    let (image, cpu) = (noise(Size::new(301, 200)), Cpu::default());
+    let corners = [[280, 170], [-9, -20], [100, 130], [7, 63], [150, 64], [40, 2]];
+    let whole = cpu.cut_boxes(&image, &corners, 48, 48).unwrap();
+    assert_eq!(whole[1], Image::from_fn(Size::square(48), |x, y| image.at(x.saturating_sub(9), y.saturating_sub(20))));
+    for cropped_side in [48, 20] {
+        let devices = [gpu(), cramped_gpu()].into_iter().flatten().map(|gpu| Box::new(gpu) as Box<dyn Device>);
+        for device in devices.chain([Box::new(Cpu::default()) as _]) {
+            let boxes = device.cut_boxes(&image, &corners, 48, cropped_side).unwrap();
+            assert_eq!(boxes.len(), whole.len());
+            for (found, whole) in boxes.iter().zip(&whole) {
+                let expected = cpu.resample(whole, Size::square(cropped_side)).unwrap();
+                assert_close(&found.pixels, &expected.pixels, 1e-4, device.info());
+            }
+        }
     }
 }
 

@@ -1,9 +1,11 @@
-//! Writes the lists of movies and micrographs. Each row carries its optics, and equal optics share a group.
+//! Writes the lists of movies, micrographs and particles. Each row carries its optics, and equal optics share a group.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::AccumulatedMotion;
+use crate::text::coordinates::Pick;
 use crate::text::star::StarWriter;
 use crate::text::star::Value::{self, Count, Number};
 use crate::{Result, Size};
@@ -55,12 +57,24 @@ pub struct CtfRow {
     pub max_resolution_a: f64,
 }
 
+/// One micrograph's rows of `particles.star`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ParticleStack {
+    pub micrograph: CtfRow,
+    pub stack: PathBuf,
+    /// Of the stack, after cropping.
+    pub pixel_size_a: f64,
+    pub side: usize,
+    /// One for each image of the stack, in its order.
+    pub picks: Vec<Pick>,
+}
+
 pub fn write_movies(path: &Path, rows: &[MovieRow]) -> Result<()> {
     write_list(
         path,
         "movies",
         rows,
-        |row| (&row.optics, None),
+        |row| (&row.optics, Sampling::Movies),
         &[("rlnMicrographMovieName", |row| Value::Path(&row.movie))],
     )
 }
@@ -73,7 +87,13 @@ pub fn write_corrected(path: &Path, rows: &[CorrectedRow]) -> Result<()> {
         ("rlnAccumMotionEarly", |row| Number(row.motion.early_px)),
         ("rlnAccumMotionLate", |row| Number(row.motion.late_px)),
     ];
-    write_list(path, "micrographs", rows, |row| (&row.optics, Some(row.pixel_size_a)), columns)
+    write_list(
+        path,
+        "micrographs",
+        rows,
+        |row| (&row.optics, Sampling::Micrographs { pixel_size_a: row.pixel_size_a }),
+        columns,
+    )
 }
 
 pub fn write_ctf(path: &Path, rows: &[CtfRow]) -> Result<()> {
@@ -87,14 +107,78 @@ pub fn write_ctf(path: &Path, rows: &[CtfRow]) -> Result<()> {
         ("rlnCtfFigureOfMerit", |row| Number(row.figure_of_merit)),
         ("rlnCtfMaxResolution", |row| Number(row.max_resolution_a)),
     ];
-    write_list(path, "micrographs", rows, |row| (&row.optics, Some(row.pixel_size_a)), columns)
+    write_list(
+        path,
+        "micrographs",
+        rows,
+        |row| (&row.optics, Sampling::Micrographs { pixel_size_a: row.pixel_size_a }),
+        columns,
+    )
+}
+
+/// A pick with no score gets 0.
+pub fn write_particles(path: &Path, stacks: &[ParticleStack]) -> Result<()> {
+    struct Row<'a> {
+        of: &'a ParticleStack,
+        pick: &'a Pick,
+        image: PathBuf,
+    }
+    let mut rows = Vec::new();
+    for of in stacks {
+        for (number, pick) in (1..).zip(&of.picks) {
+            let mut image = OsString::from(format!("{number:06}@"));
+            image.push(&of.stack);
+            rows.push(Row { of, pick, image: image.into() });
+        }
+    }
+    let columns: &[Field<Row>] = &[
+        ("rlnCoordinateX", |row| Number(row.pick.centre_px[0])),
+        ("rlnCoordinateY", |row| Number(row.pick.centre_px[1])),
+        ("rlnAutopickFigureOfMerit", |row| Number(row.pick.score.unwrap_or(0.0))),
+        ("rlnImageName", |row| Value::Path(&row.image)),
+        ("rlnMicrographName", |row| Value::Path(&row.of.micrograph.micrograph)),
+        ("rlnDefocusU", |row| Number(row.of.micrograph.defocus_u_a)),
+        ("rlnDefocusV", |row| Number(row.of.micrograph.defocus_v_a)),
+        ("rlnDefocusAngle", |row| Number(row.of.micrograph.defocus_angle_deg)),
+        ("rlnPhaseShift", |row| Number(row.of.micrograph.phase_shift_deg)),
+        ("rlnCtfFigureOfMerit", |row| Number(row.of.micrograph.figure_of_merit)),
+        ("rlnCtfMaxResolution", |row| Number(row.of.micrograph.max_resolution_a)),
+    ];
+    write_list(
+        path,
+        "particles",
+        &rows,
+        |Row { of, .. }| (&of.micrograph.optics, Sampling::Particles { pixel_size_a: of.pixel_size_a, side: of.side }),
+        columns,
+    )
 }
 
 /// A label, and how to get its value from a row.
 type Field<Row> = (&'static str, fn(&Row) -> Value<'_>);
 
-/// The optics, and the micrographs' pixel size if the list is one of micrographs.
-type Group<'a> = (&'a OpticsGroup, Option<f64>);
+type Group<'a> = (&'a OpticsGroup, Sampling);
+
+/// What each kind of list adds to the optics.
+#[derive(Clone, Copy, PartialEq)]
+enum Sampling {
+    Movies,
+    Micrographs { pixel_size_a: f64 },
+    Particles { pixel_size_a: f64, side: usize },
+}
+
+impl Sampling {
+    fn items(self) -> Vec<(&'static str, Value<'static>)> {
+        match self {
+            Self::Movies => Vec::new(),
+            Self::Micrographs { pixel_size_a } => vec![("rlnMicrographPixelSize", Number(pixel_size_a))],
+            Self::Particles { pixel_size_a, side } => vec![
+                ("rlnImagePixelSize", Number(pixel_size_a)),
+                ("rlnImageSize", Count(side)),
+                ("rlnImageDimensionality", Count(2)),
+            ],
+        }
+    }
+}
 
 fn write_list<Row>(
     path: &Path,
@@ -134,11 +218,11 @@ fn write_optics(star: &mut StarWriter, groups: &[Group]) -> Result<()> {
         "rlnSphericalAberration",
         "rlnAmplitudeContrast",
     ];
-    labels.extend(groups.first().and_then(|(_, pixel_size_a)| pixel_size_a.map(|_| "rlnMicrographPixelSize")));
+    labels.extend(groups.iter().take(1).flat_map(|(_, sampling)| sampling.items()).map(|(label, _)| label));
     let names = unique_names(groups);
-    let rows = groups.iter().zip(&names).enumerate().map(|(index, (&(optics, pixel_size_a), name))| {
+    let rows = groups.iter().zip(&names).enumerate().map(|(index, (&(optics, sampling), name))| {
         let numbers = [optics.original_pixel_size_a, optics.voltage_kv, optics.cs_mm, optics.amplitude_contrast];
-        let numbers = numbers.into_iter().chain(pixel_size_a).map(Number);
+        let numbers = numbers.into_iter().map(Number).chain(sampling.items().into_iter().map(|(_, value)| value));
         [Value::Text(name), Count(index + 1)].into_iter().chain(numbers).collect::<Vec<_>>()
     });
     star.table("optics", &labels, rows)

@@ -7,5 +7,8 @@ mod lists;
 mod motion;
 
 pub use input_list::{ListedInput, read_input_list};
-pub use lists::{CorrectedRow, CtfRow, MovieRow, OpticsGroup, write_corrected, write_ctf, write_movies};
+pub use lists::{
+    CorrectedRow, CtfRow, MovieRow, OpticsGroup, ParticleStack, write_corrected, write_ctf, write_movies,
+    write_particles,
+};
 pub use motion::{AccumulatedMotion, EerSampling, MotionFile};

@@ -1,0 +1,150 @@
+//! Particles cut from a micrograph, as RELION prepares them. `docs/picking.md` gives the conventions.
+
+use std::time::Instant;
+
+use nilas_formats::{Image, Size};
+use nilas_kernels::Device;
+use nilas_kernels::cpu::fft::largest_prime_factor;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::Micrograph;
+
+/// A default box is this many diameters wide, so that its background starts a fifth of a radius outside the particle.
+const BOX_DIAMETERS: f64 = 1.6;
+/// A default box is cropped to pixels of at most this size, which is ample for 2D classes.
+const COARSEST_PIXEL_A: f64 = 2.0;
+/// The background lies outside this share of the side from the centre, as in RELION.
+const BACKGROUND_RADIUS: f64 = 0.375;
+const SIDES: std::ops::RangeInclusive<usize> = 16..=2048;
+/// A background that varies by less than this share of its level is blank but for rounding.
+const BLANK_SPREAD: f64 = 1e-5;
+
+/// The side of a box in the micrograph's pixels, and in its own after Fourier cropping.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BoxSize {
+    side: usize,
+    cropped_side: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BoxSizeError {
+    #[error("a box must be an even number of pixels from {} to {}, not {side}", SIDES.start(), SIDES.end())]
+    Side { side: usize },
+    #[error("a box of {side} pixels cannot be cropped to {cropped_side}, which is more")]
+    Enlarged { side: usize, cropped_side: usize },
+}
+
+/// One micrograph's particles. There may be none.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Particles {
+    /// Protein is bright, and the background has mean 0 and standard deviation 1.
+    pub images: Vec<Image>,
+    /// For each image, the index of its centre among those given. They ascend.
+    pub kept: Vec<usize>,
+    pub pixel_size_a: f64,
+}
+
+impl BoxSize {
+    /// Takes the sides that are given, and chooses the others. A side that is given is cropped only if that is asked.
+    pub fn new(
+        diameter_a: f64,
+        pixel_size_a: f64,
+        side: Option<usize>,
+        cropped_side: Option<usize>,
+    ) -> Result<Self, BoxSizeError> {
+        if let Some(side) = side.into_iter().chain(cropped_side).find(|side| side % 2 == 1 || !SIDES.contains(side)) {
+            return Err(BoxSizeError::Side { side });
+        }
+        let (side, usual_crop) = side.map(|side| (side, side)).unwrap_or_else(|| {
+            let side = quick_side(BOX_DIAMETERS * diameter_a / pixel_size_a).max(cropped_side.unwrap_or(0));
+            (side, quick_side(side as f64 * pixel_size_a / COARSEST_PIXEL_A).min(side))
+        });
+        match cropped_side.unwrap_or(usual_crop) {
+            cropped_side if cropped_side > side => Err(BoxSizeError::Enlarged { side, cropped_side }),
+            cropped_side => Ok(Self { side, cropped_side }),
+        }
+    }
+
+    pub fn side(self) -> usize {
+        self.side
+    }
+
+    pub fn cropped_side(self) -> usize {
+        self.cropped_side
+    }
+
+    /// Of the boxes, given that of the micrograph.
+    pub fn pixel_size_a(self, micrograph_pixel_size_a: f64) -> f64 {
+        micrograph_pixel_size_a * self.side as f64 / self.cropped_side as f64
+    }
+}
+
+/// The next multiple of 8 that has no prime factor above 7, within the limits.
+fn quick_side(least: f64) -> usize {
+    let is_quick = |side: &usize| *side as f64 >= least && largest_prime_factor(*side) <= 7;
+    SIDES.step_by(8).find(is_quick).unwrap_or(*SIDES.end())
+}
+
+/// Cuts a box at each centre, which is truncated to a whole pixel. Particles that the edge cuts are left out, and so
+/// are boxes that are blank or hold a value that is not finite.
+pub fn extract(
+    device: &dyn Device,
+    sum: &Micrograph,
+    centres_px: &[[f64; 2]],
+    diameter_a: f64,
+    size: BoxSize,
+) -> nilas_kernels::Result<Particles> {
+    let (started, radius_px) = (Instant::now(), diameter_a / 2.0 / sum.pixel_size_a);
+    let fits = |along: f64, length: usize| (radius_px..=length as f64 - 1.0 - radius_px).contains(&along);
+    let (whole, corners): (Vec<_>, Vec<_>) = (centres_px.iter().enumerate())
+        .filter(|&(_, &[x, y])| fits(x, sum.image.size.width) && fits(y, sum.image.size.height))
+        .map(|(index, centre)| (index, centre.map(|along| along as i32 - size.side as i32 / 2)))
+        .unzip();
+    let boxes = device.cut_boxes(&sum.image, &corners, size.side, size.cropped_side)?;
+    let (cut, background) = (started.elapsed(), Background::new(size.cropped_side));
+    let (kept, images) = whole
+        .into_par_iter()
+        .zip(boxes)
+        .filter_map(|(index, image)| Some((index, background.normalise(image)?)))
+        .unzip();
+    log::debug!("extract: {} boxes cut in {cut:.1?}, normalised in {:.1?}", corners.len(), started.elapsed() - cut);
+    Ok(Particles { images, kept, pixel_size_a: size.pixel_size_a(sum.pixel_size_a) })
+}
+
+/// The pixels of a box outside the particle.
+struct Background {
+    /// Each one's index, and its 1, x and y.
+    pixels: Vec<(usize, [f64; 3])>,
+    /// The inverse of the normal matrix of a plane's fit.
+    solver: nalgebra::Matrix3<f64>,
+}
+
+impl Background {
+    fn new(side: usize) -> Self {
+        let terms = |index: usize| [1.0, (index % side) as f64, (index / side) as f64];
+        let (centre, radius) = ((side / 2) as f64, BACKGROUND_RADIUS * side as f64);
+        let is_outside =
+            |(_, [_, x, y]): &(usize, [f64; 3])| (x - centre).powi(2) + (y - centre).powi(2) > radius * radius;
+        let pixels: Vec<_> = (0..Size::square(side).area()).map(|at| (at, terms(at))).filter(is_outside).collect();
+        let normal =
+            nalgebra::Matrix3::from_fn(|a, b| pixels.iter().map(|(_, terms)| terms[a] * terms[b]).sum::<f64>());
+        Self { pixels, solver: normal.try_inverse().expect("a box's corners are not in one line") }
+    }
+
+    /// Subtracts the plane that fits the background, scales what is left of it to a deviation of 1, and inverts.
+    fn normalise(&self, mut image: Image) -> Option<Image> {
+        let values = || self.pixels.iter().map(|&(index, terms)| (f64::from(image.pixels[index]), terms));
+        let moments = values().fold([0.0; 3], |sums, (value, terms)| [0, 1, 2].map(|at| sums[at] + value * terms[at]));
+        let [level, across, down] = (self.solver * nalgebra::Vector3::from(moments)).into();
+        let squares: f64 = values().map(|(value, [_, x, y])| (value - level - across * x - down * y).powi(2)).sum();
+        let deviation = (squares / self.pixels.len() as f64).sqrt();
+        let (scale, slope) = ((1.0 / deviation) as f32, across as f32);
+        for (y, row) in image.pixels.chunks_mut(image.size.width).enumerate() {
+            let start = (level + down * y as f64) as f32;
+            (0_u16..).zip(row).for_each(|(x, value)| *value = (start - *value + slope * f32::from(x)) * scale);
+        }
+        let is_finite = image.pixels.iter().fold(true, |all, value| all & value.is_finite());
+        (is_finite && deviation > BLANK_SPREAD * level.abs()).then_some(image)
+    }
+}

@@ -1,0 +1,26 @@
+//! A coarse grid over a field, for what changes slowly.
+
+use nilas_formats::{Image, Size};
+
+use super::raster::{linear_at, parallel_image};
+use super::template::RADIUS;
+
+/// The side of a cell in the field's pixels.
+pub const CELL: usize = 4;
+pub const CELLS_PER_DIAMETER: f32 = 2.0 * RADIUS / CELL as f32;
+
+/// The mean of a value over each cell of a field of this size.
+pub fn cell_means(size: Size, value_at: impl Fn(usize, usize) -> f32 + Sync) -> Image {
+    parallel_image(Size::new(size.width.div_ceil(CELL), size.height.div_ceil(CELL)), |column, row| {
+        let span = |cell: usize, length: usize| cell * CELL..length.min((cell + 1) * CELL);
+        let (across, down) = (span(column, size.width), span(row, size.height));
+        let count = across.len() * down.len();
+        down.map(|y| across.clone().map(|x| value_at(x, y)).sum::<f32>()).sum::<f32>() / count as f32
+    })
+}
+
+/// Interpolates between cells, at a position in the field's pixels.
+#[inline]
+pub fn cell_value(cells: &Image, position: [f32; 2]) -> f32 {
+    linear_at(cells, position.map(|along| (along + 0.5) / CELL as f32 - 0.5))
+}

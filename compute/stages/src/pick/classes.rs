@@ -1,0 +1,99 @@
+//! New templates from the particles that the old ones found.
+
+use rayon::prelude::*;
+
+use super::raster::{add_scaled, dot, quantile};
+use super::rings::Rings;
+use super::template::{RADIUS, Template};
+
+/// With fewer members a template would hold enough of each one's noise to find that noise again.
+pub const FEWEST_MEMBERS: usize = 12;
+const MOST_CLASSES: usize = 8;
+/// A class is split only if each half gets this many members.
+const FEWEST_AFTER_SPLIT: usize = 20;
+const SOLVER_STEPS: usize = 30;
+const POWER_STEPS: usize = 12;
+
+/// A particle, cut from its weighted field and turned to lie as its template does.
+pub struct Member<'a> {
+    pub cutout: Template,
+    pub precision: &'a Rings,
+    pub score: f32,
+}
+
+pub struct Class<'a>(pub Vec<Member<'a>>);
+
+/// Splits the classes that are large enough, the largest first, while there is room for more.
+pub fn split_largest(classes: &mut Vec<Class>) {
+    classes.sort_by_key(|class| std::cmp::Reverse(class.0.len()));
+    let room = MOST_CLASSES.saturating_sub(classes.len());
+    let large = classes.iter_mut().take(room).filter(|class| class.0.len() >= 2 * FEWEST_AFTER_SPLIT);
+    let halves: Vec<_> = large.map(Class::split_off).collect();
+    classes.extend(halves);
+}
+
+impl Class<'_> {
+    /// The projection that most probably gave these cutouts, centred.
+    ///
+    /// A cutout is the projection filtered by its field's precision, plus noise. Undoing that needs a prior where the
+    /// CTF is weak: the spectrum of a compact body, as strong as the scores say.
+    pub fn template(&self) -> Template {
+        let precision = Rings::mean(self.0.iter().map(|member| member.precision));
+        let prior = Rings::from_fn(|k| (1.0 + (2.0 * RADIUS * k).powi(2)).powf(-1.5));
+        let point = Rings::power_of(&Template::from_fn(|x, y| f32::from(x == 0.0 && y == 0.0)));
+        let unit_signal: f32 =
+            (0..prior.0.len()).map(|ring| point.at(ring) * prior.at(ring) * precision.at(ring)).sum();
+        let signal = quantile(self.0.iter().map(|member| member.score.powi(2)), 0.5);
+        let damping = unit_signal * std::f32::consts::PI * RADIUS * RADIUS / signal / self.0.len() as f32;
+        let normal = Rings(precision.0.iter().zip(&prior.0).map(|(data, prior)| data + damping / prior).collect());
+        solve(&normal, self.mean()).centred()
+    }
+
+    fn mean(&self) -> Template {
+        let mut mean = Template::from_fn(|_, _| 0.0);
+        self.0
+            .iter()
+            .for_each(|member| add_scaled(mean.pixels_mut(), 1.0 / self.0.len() as f32, member.cutout.pixels()));
+        mean
+    }
+
+    /// Gives up half of the members, along the direction in which they differ most.
+    fn split_off(&mut self) -> Self {
+        let mean = self.mean();
+        let centred = |member: &Member| {
+            let mut offset = member.cutout.pixels().to_vec();
+            add_scaled(&mut offset, -1.0, mean.pixels());
+            offset
+        };
+        let offsets: Vec<_> = self.0.par_iter().map(centred).collect();
+        let mut axis = offsets[0].clone();
+        for _ in 0..POWER_STEPS {
+            let (length, mut next) = (dot(&axis, &axis).sqrt().max(f32::MIN_POSITIVE), vec![0.0; axis.len()]);
+            offsets.iter().for_each(|offset| add_scaled(&mut next, dot(offset, &axis) / length, offset));
+            axis = next;
+        }
+        self.0.sort_by(|a, b| dot(a.cutout.pixels(), &axis).total_cmp(&dot(b.cutout.pixels(), &axis)));
+        Self(self.0.split_off(self.0.len() / 2))
+    }
+}
+
+/// The template that `filter` turns into `target`, by conjugate gradients.
+fn solve(filter: &Rings, target: Template) -> Template {
+    let (mut solution, mut direction, mut residual) = (Template::from_fn(|_, _| 0.0), target.clone(), target);
+    let mut misfit = dot(residual.pixels(), residual.pixels());
+    let small_enough = 1e-6 * misfit;
+    for _ in 0..SOLVER_STEPS {
+        if misfit <= small_enough {
+            break;
+        }
+        let filtered = filter.filter(&direction);
+        let step = misfit / dot(direction.pixels(), filtered.pixels());
+        add_scaled(solution.pixels_mut(), step, direction.pixels());
+        add_scaled(residual.pixels_mut(), -step, filtered.pixels());
+        let (previous, mut next) =
+            (std::mem::replace(&mut misfit, dot(residual.pixels(), residual.pixels())), residual.clone());
+        add_scaled(next.pixels_mut(), misfit / previous, direction.pixels());
+        direction = next;
+    }
+    solution
+}

@@ -1,0 +1,81 @@
+//! From the best match at every pixel to particles that do not overlap.
+
+use std::collections::HashMap;
+
+use nilas_formats::Size;
+use nilas_kernels::matching::Match;
+use rayon::prelude::*;
+
+use super::bank::Bank;
+use super::cells::cell_value;
+use super::field::Field;
+use super::template::{ANGLES, RADIUS, REACH, direction};
+
+/// Peaks below this score are not even candidates.
+pub const LOWEST_SCORE: f32 = 3.0;
+/// Two picks may come this share of the distance at which their outlines would touch.
+const CLOSEST: f32 = 0.75;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Peak {
+    /// In the field's pixels.
+    pub centre: [f32; 2],
+    pub score: f32,
+    /// Among the bank's.
+    pub pose: usize,
+}
+
+/// The best first. A peak gives way only to better ones, so any threshold leaves a set that could have been picked.
+pub fn find(field: &Field, bank: &Bank, matches: &[Match]) -> Vec<Peak> {
+    let Size { width, height } = field.size();
+    let in_row = |y: usize| (0..width).filter_map(move |x| peak_at(field, matches, [x, y]));
+    let mut peaks: Vec<_> = (0..height).into_par_iter().flat_map_iter(in_row).collect();
+    peaks.sort_by(|a, b| b.score.total_cmp(&a.score));
+    let directions: [_; ANGLES] = std::array::from_fn(direction);
+    let are_apart = |a: &Peak, b: &Peak| {
+        let [from, to] = [a, b].map(|peak| &bank.poses[peak.pose].outline);
+        directions.iter().enumerate().any(|(angle, [cos, sin])| {
+            let distance = (b.centre[0] - a.centre[0]) * cos + (b.centre[1] - a.centre[1]) * sin;
+            distance >= CLOSEST * (from[angle] + to[(angle + ANGLES / 2) % ANGLES])
+        })
+    };
+    let mut by_square: HashMap<[i32; 2], Vec<Peak>> = HashMap::new();
+    peaks.retain(|peak| {
+        let [x, y] = peak.centre.map(|along| along as i32 / (2 * REACH) as i32);
+        let near = (0..9).filter_map(|step| by_square.get(&[x + step % 3 - 1, y + step / 3 - 1]));
+        let is_free = near.flatten().all(|better| are_apart(better, peak));
+        if is_free {
+            by_square.entry([x, y]).or_default().push(*peak);
+        }
+        is_free
+    });
+    peaks
+}
+
+fn peak_at(field: &Field, matches: &[Match], [x, y]: [usize; 2]) -> Option<Peak> {
+    let Size { width, height } = field.size();
+    let Match { score, template } = matches[y * width + x];
+    let near = |along: usize, length: usize| [along.saturating_sub(1), along, (along + 1).min(length - 1)];
+    let (across, down, score_at) = (near(x, width), near(y, height), |x: usize, y: usize| matches[y * width + x].score);
+    if score < LOWEST_SCORE / 2.0 || down.iter().any(|&y| across.iter().any(|&x| score_at(x, y) > score)) {
+        return None;
+    }
+    let [(dx, gain_x), (dy, gain_y)] = [across.map(|x| score_at(x, y)), down.map(|y| score_at(x, y))].map(vertex);
+    let centre = [(x as f32 + dx).clamp(0.0, width as f32 - 1.0), (y as f32 + dy).clamp(0.0, height as f32 - 1.0)];
+    let variance = share_inside(centre, field.size()) * cell_value(&field.unrest, centre).max(1.0);
+    let score = (score + gain_x + gain_y) / variance.sqrt();
+    (score >= LOWEST_SCORE).then_some(Peak { centre, score, pose: template as usize })
+}
+
+/// Where the parabola through three values peaks, and by how much it tops the middle one.
+fn vertex([before, middle, after]: [f32; 3]) -> (f32, f32) {
+    let curvature = 2.0 * middle - before - after;
+    let offset = if curvature > 0.0 { 0.5 * (after - before) / curvature } else { 0.0 };
+    (offset, 0.5 * curvature * offset * offset)
+}
+
+/// About how much of a particle the field's edges leave.
+pub fn share_inside([x, y]: [f32; 2], size: Size) -> f32 {
+    let share = |along: f32, length: usize| (0.5 + 0.5 * along.min(length as f32 - 1.0 - along) / RADIUS).min(1.0);
+    share(x, size.width) * share(y, size.height)
+}

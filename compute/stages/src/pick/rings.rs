@@ -1,0 +1,80 @@
+//! Functions of the distance from the origin of Fourier space, and what they do to a template.
+
+use std::sync::LazyLock;
+
+use nilas_formats::{Image, Size};
+use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum, frequency};
+use num_complex::Complex32;
+use serde::{Deserialize, Serialize};
+
+use super::template::{REACH, SIZE, Template};
+
+/// From the origin to Nyquist.
+pub const RINGS: usize = 128;
+/// Templates are padded to this, so that filtering them does not wrap round.
+const PADDED: Size = Size::square(64);
+
+static FFT: LazyLock<RealFft> = LazyLock::new(|| RealFft::new(PADDED));
+/// For each value of a padded template's spectrum, its ring and the share of the plane that it stands for.
+static PLACES: LazyLock<Vec<(usize, f32)>> = LazyLock::new(|| {
+    let (side, area) = (PADDED.width, PADDED.area() as f32);
+    let place = |index: usize| {
+        let (x, y) = (index / side, frequency(index % side, side));
+        (ring_of(x as f32 / side as f32, y as f32 / side as f32), if x == 0 { 1.0 } else { 2.0 } / area)
+    };
+    (0..(side / 2 + 1) * side).map(place).collect()
+});
+
+/// One value a ring. The last holds for the corners too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rings(pub Vec<f32>);
+
+/// Of a frequency in cycles a pixel.
+#[inline]
+pub fn ring_of(kx: f32, ky: f32) -> usize {
+    ((kx * kx + ky * ky).sqrt() * (2 * RINGS) as f32 + 0.5) as usize
+}
+
+impl Rings {
+    /// From the value at each frequency, in cycles a pixel.
+    pub fn from_fn(value_at: impl Fn(f32) -> f32) -> Self {
+        Self((0..RINGS).map(|ring| value_at(ring as f32 / (2 * RINGS) as f32)).collect())
+    }
+
+    pub fn mean<'a>(all: impl ExactSizeIterator<Item = &'a Self>) -> Self {
+        let (mut mean, share) = (vec![0.0; RINGS], 1.0 / all.len() as f32);
+        all.for_each(|rings| super::raster::add_scaled(&mut mean, share, &rings.0));
+        Self(mean)
+    }
+
+    /// How a template's sum of squares is shared among the rings.
+    pub fn power_of(template: &Template) -> Self {
+        let mut power = vec![0.0; RINGS];
+        for (value, &(ring, share)) in spectrum(template).iter().zip(&*PLACES).filter(|(_, place)| place.0 < RINGS) {
+            power[ring] += share * value.norm_sqr();
+        }
+        Self(power)
+    }
+
+    #[inline]
+    pub fn at(&self, ring: usize) -> f32 {
+        self.0.get(ring).or(self.0.last()).copied().unwrap_or(0.0)
+    }
+
+    /// The template filtered by these values, and cut back to its reach.
+    pub fn filter(&self, template: &Template) -> Template {
+        let (mut values, mut padded) = (spectrum(template), Image::zeros(PADDED));
+        values.iter_mut().zip(&*PLACES).for_each(|(value, &(ring, _))| *value *= self.at(ring));
+        FFT.inverse_serial(&mut values, &mut padded.pixels, 1.0 / PADDED.area() as f32, &mut FftScratch::default());
+        Template::from_fn(|x, y| padded.at((x + REACH as f32) as usize, (y + REACH as f32) as usize))
+    }
+}
+
+fn spectrum(template: &Template) -> Vec<Complex32> {
+    let (mut padded, mut values) = (vec![0.0; PADDED.area()], Spectrum::zeros(PADDED).values);
+    for (row, source) in padded.chunks_mut(PADDED.width).zip(template.pixels().chunks(SIZE.width)) {
+        row[..SIZE.width].copy_from_slice(source);
+    }
+    FFT.forward_serial(&padded, &mut values, &mut FftScratch::default());
+    values
+}

@@ -1,0 +1,115 @@
+//! One view of the particle, and the simple shapes that stand in for it before any is known.
+
+use std::f32::consts::TAU;
+
+use nilas_formats::{Image, Size};
+use serde::{Deserialize, Serialize};
+
+use super::raster::cubic_at;
+
+/// Every particle is scaled to this radius, in pixels. Finer detail adds little to its detection.
+pub const RADIUS: f32 = 10.0;
+/// A template reaches this far, to take in the clear ice round a particle and a diameter that was given too small.
+pub const REACH: usize = 13;
+pub const SIZE: Size = Size::square(2 * REACH + 1);
+/// The turns that are tried. Half a step moves the rim by 1.3 pixels.
+pub const ANGLES: usize = 24;
+/// The outline runs where the density is this share of the greatest.
+const OUTLINE_LEVEL: f32 = 0.3;
+
+/// A projection without the CTF, protein positive, zero beyond [`REACH`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<f32>", into = "Vec<f32>")]
+pub struct Template(Image);
+
+/// How far the particle extends towards each of the angles.
+pub type Outline = [f32; ANGLES];
+
+impl TryFrom<Vec<f32>> for Template {
+    type Error = String;
+
+    fn try_from(pixels: Vec<f32>) -> Result<Self, String> {
+        let is_sound = pixels.len() == SIZE.area() && pixels.iter().all(|value| value.is_finite());
+        is_sound.then(|| Self(Image::new(SIZE, pixels))).ok_or_else(|| format!("a template must hold {SIZE} numbers"))
+    }
+}
+
+impl From<Template> for Vec<f32> {
+    fn from(template: Template) -> Self {
+        template.0.pixels
+    }
+}
+
+/// The unit vector of one of the angles.
+pub fn direction(angle: usize) -> [f32; 2] {
+    let (sin, cos) = (TAU * angle as f32 / ANGLES as f32).sin_cos();
+    [cos, sin]
+}
+
+impl Template {
+    /// From the value at each offset from the centre.
+    pub fn from_fn(value_at: impl Fn(f32, f32) -> f32) -> Self {
+        Self(Image::from_fn(SIZE, |x, y| {
+            let [x, y] = [x, y].map(|along| along as f32 - REACH as f32);
+            if x * x + y * y <= (REACH * (REACH + 1)) as f32 { value_at(x, y) } else { 0.0 }
+        }))
+    }
+
+    /// What an image holds round `centre`, with the direction `along` turned to +x. Its length is the step.
+    pub fn cut(image: &Image, [left, top]: [f32; 2], [cos, sin]: [f32; 2]) -> Self {
+        Self::from_fn(|x, y| cubic_at(image, [left + cos * x - sin * y, top + sin * x + cos * y]))
+    }
+
+    /// Solid and hollow balls, rods and a ring, which between them resemble most particles.
+    pub fn shapes() -> Vec<Self> {
+        let chord = |x: f32, y: f32, [a, b]: [f32; 2]| b * (1.0 - (x / a).powi(2) - (y / b).powi(2)).max(0.0).sqrt();
+        let shape = |(length, width, hollow): (f32, f32, f32)| {
+            let outer = [length * RADIUS, width * RADIUS];
+            Self::from_fn(|x, y| chord(x, y, outer) - chord(x, y, outer.map(|radius| radius * hollow + 1e-3)))
+        };
+        [(0.95, 0.95, 0.0), (0.95, 0.95, 0.65), (0.7, 0.7, 0.0), (0.7, 0.7, 0.6), (1.0, 0.65, 0.0), (1.0, 0.4, 0.0)]
+            .map(shape)
+            .into()
+    }
+
+    pub fn image(&self) -> &Image {
+        &self.0
+    }
+
+    pub fn pixels(&self) -> &[f32] {
+        &self.0.pixels
+    }
+
+    pub fn pixels_mut(&mut self) -> &mut [f32] {
+        &mut self.0.pixels
+    }
+
+    /// Turned from +x towards +y.
+    pub fn turned(&self, angle: usize) -> Self {
+        Self::cut(&self.0, [REACH as f32; 2], direction(ANGLES - angle))
+    }
+
+    /// Moved to have the centre of its mass in the middle.
+    pub fn centred(&self) -> Self {
+        let [mass, x, y] = self.body().fold([0.0; 3], |[mass, sum_x, sum_y], ([x, y], value)| {
+            [mass + value, sum_x + value * x, sum_y + value * y]
+        });
+        Self::cut(&self.0, [x, y].map(|moment| REACH as f32 + moment / mass.max(f32::MIN_POSITIVE)), [1.0, 0.0])
+    }
+
+    pub fn outline(&self) -> Outline {
+        let body: Vec<_> = self.body().collect();
+        std::array::from_fn(|angle| {
+            let [cos, sin] = direction(angle);
+            body.iter().map(|([x, y], _)| x * cos + y * sin).fold(0.0, f32::max) + 0.5
+        })
+    }
+
+    /// The offsets and values of the pixels within the outline.
+    fn body(&self) -> impl Iterator<Item = ([f32; 2], f32)> {
+        let level = OUTLINE_LEVEL * self.pixels().iter().copied().fold(0.0, f32::max);
+        let offset = |index: usize| [index % SIZE.width, index / SIZE.width].map(|along| along as f32 - REACH as f32);
+        let dense = self.pixels().iter().enumerate().filter(move |&(_, &value)| value > level);
+        dense.map(move |(index, &value)| (offset(index), value))
+    }
+}
