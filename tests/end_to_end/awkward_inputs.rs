@@ -53,6 +53,18 @@ fn a_short_movie_keeps_the_dose_per_frame_and_is_flagged() {
 }
 
 #[test]
+fn a_short_movie_has_the_dose_that_its_own_sidecar_states() {
+    let project = Project::with(&small(), 2);
+    for (name, more) in [("whole", ""), ("cut", "NumSubFrames = 10\n")] {
+        project.derive_movie(&format!("Movies/{name}.tif"), |movie| movie.frames.truncate(4 + more.len().min(1)));
+        project.write(&format!("Movies/{name}.tif.mdoc"), format!("Voltage = 300\nExposureDose = 30\n{more}"));
+    }
+    project.run("Movies --until motion", 0).has("Movies/cut.tif: has 5 of the 10 frames that its sidecar lists");
+    let dose_per_frame = |name| project.general(name, "rlnMicrographDoseRate").parse::<f64>().unwrap();
+    assert_eq!(["Movies/whole", "Movies/cut"].map(dose_per_frame), [7.5, 3.0]);
+}
+
+#[test]
 fn two_collections_keep_their_own_optics_and_gains() {
     let project = Project::empty();
     let other = Recipe { size: Size::new(577, 513), pixel_size_a: 1.6, seed: 2, ..small() };

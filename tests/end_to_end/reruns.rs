@@ -2,7 +2,7 @@
 
 use nilas_formats::Image;
 
-use crate::project::{CTF_LIST, FIRST, MOTION_LIST, Project, SECOND, small};
+use crate::project::{CTF_LIST, FIRST, MICROSCOPE, MOTION_LIST, Project, SECOND, small};
 
 const RUN: &str = "Movies --gain gain.mrc";
 const FIRST_MICROGRAPH: &str = "out/micrographs/Movies/movie_00000.mrc";
@@ -88,4 +88,28 @@ fn a_damaged_record_is_redone_and_a_newer_folder_is_refused() {
     project.write("out/settings.toml", "format_version = 2\n");
     project.run("Movies", 2).has("format version 2");
     project.nilas("status out", 2).has("format version 2");
+}
+
+#[test]
+fn a_failed_rerun_keeps_the_results_that_it_could_not_replace() {
+    let project = Project::with(&small(), 1);
+    project.run("movies.star", 0);
+    let made = project.modified(FIRST_MICROGRAPH);
+    project.write_image("huge.mrc", &Image::from_fn(small().size, |_, _| 1e5));
+    project.run("movies.star --gain huge.mrc --float16", 1).has(&format!("{FIRST_MICROGRAPH}: the image holds values"));
+    assert!(project.listed(CTF_LIST).is_empty());
+    assert_eq!(std::fs::read_dir(project.path("out/micrographs/Movies")).unwrap().count(), 2);
+
+    project.run("movies.star", 0);
+    assert_eq!((project.listed(CTF_LIST).len(), project.modified(FIRST_MICROGRAPH)), (1, made));
+    assert!(project.bytes(&format!("out/records/{FIRST}.json")).windows(8).any(|it| it == b"\"modes\":"));
+}
+
+#[test]
+fn a_name_is_free_again_once_its_input_has_gone() {
+    let project = Project::with(&small(), 1);
+    project.run(&format!("Movies {MICROSCOPE}"), 0);
+    std::fs::rename(project.path(&format!("{FIRST}.tif")), project.path(&format!("{FIRST}.tiff"))).unwrap();
+    project.run(&format!("Movies {MICROSCOPE}"), 0).has("1 to do");
+    assert_eq!(project.general(FIRST, "rlnMicrographMovieName"), format!("{FIRST}.tiff"));
 }

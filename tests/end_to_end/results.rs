@@ -5,7 +5,7 @@ use nilas_formats::Size;
 use nilas_session::{Record, ResultsFolder};
 use nilas_stages::simulate::{Format, Recipe, Simulator};
 
-use crate::project::{CTF_LIST, FIRST, MOTION_LIST, Project, SECOND, correlation, small};
+use crate::project::{CTF_LIST, FIRST, MICROSCOPE, MOTION_LIST, Project, SECOND, correlation, small};
 
 const FIRST_MICROGRAPH: &str = "out/micrographs/Movies/movie_00000.mrc";
 
@@ -103,6 +103,17 @@ fn eer_is_fractionated_by_dose_and_its_gain_saved_as_relion_divides_by_it() {
     assert_eq!(project.numbers(CTF_LIST, "optics", "rlnMicrographOriginalPixelSize"), [0.75]);
     assert_shifts_undo_the_motion(&project, 0.75);
     project.assert_defocus_is_found(1);
+}
+
+#[test]
+fn a_phase_shift_is_fitted_when_asked_for_and_else_named_as_the_cause() {
+    let project = Project::with(&Recipe { phase_shift_deg: 80.0, size: Size::square(1024), ..small() }, 1);
+    project.remove(&format!("{FIRST}.tif.mdoc"));
+    project.run(&format!("Movies {MICROSCOPE}"), 0).has("from a phase plate or a wrong pixel size, voltage or Cs");
+    project.run(&format!("Movies {MICROSCOPE} --phase-plate"), 0);
+    project.assert_defocus_is_found(1);
+    let phase_shift_deg = project.numbers(CTF_LIST, "micrographs", "rlnPhaseShift")[0];
+    assert!((phase_shift_deg - 80.0).abs() < 10.0, "{phase_shift_deg}");
 }
 
 #[test]

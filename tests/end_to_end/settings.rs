@@ -2,7 +2,7 @@
 
 use nilas_formats::{Image, Size};
 
-use crate::project::{CTF_LIST, FIRST, MICROSCOPE, Project, small};
+use crate::project::{CTF_LIST, FIRST, MICROSCOPE, Project, SECOND, small};
 
 #[test]
 fn each_source_beats_the_next_and_is_named() {
@@ -45,8 +45,67 @@ fn one_message_names_all_that_is_missing_and_nothing_is_written() {
 
 #[test]
 fn a_dose_given_as_the_pixel_size_draws_warnings() {
-    let said = Project::with(&small(), 1).run("Movies --pixel-size 8 --until motion", 0);
-    said.has("a pixel size of 8 Å (flag) is unlikely").has("but the sidecar says 1.5 Å");
+    let project = Project::with(&small(), 1);
+    let said = project.run("Movies --pixel-size 8 --until motion", 0);
+    assert_eq!(said.has("but the sidecar says 1.5 Å").0.matches("a pixel size of 8 Å (flag) is unlikely").count(), 1);
+    assert!(project.item(&format!("{FIRST}.tif"))["notes"].to_string().contains("is unlikely"));
+}
+
+#[test]
+fn a_gain_that_is_named_and_missing_is_noted_of_its_movie_alone() {
+    let project = Project::with(&small(), 2);
+    project.write(&format!("{FIRST}.tif.mdoc"), "GainReference = lost.dm4\n");
+    project.run(&format!("Movies {MICROSCOPE} --until motion"), 0);
+    let is_noted = |name| project.item(&format!("{name}.tif"))["notes"].to_string().contains("names lost.dm4");
+    assert_eq!([FIRST, SECOND].map(is_noted), [true, false]);
+}
+
+#[test]
+fn a_negative_value_is_refused_with_its_flag() {
+    let project = Project::empty();
+    project.run("Movies --pixel-size -0,8", 2).has("--pixel-size is -0.8, but must be");
+    project.run("Movies --gain-rotate -90", 2).has("must be 0, 90, 180 or 270");
+    project.run("Movies --frames -1..5", 2).has("counted from 1");
+    project.run("Movies --threads -1", 2).has("--threads").has("cannot be negative");
+    project.nilas("simulate --out . --count -1", 2).has("--count").has("cannot be negative");
+    project.nilas("simulate --out . --defocus -9000", 2).has("defocus");
+}
+
+#[test]
+fn flags_that_can_do_nothing_are_pointed_out() {
+    let project = Project::with(&small(), 1);
+    project.run("Movies --eer-upsample 2 --until motion", 0).has("--eer-upsample has no effect on movies that are not");
+    project.copy(&format!("out/micrographs/{FIRST}.mrc"), "sum.mrc");
+    (project.run("sum.mrc --voltage 300 --gain gain.mrc --frames 2.. --until motion", 0))
+        .has("--gain has no effect on finished micrographs")
+        .has("--frames has no effect");
+}
+
+#[test]
+fn defects_that_cannot_be_meant_are_refused_or_pointed_out() {
+    let project = Project::with(&small(), 1);
+    project.write_image("inverted.mrc", &Image::from_fn(small().size, |x, _| f32::from(x != 5)));
+    project.run("Movies --defects inverted.mrc", 2).has("marks most pixels as bad");
+    project.write("far.txt", "1000 20 2 1\n");
+    project.run("Movies --defects far.txt --until motion", 0).has("1 of its defects lie outside the 896 × 640 frame");
+    assert!(project.item(&format!("{FIRST}.tif"))["notes"].to_string().contains("far.txt"));
+}
+
+#[test]
+fn a_lists_optics_groups_come_through_whole() {
+    let project = Project::with(&small(), 2);
+    let optics = "data_optics\nloop_\n_rlnOpticsGroup\n_rlnOpticsGroupName\n_rlnMtfFileName\n_rlnBeamTiltX\n";
+    let movies =
+        format!("data_movies\nloop_\n_rlnMicrographMovieName\n_rlnOpticsGroup\n{FIRST}.tif 7\n{SECOND}.tif 3\n");
+    project.write("list.star", format!("{optics}3 left k3.star 0.25\n7 right k3.star -0.5\n{movies}"));
+    project.run("list.star --bin 1.25", 0);
+    project.nilas(&format!("run {CTF_LIST} --out again --device cpu"), 0);
+    for list in [CTF_LIST, "again/micrographs_ctf.star"] {
+        assert_eq!(project.numbers(list, "micrographs", "rlnOpticsGroup"), [7.0, 3.0]);
+        assert_eq!(project.texts(list, "optics", "rlnOpticsGroupName"), ["left", "right"]);
+        assert_eq!(project.numbers(list, "optics", "rlnBeamTiltX"), [0.25, -0.5]);
+        assert_eq!(project.numbers(list, "optics", "rlnMicrographOriginalPixelSize"), [1.5; 2]);
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ mod window;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser, ValueHint};
 
 /// Scripts depend on these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,7 @@ fn main() -> ExitCode {
     // Graphics drivers report on every back end that a machine lacks, so the log is silent unless asked for.
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("NILAS_LOG", "off")).init();
     let succeeded = |()| Exit::Success;
-    let outcome = match Arguments::parse().command.unwrap_or(Command::Open(window::Arguments::default())) {
+    let outcome = match parse_arguments().command.unwrap_or(Command::Open(window::Arguments::default())) {
         Command::Open(arguments) => arguments.execute().map(succeeded),
         Command::Select(arguments) => arguments.execute().map(succeeded),
         Command::Run(arguments) => arguments.execute(),
@@ -67,6 +67,17 @@ fn main() -> ExitCode {
         Exit::CouldNotStart
     });
     ExitCode::from(exit as u8)
+}
+
+/// A value that starts with a minus goes to its flag, which says what is wrong with it, and is not taken for a flag.
+fn parse_arguments() -> Arguments {
+    let allow_minus = |flag: clap::Arg| {
+        let takes_one = matches!(flag.get_action(), clap::ArgAction::Set) && flag.get_num_args().is_none();
+        let is_path = flag.is_positional() || flag.get_value_hint() == ValueHint::AnyPath;
+        flag.allow_hyphen_values(takes_one && !is_path)
+    };
+    let matches = Arguments::command().mut_subcommands(|command| command.mut_args(allow_minus)).get_matches();
+    Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
 /// Outside a desktop session, Mesa's layer that finds the screen's GPU has nothing to do but print errors.

@@ -1,9 +1,10 @@
 //! A session's events, as a bar on a terminal and as plain lines anywhere else.
 
+use std::collections::HashSet;
 use std::io::IsTerminal;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use nilas_session::{Event, Figure, ItemStatus, Progress as State, Selection, Throughput};
+use nilas_session::{Event, Figure, ItemStatus, Plan, Progress as State, Selection, Throughput};
 
 use crate::output::{complain, say};
 
@@ -16,13 +17,16 @@ pub struct Progress {
     to_do: usize,
     finished: usize,
     notes_shown: usize,
+    /// These have been told of the whole run, and are not told again of each input.
+    warnings: HashSet<String>,
     rates: String,
     selection: Selection,
 }
 
 impl Progress {
-    pub fn new(to_do: usize, selection: Selection) -> Self {
-        Self { bar: None, to_do, finished: 0, notes_shown: 0, rates: String::new(), selection }
+    pub fn new(plan: &Plan) -> Self {
+        let (warnings, selection) = (plan.warnings.iter().cloned().collect(), plan.selection.clone());
+        Self { bar: None, to_do: plan.to_do, finished: 0, notes_shown: 0, warnings, rates: String::new(), selection }
     }
 
     pub fn show(&mut self, event: Event) {
@@ -33,7 +37,10 @@ impl Progress {
             Event::Started { .. } => self.begin_bar(),
             Event::Throughput(devices) => self.rates = devices.iter().map(rate).collect::<Vec<_>>().join(", "),
             Event::Finished(record) => self.finish(&ItemStatus::new(record.item(), &self.selection)),
-            Event::Warning(text) => self.above_bar(complain, &format!("warning: {text}")),
+            Event::Warning(text) => {
+                self.above_bar(complain, &format!("warning: {text}"));
+                self.warnings.insert(text);
+            }
             Event::Ended => self.bar.take().iter().for_each(ProgressBar::finish_and_clear),
         }
     }
@@ -60,7 +67,7 @@ impl Progress {
             _ if self.bar.is_none() => say(&format!("{count} {}: {}  ({})", item.input, headline(item), self.rates)),
             _ => {}
         }
-        for note in &item.notes {
+        for note in item.notes.iter().filter(|note| !self.warnings.contains(*note)) {
             self.notes_shown += 1;
             if self.notes_shown <= MOST_NOTES {
                 self.above_bar(complain, &format!("warning: {}: {note}", item.input));

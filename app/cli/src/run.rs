@@ -15,7 +15,6 @@ use crate::{Exit, status};
 /// The same command again does only what is missing or out of date. The exit status is 0 when every input was
 /// processed, 1 when some failed, 2 when the run could not start and 130 when it was stopped.
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true)]
 pub struct Arguments {
     /// Movies, micrographs, folders, quoted patterns or RELION STAR lists
     #[arg(required = true, value_name = "INPUT")]
@@ -50,7 +49,7 @@ pub fn process(inputs: Vec<PathBuf>, out: PathBuf, settings: Layers) -> anyhow::
     let plan = Plan::new(&request).map_err(in_users_terms)?;
     announce(&plan);
 
-    let mut progress = Progress::new(plan.to_do, plan.selection.clone());
+    let mut progress = Progress::new(&plan);
     let session = Session::start(plan, move |event| progress.show(event)).map_err(in_users_terms)?;
     stop_on_signal(session.controller())?;
     let ending = session.wait();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use nilas_formats::Size;
-use nilas_session::parse_decimal;
+use nilas_session::{parse_count, parse_decimal};
 use nilas_stages::simulate::{Dataset, Flaws, Format, Motion, PRESETS, Recipe, Specimen, write_dataset};
 
 use crate::output::{counted, say};
@@ -23,17 +23,17 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", default_value = "demo", value_parser = PossibleValuesParser::new(PRESETS))]
     preset: String,
     /// How many movies
-    #[arg(long, value_name = "N", default_value_t = 4)]
+    #[arg(long, value_name = "N", value_parser = parse_count::<usize>, default_value_t = 4)]
     count: usize,
     /// The same seed gives the same files
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, value_name = "N", value_parser = parse_count::<u64>, default_value_t = 1)]
     seed: u64,
 
     /// Of a frame, in pixels
     #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = parse_size, help_heading = OVERRIDES)]
     size: Option<Size>,
     /// Frames in a movie; for EER, fractions
-    #[arg(long, value_name = "N", help_heading = OVERRIDES)]
+    #[arg(long, value_name = "N", value_parser = parse_count::<usize>, help_heading = OVERRIDES)]
     frames: Option<usize>,
     /// The file format
     #[arg(long, help_heading = OVERRIDES)]

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use nilas_formats::images::gain::{DefectMap, GainReference, Operation, Orientation};
 use nilas_formats::images::mrc::{self, Precision};
-use nilas_formats::text::defects;
+use nilas_formats::text::defects::{self, DefectList};
 use nilas_formats::{Image, Size};
 use nilas_stages::motion::Detector;
 use serde::{Deserialize, Serialize};
@@ -126,7 +126,11 @@ impl DetectorRecipe {
                 loaded.warnings.extend(map.resizing.map(|resizing| format!("{} {resizing}", file.path.display())));
                 map.defects
             } else {
-                defects::read(&here.absolute(&file.path), self.size)?
+                let DefectList { pixels, outside } = defects::read(&here.absolute(&file.path), self.size)?;
+                let (path, size) = (file.path.display(), self.size);
+                let warning = format!("{path}: {outside} of its defects lie outside the {size} frame and are left out");
+                loaded.warnings.extend((outside > 0).then_some(warning));
+                pixels
             };
             loaded.detector.defects.extend(&loaded.listed_defects);
             loaded.detector.defects.sort_unstable();

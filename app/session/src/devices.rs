@@ -9,7 +9,7 @@ use nilas_kernels::{Device, DeviceInfo, DeviceKind, DeviceOptions, list_devices,
 use crate::settings::stored_as_text;
 use crate::{Error, Result};
 
-const CPU: &str = "cpu";
+pub(crate) const CPU: &str = "cpu";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum DeviceChoice {

@@ -13,6 +13,8 @@ pub enum Error {
     /// A setting, an input or the results folder does not suit the run. The message says what would.
     #[error("{0}")]
     Unfit(String),
+    #[error("a bug in Nilas, which we would like to hear of: {0}")]
+    Panic(String),
     #[error("{}: this run could overwrite it, as it lies in the results folder; choose another --out", .0.display())]
     InResults(PathBuf),
     #[error("{}", describe_missing(input, missing))]
@@ -46,6 +48,11 @@ impl Error {
 
     pub(crate) fn invalid(path: &Path, cause: impl ToString) -> Self {
         nilas_formats::Cause::invalid(cause.to_string()).at(path).into()
+    }
+
+    /// Whether another device might succeed. A driver that has lost its card can make wgpu panic.
+    pub(crate) fn may_be_the_devices(&self) -> bool {
+        matches!(self, Self::Device(_) | Self::Panic(_))
     }
 
     /// Whether no further result could be written either.

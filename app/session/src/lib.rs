@@ -38,7 +38,9 @@ pub use plan::Plan;
 pub use recipe::{MovieRecipe, Recipe, SumRecipe, Value};
 pub use request::{Preview, Request};
 pub use selection::{Bound, Comparison, Figure, Rule, Selection};
-pub use settings::{FrameRange, GainFlip, GainUse, Layers, Settings, Source, Sourced, Stage, parse_decimal};
+pub use settings::{
+    FrameRange, GainFlip, GainUse, Layers, Settings, Source, Sourced, Stage, parse_count, parse_decimal,
+};
 pub use status::{DeviceStatus, ItemStatus, Progress, Status};
 pub use throughput::{History, Throughput};
 pub use viewing::{CtfView, Version, low_passed, read_frames, read_greys};

@@ -88,7 +88,7 @@ impl ItemStatus {
             state,
             accepted: state == Progress::Done && reason.is_none(),
             reason,
-            notes: results.map(|results| results.notes.clone()).unwrap_or_default(),
+            notes: results.map(|results| results.all_notes().cloned().collect()).unwrap_or_default(),
             figures: Figure::ALL.into_iter().filter_map(|figure| Some((figure, figure.of(results?)?))).collect(),
         }
     }

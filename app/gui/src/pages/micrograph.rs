@@ -65,7 +65,7 @@ fn verdict(ui: &mut Ui, project: &mut Project, index: usize) {
     if let (Verdict::Rejected, Some(reason)) = (row.verdict, row.reason(selection)) {
         callout(ui, &reason, palette(ui).rejected);
     }
-    for text in row.results().iter().flat_map(|results| &results.notes) {
+    for text in row.results().iter().flat_map(|results| results.all_notes()) {
         note(ui, format!("It {text}."));
     }
     if is_flipped {

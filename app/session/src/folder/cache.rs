@@ -1,6 +1,6 @@
 //! The compact images of `cache/`: sums for later stages in half precision, and pictures for the eye as PNG.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ExtendedColorType, ImageEncoder};
@@ -12,6 +12,7 @@ use nilas_stages::ctf::{NoFit, PowerSpectrum};
 use rayon::prelude::*;
 
 use super::storage::{read_json, write_json};
+use super::{Output, Staging};
 use crate::{Error, Result};
 
 /// Within the range of half precision.
@@ -61,17 +62,17 @@ pub fn read_cached_sum(path: &Path) -> Result<Micrograph> {
 /// What a CTF is fitted to, or why there is no such thing.
 pub(crate) type Measured = std::result::Result<PowerSpectrum, NoFit>;
 
-pub(crate) fn write_power([power, sampling]: &[PathBuf; 2], measured: &Measured) -> Result<()> {
+pub(crate) fn write_power(files: &mut Staging, measured: &Measured) -> Result<()> {
     if let Ok(spectrum) = measured {
-        mrc::write(power, &[&spectrum.power], spectrum.pixel_size_a[0], Precision::F32)?;
+        mrc::write(&files.add(Output::Power), &[&spectrum.power], spectrum.pixel_size_a[0], Precision::F32)?;
     }
-    write_json(sampling, measured)
+    write_json(&files.add(Output::PowerSampling), measured)
 }
 
-pub(crate) fn read_power([power, sampling]: &[PathBuf; 2]) -> Result<Measured> {
-    let mut measured: Measured = read_json(sampling)?;
+pub(crate) fn read_power(files: &Staging) -> Result<Measured> {
+    let mut measured: Measured = read_json(&files.path(Output::PowerSampling))?;
     if let Ok(spectrum) = &mut measured {
-        spectrum.power = ImageFile::open(power)?.read_image(0)?;
+        spectrum.power = ImageFile::open(&files.path(Output::Power))?.read_image(0)?;
     }
     Ok(measured)
 }

@@ -65,9 +65,9 @@ fn ctf_row(folder: &ResultsFolder, (record, results): (&Record, &Results)) -> Op
 fn optics_group(results: &Results) -> OpticsGroup {
     let (recipe, optics) = (&results.recipe, results.recipe.ctf.optics);
     OpticsGroup {
-        name: recipe.optics_group.clone(),
+        listed: recipe.optics_group.clone(),
         original_size: recipe.sum.size,
-        original_pixel_size_a: recipe.sum.pixel_size_a,
+        original_pixel_size_a: recipe.sum.pixel_size_a / recipe.optics_group.binning.unwrap_or(1.0),
         voltage_kv: optics.voltage_kv,
         cs_mm: optics.cs_mm,
         amplitude_contrast: optics.amplitude_contrast,
@@ -76,7 +76,7 @@ fn optics_group(results: &Results) -> OpticsGroup {
 
 /// Writes `micrographs/NAME.star`, and gives the figures that the list of corrected micrographs takes from it.
 pub(crate) fn write_motion_file(
-    context: &Context,
+    path: &Path,
     job: &Job,
     (results, movie): (&Results, &MovieRecipe),
     corrected: &Corrected,
@@ -100,7 +100,7 @@ pub(crate) fn write_motion_file(
         coefficients: polynomial.coefficients.as_ref(),
         hot_pixels: &hot_pixels,
     };
-    file.write(&context.folder.output(Output::MotionFile, &job.name))?;
+    file.write(path)?;
     Ok(AccumulatedMotion::of(file.global_shifts_px, file.pre_exposure, file.dose_per_frame))
 }
 

@@ -5,6 +5,7 @@ mod ledger;
 mod lists;
 mod manifest;
 mod record;
+mod staging;
 mod storage;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ pub use ledger::{Item, Ledger, State};
 pub(crate) use lists::{relink_motion_file, rewrite_lists, write_lists, write_motion_file};
 pub(crate) use manifest::{Manifest, Queued, Refused};
 pub use record::{CtfResult, MicrographFile, MotionResult, Outcome, Record, Results, Times, Work};
+pub(crate) use staging::Staging;
 pub(crate) use storage::{read_json, read_toml, remove_if_present, write_json, write_text};
 
 use crate::{Error, Result, Stamp};

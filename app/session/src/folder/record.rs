@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Output, RECORDS, ResultsFolder, read_json, write_json};
 use crate::inputs::name_of;
-use crate::{DetectorRecipe, Error, Recipe, Result, Survey};
+use crate::{DetectorRecipe, Error, Recipe, Result, Stamp, Survey};
 
 /// The file also holds the motion field, which is most of its length and is read only when it is asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +25,9 @@ pub struct Record {
     /// Which run on this folder wrote it.
     pub run: u32,
     pub outcome: Outcome,
+    /// After a failure, the results that it was to replace. Their files are still there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) earlier: Option<Box<Results>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,7 +46,7 @@ pub struct Results {
     pub micrograph: Option<MicrographFile>,
     pub motion: Option<MotionResult>,
     pub ctf: Option<CtfResult>,
-    /// What a user should know of this input, though it is no reason to reject it.
+    /// On its settings. See [`Results::all_notes`].
     pub notes: Vec<String>,
     /// One for each run that added to the results. The first made the micrograph.
     pub work: Vec<Work>,
@@ -70,6 +73,7 @@ pub struct MotionResult {
     pub bad_lines: usize,
     /// Which saved gain reference the motion file names: 1 for `gain.mrc`, 2 for `gain_2.mrc`.
     pub gain_slot: Option<usize>,
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -111,6 +115,11 @@ impl AddAssign for Times {
 }
 
 impl Results {
+    /// What a user should know of this input, though it is no reason to reject it.
+    pub fn all_notes(&self) -> impl Iterator<Item = &String> {
+        self.notes.iter().chain(self.motion.iter().flat_map(|motion| &motion.notes))
+    }
+
     /// The slot of the saved gain that the motion file names, and what it must hold.
     pub(crate) fn saved_detector(&self) -> Option<(usize, &DetectorRecipe)> {
         self.motion.as_ref()?.gain_slot.zip(self.recipe.sum.movie.as_ref()?.detector.as_ref())
@@ -119,7 +128,7 @@ impl Results {
 
 impl Record {
     pub(crate) fn new(name: String, input: PathBuf, run: u32, outcome: Outcome) -> Self {
-        Self { name, input, run, outcome }
+        Self { name, input, run, outcome, earlier: None }
     }
 
     pub fn results(&self) -> Option<&Results> {
@@ -127,6 +136,22 @@ impl Record {
             Outcome::Done(results) => Some(results),
             Outcome::Failed(_) => None,
         }
+    }
+
+    /// Those whose files the folder holds, whether or not they are in force.
+    pub(crate) fn stored_results(&self) -> Option<&Results> {
+        self.results().or(self.earlier.as_deref())
+    }
+
+    /// Writes a failure, and keeps with it the results on the disk, unless the input has been replaced since.
+    pub(crate) fn write_failure(&self, folder: &ResultsFolder, input_stamp: Option<Stamp>) -> Result<()> {
+        let stored = read_json::<Self>(&folder.output(Output::Record, &self.name)).ok();
+        let earlier = stored.as_ref().filter(|stored| stored.input == self.input).and_then(Self::stored_results);
+        let Some(earlier) = earlier.filter(|earlier| input_stamp.is_none_or(|it| it == earlier.survey.stamp)) else {
+            return self.write(folder, None);
+        };
+        let field = Self::read_motion_field(folder, &self.name)?;
+        Self { earlier: Some(Box::new(earlier.clone())), ..self.clone() }.write(folder, field.as_ref())
     }
 
     pub fn read_motion_field(folder: &ResultsFolder, name: &str) -> Result<Option<MotionField>> {

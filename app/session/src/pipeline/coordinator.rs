@@ -6,12 +6,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
-use nilas_kernels::{Device, open_device};
+use nilas_kernels::Device;
 
-use super::{Command, Ending, Event, Report, Shared, worker};
+use super::backlog::Intake;
+use super::crew::Crew;
+use super::{Command, Ending, Event, Report, Shared};
+use crate::devices::CPU;
 use crate::folder::write_lists;
 use crate::plan::Job;
-use crate::{Error, Ledger, Outcome, Plan, Record, Result, Selection, Status, Throughput};
+use crate::{Error, Ledger, Outcome, Plan, Record, Result, Selection, Stamp, Status, Throughput};
 
 /// The lists are rewritten no more often than this, and for no more than a twentieth of the time.
 const LEAST_LIST_INTERVAL: Duration = Duration::from_secs(5);
@@ -21,8 +24,8 @@ pub(super) struct Coordinator {
     ledger: Ledger,
     inputs: HashSet<PathBuf>,
     on_event: Box<dyn FnMut(Event) + Send>,
-    /// The ids of the devices that have a thread.
-    running: HashSet<String>,
+    crew: Crew,
+    intake: Intake,
     throughput: Vec<Throughput>,
     warned: HashSet<String>,
     lists_due: Option<Instant>,
@@ -31,13 +34,20 @@ pub(super) struct Coordinator {
 }
 
 impl Coordinator {
-    pub fn new(shared: Arc<Shared>, ledger: Ledger, plan: Plan, on_event: Box<dyn FnMut(Event) + Send>) -> Self {
+    pub fn new(
+        shared: Arc<Shared>,
+        ledger: Ledger,
+        plan: Plan,
+        intake: Intake,
+        on_event: Box<dyn FnMut(Event) + Send>,
+    ) -> Self {
         Self {
+            crew: Crew::new(shared.clone()),
             shared,
             ledger,
             inputs: plan.inputs,
             on_event,
-            running: HashSet::new(),
+            intake,
             throughput: Vec::new(),
             warned: plan.warnings.into_iter().collect(),
             lists_due: None,
@@ -47,10 +57,11 @@ impl Coordinator {
     }
 
     pub fn run(mut self, devices: Vec<Arc<dyn Device>>, inbox: &Receiver<Report>) -> Ending {
-        for device in devices {
-            self.launch(device.info().id.clone(), move || Ok(device));
-        }
-        while !self.running.is_empty() {
+        devices.into_iter().for_each(|device| self.crew.add(device));
+        while self.crew.is_at_work() {
+            if self.intake.is_idle() {
+                self.shared.queue.close();
+            }
             let report = match self.lists_due {
                 Some(due) => inbox.recv_deadline(due).ok(),
                 None => inbox.recv().ok(),
@@ -68,11 +79,13 @@ impl Coordinator {
         match report {
             Report::Command(command) => self.obey(command),
             Report::DeviceReady(info) => (self.on_event)(Event::DeviceReady(info)),
-            Report::DeviceEnded(id) => drop(self.running.remove(&id)),
+            Report::DeviceEnded(id) => self.crew.note_end(&id),
             Report::Started { name, device_id } => (self.on_event)(Event::Started { name, device_id }),
-            Report::Done(record) => self.enter(record),
-            Report::Failed(_, error) if error.is_out_of_space() => return Err(error),
-            Report::Failed(job, error) => self.fail(job, &error),
+            Report::Done(record) => {
+                self.intake.count_return();
+                self.enter(record);
+            }
+            Report::Failed { job, device_id, error } => return self.hear_of_failure(job, &device_id, error),
             Report::Warning(text) => self.warn(text),
         }
         Ok(())
@@ -83,29 +96,21 @@ impl Coordinator {
             Command::Pause => self.shared.queue.set_paused(true),
             Command::Resume => self.shared.queue.set_paused(false),
             Command::Stop => self.shared.queue.close(),
-            Command::Switch { device_id, on } => {
-                self.shared.queue.switch(&device_id, on);
-                if on && !self.running.contains(&device_id) {
-                    let options = self.shared.device_options();
-                    self.launch(device_id.clone(), move || open_device(&device_id, &options));
-                }
-            }
+            Command::Switch { device_id, on } => self.crew.switch(&device_id, on),
         }
     }
 
-    fn launch(&mut self, id: String, open: impl FnOnce() -> nilas_kernels::Result<Arc<dyn Device>> + Send + 'static) {
-        self.running.insert(id.clone());
-        let shared = self.shared.clone();
-        std::thread::spawn(move || {
-            match open() {
-                Ok(device) => {
-                    shared.devices().push(device.clone());
-                    worker::work(&shared, device.as_ref());
-                }
-                Err(error) => shared.report(Report::Warning(error.to_string())),
+    fn hear_of_failure(&mut self, job: Job, device_id: &str, error: Error) -> Result<()> {
+        self.intake.count_return();
+        match error {
+            error if error.is_out_of_space() => return Err(error),
+            error if error.may_be_the_devices() && !["", CPU].contains(&device_id) => {
+                self.crew.note_failure(device_id, &error);
+                self.intake.send_again(Job { needs_cpu: true, ..job });
             }
-            shared.report(Report::DeviceEnded(id));
-        });
+            error => self.fail(job, &error),
+        }
+        Ok(())
     }
 
     fn fail(&mut self, job: Job, error: &Error) {
@@ -113,7 +118,8 @@ impl Coordinator {
         let (input, described) = (job.input.path.display().to_string(), context.here.describe(error));
         let cause = if described.starts_with(&input) { described } else { format!("{input}: {described}") };
         let record = Record::new(job.name, job.input.path, context.run, Outcome::Failed(cause));
-        if let Err(error) = record.write(&context.folder, None) {
+        if let Err(error) = record.write_failure(&context.folder, Stamp::of(&context.here.absolute(&record.input)).ok())
+        {
             self.warn(context.here.describe(&error));
         }
         self.enter(record);
@@ -124,6 +130,7 @@ impl Coordinator {
         self.ledger.add(record.clone());
         self.lists_due.get_or_insert(Instant::now() + self.list_interval);
         if let Some(work) = record.results().and_then(|results| results.work.last()) {
+            self.crew.note_success(&work.device_id);
             Throughput::tally(&mut self.throughput, work);
             (self.on_event)(Event::Throughput(self.throughput.clone()));
         }

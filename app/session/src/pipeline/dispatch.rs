@@ -11,6 +11,8 @@ pub(super) struct Dispatch<T> {
 
 struct State<T> {
     offered: Option<T>,
+    /// The only device that may take it.
+    taker: Option<&'static str>,
     paused: bool,
     /// No more will be handed over.
     closed: bool,
@@ -19,19 +21,22 @@ struct State<T> {
 
 impl<T> Dispatch<T> {
     pub fn new() -> Self {
-        let state = State { offered: None, paused: false, closed: false, switched_off: HashSet::new() };
+        let state = State { offered: None, taker: None, paused: false, closed: false, switched_off: HashSet::new() };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
-    /// Waits for a device to take the item. If the queue is closed first, the item is dropped.
-    pub fn hand_over(&self, item: T) {
-        self.change(|state| state.offered = Some(item));
+    /// Waits for a device to take the item. A `taker` does so even if it is switched off. If the queue is closed
+    /// first, the item is dropped.
+    pub fn hand_over(&self, item: T, taker: Option<&'static str>) {
+        self.change(|state| (state.offered, state.taker) = (Some(item), taker));
         self.wait_until(|state| state.offered.is_none()).offered = None;
     }
 
     /// Waits for an item that this device may take. `None` once the queue is closed.
     pub fn take(&self, device: &str) -> Option<T> {
-        let may_take = |state: &State<T>| !state.paused && !state.switched_off.contains(device);
+        let may_take = |state: &State<T>| {
+            !state.paused && state.taker.map_or(!state.switched_off.contains(device), |taker| taker == device)
+        };
         let mut state = self.wait_until(|state| state.offered.is_some() && may_take(state));
         self.changed.notify_all();
         if state.closed { None } else { state.offered.take() }
@@ -46,6 +51,10 @@ impl<T> Dispatch<T> {
             state.switched_off.remove(device);
             state.switched_off.extend((!on).then(|| device.to_owned()));
         });
+    }
+
+    pub fn is_on(&self, device: &str) -> bool {
+        !self.lock().switched_off.contains(device)
     }
 
     pub fn close(&self) {
@@ -81,7 +90,7 @@ mod tests {
         let drain = |device| std::iter::from_fn(|| dispatch.take(device)).collect::<Vec<_>>();
         std::thread::scope(|scope| {
             let (on, off) = (scope.spawn(|| drain("on")), scope.spawn(|| drain("off")));
-            (0..20).for_each(|item| dispatch.hand_over(item));
+            (0..20).for_each(|item| dispatch.hand_over(item, None));
             dispatch.close();
             assert_eq!(on.join().unwrap(), (0..20).collect::<Vec<_>>());
             assert!(off.join().unwrap().is_empty());
@@ -93,7 +102,7 @@ mod tests {
         let dispatch = Dispatch::new();
         dispatch.set_paused(true);
         std::thread::scope(|scope| {
-            let (giver, taker) = (scope.spawn(|| dispatch.hand_over(1)), scope.spawn(|| dispatch.take("cpu")));
+            let (giver, taker) = (scope.spawn(|| dispatch.hand_over(1, None)), scope.spawn(|| dispatch.take("cpu")));
             dispatch.close();
             giver.join().unwrap();
             assert_eq!(taker.join().unwrap(), None);

@@ -7,8 +7,10 @@
 //!
 //! Every hand-over waits for its taker, so the inputs in memory are those that some thread is working on.
 
+mod backlog;
 mod buffers;
 mod coordinator;
+mod crew;
 mod dispatch;
 mod events;
 mod finish;
@@ -51,7 +53,16 @@ impl Session {
     /// reference that cannot be opened leaves the folder untouched.
     ///
     /// `on_event` is called on the session's own thread, and should be quick.
-    pub fn start(mut plan: Plan, on_event: impl FnMut(Event) + Send + 'static) -> Result<Self> {
+    pub fn start(plan: Plan, on_event: impl FnMut(Event) + Send + 'static) -> Result<Self> {
+        Self::start_on(Vec::new(), plan, on_event)
+    }
+
+    /// With devices that are open already. If there are none, it opens those that the settings choose.
+    pub fn start_on(
+        devices: Vec<Arc<dyn Device>>,
+        plan: Plan,
+        on_event: impl FnMut(Event) + Send + 'static,
+    ) -> Result<Self> {
         let (reports, inbox) = crossbeam_channel::unbounded();
         let shared = Arc::new(Shared {
             context: plan.context.clone(),
@@ -59,23 +70,25 @@ impl Session {
             reports,
             devices: Mutex::default(),
         });
-        let (jobs, reading) = (std::mem::take(&mut plan.jobs), shared.clone());
-        std::thread::spawn(move || reader::read_all(&reading, jobs));
+        let ((mut intake, backlog), reading) = (backlog::open(), shared.clone());
+        plan.jobs.iter().cloned().for_each(|job| intake.add(job));
+        std::thread::spawn(move || reader::read_all(&reading, &backlog));
 
         let prepare = || {
-            let choice = shared.context.settings.value(|it| it.device.clone());
+            let (choice, warn) = (shared.context.settings.value(|it| it.device.clone()), |text| shared.warn(text));
             let (devices, detectors) = std::thread::scope(|scope| {
                 let detectors = scope.spawn(|| plan.load_detector());
-                let devices = choice.open(&shared.device_options(), |text| shared.report(Report::Warning(text)));
+                let devices =
+                    if devices.is_empty() { choice.open(&shared.device_options(), warn) } else { Ok(devices) };
                 (devices, detectors.join().expect("loading a gain reference does not panic"))
             });
-            detectors?.into_iter().for_each(|text| shared.report(Report::Warning(text)));
+            detectors?.into_iter().for_each(warn);
             let devices = devices?;
             Ok((devices, plan.prepare_folder()?))
         };
         let (devices, ledger) = prepare().inspect_err(|_: &crate::Error| shared.queue.close())?;
 
-        let coordinator = Coordinator::new(shared.clone(), ledger, plan, Box::new(on_event));
+        let coordinator = Coordinator::new(shared.clone(), ledger, plan, intake, Box::new(on_event));
         Ok(Self { shared, coordinator: std::thread::spawn(move || coordinator.run(devices, &inbox)) })
     }
 
@@ -103,6 +116,10 @@ impl Shared {
     /// A report that comes after the end has no one to hear it.
     fn report(&self, report: Report) {
         self.reports.send(report).ok();
+    }
+
+    fn warn(&self, text: String) {
+        self.report(Report::Warning(text));
     }
 
     fn devices(&self) -> MutexGuard<'_, Vec<Arc<dyn Device>>> {

@@ -2,9 +2,11 @@
 
 use nilas_formats::Image;
 
+use super::backlog::Backlog;
 use super::buffers::{Buffer, Buffers};
 use super::task::timed;
-use super::{Report, Shared, Task};
+use super::{Shared, Task};
+use crate::devices::CPU;
 use crate::plan::Job;
 use crate::{Recipe, Result, Results, Survey};
 
@@ -24,16 +26,16 @@ pub(super) enum Pixels {
     NotNeeded,
 }
 
-pub(super) fn read_all(shared: &Shared, jobs: Vec<Job>) {
+pub(super) fn read_all(shared: &Shared, backlog: &Backlog) {
     let mut buffers = Buffers::new(MOVIE_BUDGET_BYTES);
-    for job in jobs.into_iter().take_while(|_| !shared.queue.is_closed()) {
+    while let Some(job) = backlog.next().filter(|_| !shared.queue.is_closed()) {
         let loaded =
             Task::begin(job).step(shared, |job, work, ()| read(shared, job, &mut buffers, &mut work.times.read_s));
         if let Some(task) = loaded {
-            shared.queue.hand_over(task);
+            let taker = task.job.needs_cpu.then_some(CPU);
+            shared.queue.hand_over(task, taker);
         }
     }
-    shared.queue.close();
 }
 
 fn read(shared: &Shared, job: &Job, buffers: &mut Buffers, read_s: &mut f64) -> Result<Loaded> {
@@ -42,7 +44,7 @@ fn read(shared: &Shared, job: &Job, buffers: &mut Buffers, read_s: &mut f64) -> 
     }
     let (survey, file) = timed(read_s, || Survey::open(&shared.context.here.absolute(&job.input.path)))?;
     let (recipe, remarks) = Recipe::resolve(&shared.context, &job.input, &survey)?;
-    remarks.warnings.into_iter().for_each(|text| shared.report(Report::Warning(text)));
+    remarks.warnings.iter().for_each(|text| shared.warn(text.clone()));
     let pixels = match &recipe.sum.movie {
         None => Pixels::Micrograph(timed(read_s, || file.read_image(0))?),
         Some(movie) => {
@@ -52,6 +54,6 @@ fn read(shared: &Shared, job: &Job, buffers: &mut Buffers, read_s: &mut f64) -> 
             Pixels::Movie(buffer)
         }
     };
-    let (micrograph, motion, ctf, work) = Default::default();
-    Ok(Loaded { results: Results { survey, recipe, micrograph, motion, ctf, notes: remarks.notes, work }, pixels })
+    let ((micrograph, motion, ctf, work), notes) = (Default::default(), remarks.into_notes());
+    Ok(Loaded { results: Results { survey, recipe, micrograph, motion, ctf, notes, work }, pixels })
 }

@@ -14,9 +14,17 @@ pub(super) enum Report {
     Command(Command),
     DeviceReady(DeviceInfo),
     DeviceEnded(String),
-    Started { name: String, device_id: String },
+    Started {
+        name: String,
+        device_id: String,
+    },
     Done(Record),
-    Failed(Job, Error),
+    /// The id is empty if no device had taken it yet.
+    Failed {
+        job: Job,
+        device_id: String,
+        error: Error,
+    },
     Warning(String),
 }
 
@@ -39,7 +47,7 @@ impl<T> Task<T> {
         match without_panic(|| step(&job, &mut work, payload)) {
             Ok(payload) => Some(Task { job, work, payload }),
             Err(error) => {
-                shared.report(Report::Failed(job, error));
+                shared.report(Report::Failed { job, device_id: work.device_id, error });
                 None
             }
         }
@@ -49,7 +57,7 @@ impl<T> Task<T> {
 fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::Unfit(format!("a bug in Nilas, which we would like to hear of: {}", text.unwrap_or("a panic"))))
+        Err(Error::Panic(text.unwrap_or("a panic").to_owned()))
     })
 }
 

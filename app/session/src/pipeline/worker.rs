@@ -8,6 +8,7 @@ use super::finish::{Finisher, Made};
 use super::reader::{Loaded, Pixels};
 use super::task::timed;
 use super::{Report, Shared, Task};
+use crate::folder::Staging;
 use crate::{Error, Result, Results, Times};
 
 /// CTF fitting and writing are mostly serial, so a fast device needs several at once. Each holds a movie's sums.
@@ -35,8 +36,9 @@ pub(super) fn work(shared: &Shared, device: &dyn Device) {
 
 fn finish(shared: &Shared, device: &dyn Device, task: Task<(Results, Made)>) {
     let context = &shared.context;
-    let finished =
-        task.step(shared, |job, work, (results, made)| Finisher { context, device, job, work, results }.run(made));
+    let finished = task.step(shared, |job, work, (results, made)| {
+        Finisher { context, device, job, work, results, files: Staging::new(&context.folder, &job.name) }.run(made)
+    });
     if let Some(task) = finished {
         shared.report(Report::Done(task.payload));
     }
@@ -56,7 +58,7 @@ fn correct(shared: &Shared, device: &dyn Device, movie: &Movie, results: &Result
     let recipe = sum.movie.as_ref().expect("it was read as a movie");
     let detector = recipe.detector.as_ref().map(|recipe| context.detectors.load(&context.here, recipe));
     let detector = detector.transpose()?.unwrap_or_default();
-    detector.warnings.iter().for_each(|text| shared.report(Report::Warning(text.clone())));
+    detector.warnings.iter().for_each(|text| shared.warn(text.clone()));
     let settings = MotionSettings {
         pixel_size_a: sum.pixel_size_a,
         voltage_kv: recipe.voltage_kv,
@@ -71,7 +73,7 @@ fn correct(shared: &Shared, device: &dyn Device, movie: &Movie, results: &Result
     times.upload_s = (device.transfer_times().upload - uploads_before).as_secs_f64().min(motion_s);
     times.compute_s = motion_s - times.upload_s;
     match corrected {
-        Ok(corrected) => Ok(Made::Corrected(Box::new(corrected))),
+        Ok(corrected) => Ok(Made::Corrected(Box::new(corrected), detector.warnings.clone())),
         Err(MotionError::NoSignal) => Ok(Made::Nothing),
         Err(MotionError::Unfit(cause)) => Err(Error::Unfit(cause)),
         Err(MotionError::Device(error)) => Err(error.into()),

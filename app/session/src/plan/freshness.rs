@@ -33,14 +33,18 @@ pub(super) fn sort_out(
         record.results().map(|results| reserve_gain(context, results));
     }
 
-    let results_of = |job: &Job| records.get(&job.name).and_then(|record| record.results());
+    let record_of = |job: &Job| records.get(&job.name).filter(|record| record.input == job.input.path);
+    let results_of = |job: &Job| record_of(job)?.stored_results();
     let assess = |job: &Job| results_of(job).map_or(Freshness::Stale, |results| assess(context, job, results));
     let verdicts: Vec<_> = jobs.par_iter().map(assess).collect();
     let left = jobs.into_iter().zip(verdicts).filter_map(|(job, verdict)| match verdict {
         Freshness::Stale => Some(job),
         _ if !results_of(&job).is_some_and(|results| reserve_gain(context, results)) => Some(job),
         Freshness::InPart(kept) => Some(Job { kept: Some(kept), ..job }),
-        Freshness::UpToDate => None,
+        Freshness::UpToDate => {
+            let set_aside = record_of(&job)?.earlier.clone()?;
+            Some(Job { kept: Some(set_aside), ..job })
+        }
     });
     (left.collect(), set_aside)
 }
@@ -55,8 +59,8 @@ fn assess(context: &Context, job: &Job, results: &Results) -> Freshness {
     // A movie that has been moved to an archive takes nothing from its micrograph.
     let is_same_input = Stamp::of(&context.here.absolute(&job.input.path))
         .map_or(results.survey.is_movie(), |stamp| stamp == results.survey.stamp);
-    let recipe = match Recipe::resolve(context, &job.input, &results.survey) {
-        Ok((recipe, _)) if is_same_input && recipe.sum == results.recipe.sum => recipe,
+    let (recipe, remarks) = match Recipe::resolve(context, &job.input, &results.survey) {
+        Ok((recipe, remarks)) if is_same_input && recipe.sum == results.recipe.sum => (recipe, remarks),
         _ => return Freshness::Stale,
     };
     if !promised_outputs(context, results).all(has) {
@@ -69,7 +73,7 @@ fn assess(context: &Context, job: &Job, results: &Results) -> Freshness {
     if recipe == results.recipe && !needs_ctf {
         Freshness::UpToDate
     } else if results.survey.is_movie() && (!needs_ctf || can_refit()) {
-        Freshness::InPart(Box::new(Results { recipe, ctf, ..results.clone() }))
+        Freshness::InPart(Box::new(Results { recipe, ctf, notes: remarks.into_notes(), ..results.clone() }))
     } else {
         Freshness::Stale
     }

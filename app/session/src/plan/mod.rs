@@ -50,17 +50,21 @@ pub(crate) struct Context {
     pub folder: ResultsFolder,
     pub folder_as_named: ResultsFolder,
     pub settings: Layers,
+    /// Without their dashes, and without those that are at their default.
+    pub given_flags: HashSet<String>,
     pub usual_frames: UsualFrames,
     pub detectors: Detectors,
     pub run: u32,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Job {
     pub name: String,
     pub input: Input,
     /// An earlier run's results, with what is stale taken out, if its motion correction still holds.
     pub kept: Option<Box<Results>>,
+    /// A GPU has failed at it.
+    pub needs_cpu: bool,
 }
 
 impl Context {
@@ -83,11 +87,12 @@ impl Plan {
 
         let (records, earlier) = (Record::read_all(&folder)?, Manifest::read(&folder)?);
         check_working_folder(here, &folder, &earlier, &records)?;
-        let (jobs, refused) = names::assign(inputs, &records);
+        let (jobs, refused) = names::assign(here, inputs, &records);
         let sample = Sample::take(here, &jobs);
         let context = Context {
             here: here.clone(),
             settings: settings.clone(),
+            given_flags: settings.flattened()?.as_flags().into_keys().collect(),
             usual_frames: sample.usual_frames(here, &records),
             detectors: Detectors::default(),
             run: records.values().map(|record| record.run).fold(earlier.run, u32::max) + 1,

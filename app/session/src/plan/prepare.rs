@@ -34,11 +34,11 @@ impl Plan {
 
     /// A broken file that the user has since deleted.
     fn is_forgotten_failure(&self, record: &Record) -> bool {
-        record.results().is_none() && !self.context.here.absolute(&record.input).exists()
+        record.stored_results().is_none() && !self.context.here.absolute(&record.input).exists()
     }
 
     fn relink_motion_files(&self) -> Result<()> {
-        let with_gain = |record: &&Arc<Record>| record.results().is_some_and(|it| it.saved_detector().is_some());
+        let with_gain = |record: &&Arc<Record>| record.stored_results().is_some_and(|it| it.saved_detector().is_some());
         let paths =
             self.records.values().filter(with_gain).map(|it| self.context.folder.output(Output::MotionFile, &it.name));
         let paths: Vec<_> = paths.filter(|path| path.exists()).collect();
@@ -48,7 +48,8 @@ impl Plan {
     /// Motion files that are up to date name a saved gain, which may have been deleted or replaced since.
     fn restore_saved_detectors(&self, ledger: &Ledger) -> Result<()> {
         let mut restored: Vec<&DetectorRecipe> = Vec::new();
-        for (_, results) in ledger.done().filter(|(record, _)| self.inputs.contains(&record.input)) {
+        let done = ledger.done().filter(|(record, _)| self.inputs.contains(&record.input)).map(|(_, results)| results);
+        for results in done.chain(self.jobs.iter().filter_map(|job| job.kept.as_deref())) {
             if let Some((_, recipe)) = results.saved_detector().filter(|(_, recipe)| !restored.contains(recipe)) {
                 self.context.detectors.save(&self.context, recipe)?;
                 restored.push(recipe);

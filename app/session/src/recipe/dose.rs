@@ -11,7 +11,7 @@ use crate::{Error, Result, Source, Sourced, Survey};
 /// In e/Å²: enough signal to align by, and little motion within it.
 const FRACTION_DOSE: f64 = 1.0;
 
-/// How many frames a whole movie has, for each camera. One with fewer was cut short, and so had less than the total.
+/// How many frames a whole movie has, for each camera. One with fewer was cut short, and had less than a typed total.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct UsualFrames(HashMap<(Size, bool), usize>);
 
@@ -53,7 +53,7 @@ impl Resolver<'_> {
         let (count, kind) = (self.survey.frames, if self.survey.is_eer() { "raw frames" } else { "frames" });
         let stored_doses = match dose {
             Dose::PerFrame(dose) => vec![dose / self.raw_frames_in_typed_frame()? as f64; count],
-            Dose::Total(total) => self.share_out(source.gives(total), usual.max(count)),
+            Dose::Total(total) => self.share_out(source.gives(total), usual),
         };
         let eer = self.survey.is_eer().then(|| self.fractions(stored_doses[0])).transpose()?;
         let group = eer.map_or(1, |eer| eer.raw_frames_per_fraction);
@@ -70,22 +70,22 @@ impl Resolver<'_> {
         Ok((doses, eer))
     }
 
-    /// One dose for each stored frame. `whole` is the count that the total is for, unless its own source has one.
-    fn share_out(&mut self, total: Sourced<f64>, whole: usize) -> Vec<f64> {
+    /// One dose for each stored frame. Only a typed total is that of a usual movie: any other is this movie's own.
+    fn share_out(&mut self, total: Sourced<f64>, usual: usize) -> Vec<f64> {
         let count = self.survey.frames;
-        let in_sidecar = self.sidecar.frame_doses.as_ref();
-        let is_whole = |doses: &&Vec<f64>| doses.len() == whole;
-        let (shares, whole) = match total.source {
-            Source::Header => (self.survey.frame_doses.as_ref().filter(|doses| doses.len() == count), count),
-            Source::Sidecar => (in_sidecar.filter(|doses| doses.len() >= count), whole),
-            _ => (in_sidecar.filter(is_whole).or(self.survey.frame_doses.as_ref().filter(is_whole)), whole),
-        };
-        let Some(shares) = shares.filter(|_| !self.survey.is_eer()) else {
+        let whole = count.max(match total.source {
+            Source::Header => count,
+            Source::Sidecar => self.sidecar.frame_count.unwrap_or(count),
+            _ => usual,
+        });
+        if total.source == Source::Sidecar && whole > count {
+            self.remarks.notes.push(format!("has {count} of the {whole} frames that its sidecar lists"));
+        }
+        let is_whole = |doses: &&Vec<f64>| doses.len() == whole && !self.survey.is_eer();
+        let in_sidecar = self.sidecar.frame_doses.as_ref().filter(is_whole);
+        let Some(shares) = in_sidecar.or(self.survey.frame_doses.as_ref().filter(is_whole)) else {
             return vec![total.value / whole as f64; count];
         };
-        if shares.len() > whole {
-            self.remarks.notes.push(format!("has {count} of the {} frames that its sidecar lists", shares.len()));
-        }
         let scale = total.value / shares.iter().sum::<f64>();
         shares[..count].iter().map(|share| share * scale).collect()
     }

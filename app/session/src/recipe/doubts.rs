@@ -12,6 +12,9 @@ const LIKELY_TOTAL_DOSES: RangeInclusive<f64> = 2.0..=200.0;
 const LIKELY_AMPLITUDE_CONTRASTS: RangeInclusive<f64> = 0.0..=0.5;
 /// A calibrated pixel size is often this far from the nominal one.
 const TOLERATED_DISAGREEMENT: f64 = 0.05;
+const MOVIE_FLAGS: [&str; 5] = ["gain", "defects", "frames", "bin", "save-halves"];
+const GAIN_FLAGS: [&str; 3] = ["gain-rotate", "gain-flip", "gain-use"];
+const EER_FLAGS: [&str; 2] = ["eer-fraction", "eer-upsample"];
 
 impl Resolver<'_> {
     pub(super) fn raise_doubts(&mut self, pixel_size: Sourced<f64>, voltage: Sourced<f64>, sum: &SumRecipe) {
@@ -22,15 +25,28 @@ impl Resolver<'_> {
         }
         // Measured doses differ from movie to movie, and would each give a warning of their own.
         let typed_dose = self.settings.get(|it| it.dose_per_frame.or(it.total_dose));
-        match (&sum.movie, typed_dose) {
-            (Some(movie), Some(typed)) => {
-                let total = typed.source.gives(movie.frame_doses.iter().sum());
-                self.doubt("a total dose", total, " e/Å²", LIKELY_TOTAL_DOSES, [None; 3]);
+        if let Some((movie, typed)) = sum.movie.as_ref().zip(typed_dose) {
+            let total = typed.source.gives(movie.frame_doses.iter().sum());
+            self.doubt("a total dose", total, " e/Å²", LIKELY_TOTAL_DOSES, [None; 3]);
+        }
+        self.point_out_idle_flags(sum);
+    }
+
+    /// Those that the user counts on to change the images, and that cannot.
+    fn point_out_idle_flags(&mut self, sum: &SumRecipe) {
+        let idle: &[(&[&str], &str)] = match &sum.movie {
+            None => &[(&[&MOVIE_FLAGS[..], &GAIN_FLAGS, &EER_FLAGS].concat(), "finished micrographs")],
+            Some(movie) => {
+                let has_gain = movie.detector.as_ref().is_some_and(|detector| detector.gain.is_some());
+                &[
+                    (if has_gain { &[] } else { &GAIN_FLAGS }, "movies with no gain reference"),
+                    (if movie.eer.is_some() { &[] } else { &EER_FLAGS }, "movies that are not EER"),
+                ]
             }
-            (None, _) if self.settings.value(|it| it.bin) != 1.0 => {
-                self.remarks.warnings.push("--bin applies to movies: finished micrographs keep their size".to_owned());
-            }
-            _ => {}
+        };
+        for (flags, inputs) in idle {
+            let given = flags.iter().filter(|flag| self.context.given_flags.contains(**flag));
+            self.remarks.warnings.extend(given.map(|flag| format!("--{flag} has no effect on {inputs}")));
         }
     }
 

@@ -10,7 +10,7 @@ pub(crate) use dose::UsualFrames;
 use nilas_formats::Size;
 use nilas_formats::images::EerRendering;
 use nilas_formats::images::mrc::Precision;
-use nilas_formats::text::relion::ListedInput;
+use nilas_formats::text::relion::{ListedGroup, ListedInput};
 use nilas_formats::text::sidecar::{self, Sidecar};
 use nilas_stages::ctf::CtfSettings;
 use nilas_stages::optics::Optics;
@@ -27,7 +27,7 @@ const DEFAULT_AMPLITUDE_CONTRAST: f64 = 0.1;
 pub struct Recipe {
     pub sum: SumRecipe,
     pub ctf: CtfSettings,
-    pub optics_group: Option<String>,
+    pub optics_group: ListedGroup,
 }
 
 /// What the micrograph depends on.
@@ -76,8 +76,14 @@ pub(crate) struct Remarks {
     pub defaults: Settings,
     /// Of this input.
     pub notes: Vec<String>,
-    /// Of the run, and worded alike for all the inputs that they apply to.
+    /// Of this input too, but worded alike for all that they apply to, so that the run tells each once.
     pub warnings: Vec<String>,
+}
+
+impl Remarks {
+    pub fn into_notes(self) -> Vec<String> {
+        [self.notes, self.warnings].concat()
+    }
 }
 
 /// Every source of values for one input.
@@ -137,11 +143,7 @@ impl Resolver<'_> {
             movie,
         };
         self.raise_doubts(pixel_size, voltage, &sum);
-        Ok(Recipe {
-            sum,
-            ctf: CtfSettings { optics, phase_plate },
-            optics_group: self.listed.optics_group_name.clone(),
-        })
+        Ok(Recipe { sum, ctf: CtfSettings { optics, phase_plate }, optics_group: self.listed.group.clone() })
     }
 
     /// The pixel size and the voltage, once it is known that nothing is missing.

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 pub use layers::{Layers, Source, Sourced};
 use serde::{Deserialize, Serialize};
 pub(crate) use values::stored_as_text;
-pub use values::{FrameRange, GainFlip, GainUse, Stage, parse_decimal};
+pub use values::{FrameRange, GainFlip, GainUse, Stage, parse_count, parse_decimal};
 
 use crate::{DeviceChoice, Error, Result, Rule};
 
@@ -53,7 +53,7 @@ pub struct Settings {
     pub gain: Option<PathBuf>,
     /// Turn the gain reference first, as RELION does [default: 0]
     #[arg(long, value_name = "0|90|180|270", help_heading = CAMERA)]
-    pub gain_rotate: Option<u32>,
+    pub gain_rotate: Option<i32>,
     /// Then mirror it: x reverses the columns (left to right), y the rows (upside down) [default: none]
     #[arg(long, value_name = "none|x|y", hide_possible_values = true, help_heading = CAMERA)]
     pub gain_flip: Option<GainFlip>,
@@ -64,10 +64,10 @@ pub struct Settings {
     #[arg(long, value_name = "FILE", help_heading = CAMERA)]
     pub defects: Option<PathBuf>,
     /// The raw EER frames in one fraction [default: about 1 e/Å²]
-    #[arg(long, value_name = "RAW_FRAMES", help_heading = CAMERA)]
+    #[arg(long, value_name = "RAW_FRAMES", value_parser = parse_count::<usize>, help_heading = CAMERA)]
     pub eer_fraction: Option<usize>,
     /// Render EER on the sensor's grid (1) or at super-resolution (2) [default: 1]
-    #[arg(long, value_name = "1|2", help_heading = CAMERA)]
+    #[arg(long, value_name = "1|2", value_parser = parse_count::<usize>, help_heading = CAMERA)]
     pub eer_upsample: Option<usize>,
 
     /// The frames to sum, counted from 1, such as 2..30 or 2.. [default: all]
@@ -97,7 +97,7 @@ pub struct Settings {
     #[arg(long, value_name = "DEVICES", help_heading = MACHINE)]
     pub device: Option<DeviceChoice>,
     /// The CPU threads that decode and compute [default: one for each core]
-    #[arg(long, value_name = "N", help_heading = MACHINE)]
+    #[arg(long, value_name = "N", value_parser = parse_count::<usize>, help_heading = MACHINE)]
     pub threads: Option<usize>,
     /// The most memory to use on each GPU
     #[arg(long, value_name = "GB", value_parser = parse_decimal, help_heading = MACHINE)]

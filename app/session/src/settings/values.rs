@@ -12,6 +12,12 @@ pub fn parse_decimal(text: &str) -> Result<f64, String> {
     number.filter(|number| number.is_finite()).ok_or_else(|| format!("\"{text}\" is not a number"))
 }
 
+pub fn parse_count<T: FromStr>(text: &str) -> Result<T, String> {
+    let is_negative = parse_decimal(text).is_ok_and(|number| number < 0.0);
+    let fault = if is_negative { "cannot be negative" } else { "is not a whole number" };
+    text.trim().parse().map_err(|_| format!("\"{text}\" {fault}"))
+}
+
 /// The stages, in the order in which they run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -11,8 +11,16 @@ use crate::{Cause, Result, Size, write_atomically};
 
 const LIMIT_MIB: u64 = 64;
 
-/// The bad pixels of a movie of `size`, in rising order and each once. What lies outside the frame is left out.
-pub fn read(path: &Path, size: Size) -> Result<Vec<usize>> {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DefectList {
+    /// In rising order, and each once.
+    pub pixels: Vec<usize>,
+    /// How many of the listed defects lie wholly outside the frame, as in a list for a larger movie.
+    pub outside: usize,
+}
+
+/// The bad pixels of a movie of `size`. What lies outside the frame is left out.
+pub fn read(path: &Path, size: Size) -> Result<DefectList> {
     read_text(path, LIMIT_MIB).and_then(|text| parse(&text, size)).map_err(|cause| cause.at(path))
 }
 
@@ -39,7 +47,7 @@ struct Line<'a> {
     values: Vec<i64>,
 }
 
-fn parse(text: &str, size: Size) -> std::result::Result<Vec<usize>, Cause> {
+fn parse(text: &str, size: Size) -> std::result::Result<DefectList, Cause> {
     let lines = numbered_lines(text).filter_map(|(number, text)| Line::parse(number, text).transpose());
     let lines = lines.collect::<std::result::Result<Vec<_>, _>>()?;
     let rectangles = match lines.first() {
@@ -54,13 +62,17 @@ fn parse(text: &str, size: Size) -> std::result::Result<Vec<usize>, Cause> {
     if clipped.clone().map(|(columns, rows)| columns.len() * rows.len()).sum::<usize>() >= size.area() {
         return Err(Cause::invalid(format!("the defects add up to the whole of a {size} frame")));
     }
-    let mut pixels = Vec::new();
+    let is_outside = |[columns, rows]: &&Rectangle| {
+        let misses = |range: &Range<i64>, side| !range.is_empty() && clip(range, side).is_empty();
+        misses(columns, size.width) || misses(rows, size.height)
+    };
+    let (mut pixels, outside) = (Vec::new(), rectangles.iter().filter(is_outside).count());
     for (columns, rows) in clipped {
         pixels.extend(rows.flat_map(|y| columns.clone().map(move |x| y * size.width + x)));
     }
     pixels.sort_unstable();
     pixels.dedup();
-    Ok(pixels)
+    Ok(DefectList { pixels, outside })
 }
 
 /// SerialEM counts in pixels of the camera, with rows from the top.

@@ -7,7 +7,7 @@ const SIZE: Size = Size::new(6, 4);
 
 /// The frame's rows, row 0 first, with `x` for a bad pixel.
 fn picture(content: impl AsRef<[u8]>) -> Result<String> {
-    let pixels = read_as("defects.txt", content, |path| defects::read(path, SIZE))?;
+    let pixels = read_as("defects.txt", content, |path| defects::read(path, SIZE))?.pixels;
     assert!(pixels.is_sorted_by(|left, right| left < right));
     let marks: Vec<_> = (0..SIZE.area()).map(|pixel| if pixels.contains(&pixel) { "x" } else { "." }).collect();
     Ok(marks.chunks(SIZE.width).map(<[_]>::concat).collect::<Vec<_>>().join(" "))
@@ -18,6 +18,12 @@ fn rectangles_are_clipped_to_the_frame() {
     for content in saved_forms("1 0 2 1\n2\t0 1 2 # overlaps\n4, 3, 100, 100\n-1 2 2 1\n50 0 1 1\n") {
         assert_eq!(picture(content).unwrap(), ".xx... ..x... x..... ....xx");
     }
+}
+
+#[test]
+fn defects_wholly_outside_the_frame_are_counted() {
+    let list = read_as("defects.txt", "5 3 9 9\n6 0 1 1\n0 -2 1 2\n1 1 0 0", |path| defects::read(path, SIZE));
+    assert_eq!(list.unwrap(), defects::DefectList { pixels: vec![23], outside: 2 });
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use nilas_formats::text::relion::{
-    AccumulatedMotion, CorrectedRow, CtfRow, EerSampling, ListedInput, MotionFile, MovieRow, OpticsGroup,
+    AccumulatedMotion, CorrectedRow, CtfRow, EerSampling, ListedGroup, ListedInput, MotionFile, MovieRow, OpticsGroup,
     read_input_list, write_corrected, write_ctf, write_movies,
 };
 use nilas_formats::text::star::StarFile;
@@ -41,7 +41,7 @@ fn numbers(text: &str, block: &str, label: &str) -> Vec<f64> {
 
 fn krios() -> OpticsGroup {
     OpticsGroup {
-        name: None,
+        listed: ListedGroup::default(),
         original_size: Size::new(64, 48),
         original_pixel_size_a: 0.5,
         voltage_kv: 300.0,
@@ -59,7 +59,7 @@ fn rows_take_the_optics_of_their_group() {
         voltage_kv: Some(200.0),
         cs_mm: Some(1.4),
         amplitude_contrast: Some(0.07),
-        optics_group_name: Some("glacios".into()),
+        group: ListedGroup { name: Some("glacios".into()), number: Some(4), ..ListedGroup::default() },
         pre_exposure: Some(1.5),
     };
     for content in saved_forms(MOVIES) {
@@ -102,16 +102,31 @@ fn a_list_that_makes_no_sense_is_refused() {
 
 #[test]
 fn different_optics_get_their_own_groups_and_names() {
-    let named = OpticsGroup { name: Some("grid A".into()), ..krios() };
+    let named =
+        OpticsGroup { listed: ListedGroup { name: Some("grid A".into()), ..ListedGroup::default() }, ..krios() };
     let larger = OpticsGroup { original_size: Size::square(128), ..named.clone() };
     let finer = OpticsGroup { original_pixel_size_a: 0.25, ..krios() };
     let rows = [named.clone(), finer, named, larger].map(|optics| MovieRow { movie: "a b.tif".into(), optics });
     let text = written(|path| write_movies(path, &rows)).unwrap();
     assert_eq!(numbers(&text, "movies", "rlnOpticsGroup"), [1.0, 2.0, 1.0, 3.0]);
     let listed = read(text).unwrap();
-    let names: Vec<_> = listed.iter().flat_map(|row| row.optics_group_name.as_deref()).collect();
+    let names: Vec<_> = listed.iter().flat_map(|row| row.group.name.as_deref()).collect();
     assert_eq!(names, ["grid A", "opticsGroup2", "grid A", "grid A_3"]);
     assert_eq!((listed[1].path.to_str(), listed[1].pixel_size_a), (Some("a b.tif"), Some(0.25)));
+}
+
+#[test]
+fn listed_groups_keep_their_numbers_and_other_columns() {
+    let list = (MOVIES.replace("_rlnAmplitudeContrast", "_rlnAmplitudeContrast\n_rlnMtfFileName\n_rlnMagMat00"))
+        .replace("0.07", "0.07 'my mtf.star' 1.01")
+        .replace("2.7 0.1", "2.7 0.1 k3.star 0.99");
+    let mut groups: Vec<_> = read(list).unwrap().into_iter().rev().map(|row| row.group).collect();
+    groups.push(ListedGroup::default());
+    let row = |listed| MovieRow { movie: "a.tif".into(), optics: OpticsGroup { listed, ..krios() } };
+    let text = written(|path| write_movies(path, &groups.iter().cloned().map(row).collect::<Vec<_>>())).unwrap();
+    assert_eq!(numbers(&text, "movies", "rlnOpticsGroup"), [4.0, 2.0, 1.0]);
+    assert_eq!(numbers(&text, "optics", "rlnMagMat00"), [1.0, 0.99, 1.01]);
+    assert_eq!(read(text).unwrap()[0].group, groups[0]);
 }
 
 #[test]
@@ -140,6 +155,7 @@ fn micrograph_lists_give_the_binned_pixel() {
         assert_eq!(numbers(&text, "optics", "rlnMicrographOriginalPixelSize"), [0.5]);
         let row = read(text).unwrap().remove(0);
         assert_eq!((row.path.as_path(), row.is_movie, row.pixel_size_a), (micrograph, false, Some(1.0)));
+        assert_eq!(row.group.binning, Some(2.0));
     }
 }
 

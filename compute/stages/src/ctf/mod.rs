@@ -85,7 +85,7 @@ pub enum NoFit {
     NoRings,
     #[error("the Thon rings do not settle the defocus")]
     Ambiguous,
-    #[error("the Thon rings show a phase shift, as from a phase plate")]
+    #[error("the Thon rings show a phase shift, from a phase plate or a wrong pixel size, voltage or Cs")]
     PhaseShifted,
     #[error("the Thon rings show overfocus")]
     Overfocus,

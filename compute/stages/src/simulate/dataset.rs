@@ -143,7 +143,7 @@ fn mdoc(recipe: &Recipe) -> String {
 
 fn write_list(path: &Path, recipe: &Recipe, movies: Vec<PathBuf>) -> Result<()> {
     let optics = OpticsGroup {
-        name: None,
+        listed: Default::default(),
         original_size: recipe.size,
         original_pixel_size_a: recipe.pixel_size_a,
         voltage_kv: recipe.optics.voltage_kv,

@@ -115,7 +115,11 @@ impl DefectMap {
         let (_, mut map) = read_single_image(path, "defect map")?;
         let resizing = resizing(map.size, movie_size, "defect map", path)?;
         map.pixels.iter_mut().for_each(|value| *value = f32::from(*value == 0.0));
-        Ok(Self { defects: zeros_of(&resized(map, resizing, movie_size)), resizing })
+        let defects = zeros_of(&resized(map, resizing, movie_size));
+        if 2 * defects.len() > movie_size.area() {
+            return Err(Cause::invalid("the defect map marks most pixels as bad: good ones must be 0").at(path));
+        }
+        Ok(Self { defects, resizing })
     }
 }
 

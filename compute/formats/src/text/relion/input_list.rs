@@ -4,12 +4,31 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use super::ListedGroup;
 use crate::text::star::{Block, Column, StarFile};
 use crate::{Cause, Result};
 
 const MOVIE: &str = "rlnMicrographMovieName";
 const MICROGRAPH: &str = "rlnMicrographName";
 const GROUP: &str = "rlnOpticsGroup";
+/// The columns of an optics table that are read here, or that describe images which Nilas makes anew.
+const NOT_PASSED_ON: [&str; 13] = [
+    GROUP,
+    "rlnOpticsGroupName",
+    "rlnMicrographOriginalPixelSize",
+    "rlnMicrographPixelSize",
+    "rlnDetectorPixelSize",
+    "rlnMagnification",
+    "rlnVoltage",
+    "rlnSphericalAberration",
+    "rlnAmplitudeContrast",
+    "rlnImagePixelSize",
+    "rlnImageSize",
+    "rlnImageDimensionality",
+    "rlnCtfDataAreCtfPremultiplied",
+];
+/// The further optics that a list with no optics table may have in its rows.
+const OPTICS_IN_ROWS: [&str; 3] = ["rlnMtfFileName", "rlnBeamTiltX", "rlnBeamTiltY"];
 
 /// The values that a label may take, and the words for them.
 type Rule = (RangeInclusive<f64>, &'static str);
@@ -29,7 +48,7 @@ pub struct ListedInput {
     pub voltage_kv: Option<f64>,
     pub cs_mm: Option<f64>,
     pub amplitude_contrast: Option<f64>,
-    pub optics_group_name: Option<String>,
+    pub group: ListedGroup,
     /// In e/Å².
     pub pre_exposure: Option<f64>,
 }
@@ -92,8 +111,25 @@ impl Entry<'_> {
             voltage_kv: self.number("rlnVoltage", POSITIVE)?,
             cs_mm: self.number("rlnSphericalAberration", ANY)?,
             amplitude_contrast: self.number("rlnAmplitudeContrast", FRACTION)?,
-            optics_group_name: self.find("rlnOpticsGroupName").map(|(column, row)| column.text(row).to_owned()),
+            group: self.listed_group(is_movie)?,
             pre_exposure: self.number("rlnMicrographPreExposure", NOT_NEGATIVE)?,
+        })
+    }
+
+    fn listed_group(&self, is_movie: bool) -> Result<ListedGroup> {
+        let text = |label: &str| self.find(label).map(|(column, row)| column.text(row).to_owned());
+        let is_passed_on = |label: &&str| !NOT_PASSED_ON.iter().any(|known| known.eq_ignore_ascii_case(label));
+        let labels: Vec<_> = match self.group {
+            Some((optics, _)) => optics.labels().iter().map(String::as_str).filter(is_passed_on).collect(),
+            None => OPTICS_IN_ROWS.to_vec(),
+        };
+        let number = self.find(GROUP).map(|(column, row)| column.integer(row)).transpose()?;
+        let of_movie = self.number("rlnMicrographOriginalPixelSize", POSITIVE)?.filter(|_| !is_movie);
+        Ok(ListedGroup {
+            name: text("rlnOpticsGroupName"),
+            number: number.and_then(|number| number.try_into().ok()).filter(|&number| number > 0),
+            binning: self.pixel_size_a(is_movie)?.zip(of_movie).map(|(own, of_movie)| own / of_movie),
+            others: labels.into_iter().filter_map(|label| Some((label.to_owned(), text(label)?))).collect(),
         })
     }
 

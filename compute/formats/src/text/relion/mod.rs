@@ -5,10 +5,11 @@
 mod input_list;
 mod lists;
 mod motion;
+mod optics;
 
 pub use input_list::{ListedInput, read_input_list};
 pub use lists::{
-    CorrectedRow, CtfRow, MovieRow, OpticsGroup, ParticleStack, write_corrected, write_ctf, write_movies,
-    write_particles,
+    CorrectedRow, CtfRow, MovieRow, ParticleStack, write_corrected, write_ctf, write_movies, write_particles,
 };
 pub use motion::{AccumulatedMotion, EerSampling, MotionFile};
+pub use optics::{ListedGroup, OpticsGroup};

@@ -1,0 +1,88 @@
+//! The devices' threads, and what happens when a GPU fails.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use nilas_kernels::{Device, open_device};
+
+use super::{Report, Shared, worker};
+use crate::Error;
+use crate::devices::CPU;
+
+/// One failure may be a movie that is too large for the card. This many in a row are the card.
+const MOST_FAILURES_IN_A_ROW: usize = 3;
+
+pub(super) struct Crew {
+    shared: Arc<Shared>,
+    /// By the id of each device that has a thread.
+    failures_in_a_row: HashMap<String, usize>,
+}
+
+impl Crew {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, failures_in_a_row: HashMap::new() }
+    }
+
+    pub fn is_at_work(&self) -> bool {
+        !self.failures_in_a_row.is_empty()
+    }
+
+    pub fn add(&mut self, device: Arc<dyn Device>) {
+        self.launch(device.info().id.clone(), move || Ok(device));
+    }
+
+    pub fn switch(&mut self, id: &str, on: bool) {
+        self.shared.queue.switch(id, on);
+        if on {
+            self.open(id);
+        }
+    }
+
+    pub fn note_end(&mut self, id: &str) {
+        self.failures_in_a_row.remove(id);
+    }
+
+    pub fn note_success(&mut self, id: &str) {
+        self.failures_in_a_row.get_mut(id).map(std::mem::take);
+    }
+
+    /// Has the CPU stand by for what this GPU failed at, and take its place if it keeps failing and is the last.
+    pub fn note_failure(&mut self, id: &str, error: &Error) {
+        self.shared.warn(format!("{error}; the CPU redoes what it was working on"));
+        if !self.failures_in_a_row.contains_key(CPU) {
+            self.shared.queue.switch(CPU, false);
+            self.open(CPU);
+        }
+        let Some(failures) = self.failures_in_a_row.get_mut(id) else { return };
+        *failures += 1;
+        if *failures >= MOST_FAILURES_IN_A_ROW {
+            self.shared.warn(format!("{id} keeps failing, and gets no more work"));
+            self.switch(id, false);
+            if !self.failures_in_a_row.keys().any(|id| self.shared.queue.is_on(id)) {
+                self.switch(CPU, true);
+            }
+        }
+    }
+
+    fn open(&mut self, id: &str) {
+        if !self.failures_in_a_row.contains_key(id) {
+            let (own_id, options) = (id.to_owned(), self.shared.device_options());
+            self.launch(id.to_owned(), move || open_device(&own_id, &options));
+        }
+    }
+
+    fn launch(&mut self, id: String, open: impl FnOnce() -> nilas_kernels::Result<Arc<dyn Device>> + Send + 'static) {
+        self.failures_in_a_row.insert(id.clone(), 0);
+        let shared = self.shared.clone();
+        std::thread::spawn(move || {
+            match open() {
+                Ok(device) => {
+                    shared.devices().push(device.clone());
+                    worker::work(&shared, device.as_ref());
+                }
+                Err(error) => shared.warn(error.to_string()),
+            }
+            shared.report(Report::DeviceEnded(id));
+        });
+    }
+}

@@ -1,0 +1,72 @@
+//! A GPU that fails costs time, and no result.
+
+use std::sync::Arc;
+
+use nilas_formats::{Image, Movie, Size};
+use nilas_kernels::cpu::fft::Spectrum;
+use nilas_kernels::matching::{Match, Templates};
+use nilas_kernels::{Device, DeviceInfo, DeviceKind, Error, LoadedMovie, Result};
+use nilas_session::{Event, Layers, Plan, Request, Session, WorkingFolder};
+use nilas_stages::simulate::{Recipe, write_dataset};
+
+struct LostGpu(DeviceInfo);
+
+fn lost<T>() -> Result<T> {
+    Err(Error::Failed { device: "the card".to_owned(), cause: "it was lost".to_owned() })
+}
+
+impl Device for LostGpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.0
+    }
+
+    fn memory_in_use_bytes(&self) -> u64 {
+        0
+    }
+
+    fn load_movie<'a>(&'a self, _: &'a Movie, _: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>> {
+        lost()
+    }
+
+    fn spectrum(&self, _: &Image) -> Result<Spectrum> {
+        lost()
+    }
+
+    fn resample(&self, _: &Image, _: Size) -> Result<Image> {
+        lost()
+    }
+
+    fn match_templates(&self, _: &Image, _: &Templates) -> Result<Vec<Match>> {
+        lost()
+    }
+
+    fn cut_boxes(&self, _: &Image, _: &[[i32; 2]], _: usize, _: usize) -> Result<Vec<Image>> {
+        lost()
+    }
+
+    fn mean_power_spectrum(&self, _: &Image, _: usize, _: &[[usize; 2]]) -> Result<Image> {
+        lost()
+    }
+}
+
+#[test]
+fn the_cpu_redoes_the_movies_of_a_lost_gpu_and_then_takes_its_place() {
+    let root = tempfile::tempdir().unwrap();
+    write_dataset(&Recipe { size: Size::square(128), frames: 4, ..Recipe::default() }, 12, root.path(), |_| ())
+        .unwrap();
+    let working_folder = WorkingFolder::new(root.path()).unwrap();
+    let request =
+        Request { working_folder, inputs: vec!["Movies".into()], out: "out".into(), settings: Layers::default() };
+    let (id, name, backend) = ("gpu0".to_owned(), String::new(), String::new());
+    let gpu = LostGpu(DeviceInfo { id, name, kind: DeviceKind::DiscreteGpu, backend, memory_bytes: None });
+
+    let (sender, events) = std::sync::mpsc::channel();
+    let tell = move |event| sender.send(event).unwrap();
+    let ending = Session::start_on(vec![Arc::new(gpu)], Plan::new(&request).unwrap(), tell).unwrap().wait();
+
+    assert!(ending.fault.is_none());
+    assert_eq!((ending.status.done, ending.status.devices[0].id.as_str()), (12, "cpu"));
+    let warnings = events.iter().filter_map(|event| if let Event::Warning(text) = event { Some(text) } else { None });
+    let warnings = warnings.collect::<Vec<_>>().join("\n");
+    assert!(warnings.contains("it was lost; the CPU redoes") && warnings.contains("gpu0 keeps failing"), "{warnings}");
+}
