@@ -1,5 +1,6 @@
 //! `nilas select`.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -35,14 +36,20 @@ impl Arguments {
         let ledger = Ledger::read(&folder)?;
         let mut selection = ledger.selection.clone();
         selection.accept = self.accept.unwrap_or(selection.accept);
+        let known = by_name_and_input(&ledger);
+        let find = |name: &String| {
+            let unknown =
+                || format!("{name}: no micrograph that is done has this name; `nilas status --json` lists them");
+            known.get(Path::new(name.strip_prefix("./").unwrap_or(name))).copied().with_context(unknown)
+        };
         for name in self.forget.iter().chain(&self.keep).chain(&self.reject) {
-            selection.forget(&find(&ledger, name)?.0.name);
+            selection.forget(&find(name)?.0.name);
         }
         for name in &self.reject {
-            selection.reject.insert(find(&ledger, name)?.0.name.clone());
+            selection.reject.insert(find(name)?.0.name.clone());
         }
         for name in &self.keep {
-            let (record, results) = find(&ledger, name)?;
+            let (record, results) = find(name)?;
             ensure!(!selection.reject.contains(&record.name), "{name}: give it to --keep or to --reject, not both");
             ensure!(Selection::can_accept(results), "{name}: it has no signal or no CTF fit, and cannot be kept");
             selection.keep.insert(record.name.clone());
@@ -54,9 +61,10 @@ impl Arguments {
     }
 }
 
-fn find<'a>(ledger: &'a Ledger, name: &str) -> anyhow::Result<(&'a Record, &'a Results)> {
-    let found = ledger.done().find(|(record, _)| record.name == name || record.input == Path::new(name));
-    found.with_context(|| format!("{name}: no micrograph that is done has this name; `nilas status --json` lists them"))
+/// Where one input's path is another's name, as with `a.mrc` and `a.mrc.tif`, the name wins.
+fn by_name_and_input(ledger: &Ledger) -> HashMap<&Path, (&Record, &Results)> {
+    let by_input = ledger.done().map(|done| (done.0.input.as_path(), done));
+    by_input.chain(ledger.done().map(|done| (Path::new(&done.0.name), done))).collect()
 }
 
 fn describe(ledger: &Ledger, selection: &Selection) -> String {

@@ -1,13 +1,14 @@
 //! The window as a whole: what is open, which page shows, and closing.
 
 use std::path::PathBuf;
+use std::thread::JoinHandle;
 
 use egui::{CentralPanel, Context, Frame, Panel, Theme, Ui, ViewportCommand};
 use nilas_session::Command;
 
 use crate::pages::{Page, Pages, Start};
 use crate::preferences::Preferences;
-use crate::project::{Notice, Opener, Opening, Project};
+use crate::project::{Notice, Opener, Opening, Origin, Project};
 use crate::theme::{self, GAP, palette};
 use crate::{bars, keys};
 
@@ -20,18 +21,28 @@ pub struct App {
     open: Option<(Project, Pages)>,
     notice: Option<Notice>,
     is_closing: bool,
+    /// Threads on which projects that are no longer shown store their last edits.
+    leaving: Vec<JoinHandle<()>>,
 }
 
 impl App {
     /// `home` holds the preferences, and the demos that are started from the window.
     pub fn new(home: PathBuf, opening: Option<Opening>) -> Self {
         let (preferences, start) = (Preferences::load(&home), Start::new(home));
-        Self { preferences, start, asked: opening, opener: None, open: None, notice: None, is_closing: false }
+        let (opener, open, notice, is_closing, leaving) = Default::default();
+        Self { preferences, start, asked: opening, opener, open, notice, is_closing, leaving }
     }
 
     /// Once, before the first frame.
     pub fn install_style(context: &Context) {
         theme::install(context);
+    }
+
+    /// Takes in what other threads have to tell. It comes before each frame, and also while the window is hidden, so
+    /// that the events of a long run do not pile up.
+    pub fn catch_up(&mut self, context: &Context) {
+        self.poll(context);
+        self.close_gently(context);
     }
 
     /// One frame.
@@ -67,11 +78,14 @@ impl App {
         if let Some(dark) = self.preferences.remembered.dark {
             context.set_theme(Theme::from_dark_mode(dark));
         }
+        match context.cumulative_pass_nr() {
+            0 => context.set_zoom_factor(self.preferences.remembered.zoom.unwrap_or(1.0).clamp(0.5, 4.0)),
+            _ => self.preferences.note_zoom(context.zoom_factor()),
+        }
         let dropped: Vec<_> = context.input(|it| it.raw.dropped_files.iter().map(|file| file.path().into()).collect());
         if let Some(opening) = self.asked.take().or((!dropped.is_empty()).then_some(Opening::Paths(dropped))) {
             self.open(context, opening);
         }
-        self.poll(context);
     }
 
     fn open(&mut self, context: &Context, opening: Opening) {
@@ -88,9 +102,13 @@ impl App {
             match opened {
                 Ok(_) if self.is_running() => {}
                 Ok(opened) => {
-                    let is_new = opened.folder.is_none() && !opened.starts_at_once;
+                    let name = opened.request.out.file_name().unwrap_or_default().display();
+                    context.send_viewport_cmd(ViewportCommand::Title(format!("Nilas: {name}")));
+                    let is_new = opened.origin == Origin::NewInputs;
                     let pages = Pages::new(if is_new { Page::Settings } else { Page::Overview });
-                    self.open = Some((Project::new(context, opened), pages));
+                    if let Some((old, _)) = self.open.replace((Project::new(context, opened), pages)) {
+                        self.leaving.push(std::thread::spawn(move || drop(old)));
+                    }
                 }
                 Err(error) => {
                     self.start.fault = Some(error.to_string());
@@ -126,11 +144,15 @@ impl App {
     }
 }
 
+impl Drop for App {
+    fn drop(&mut self) {
+        self.leaving.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
 impl eframe::App for App {
-    /// Runs while the window is hidden too, so that the events of a long run do not pile up.
     fn logic(&mut self, context: &Context, _: &mut eframe::Frame) {
-        self.poll(context);
-        self.close_gently(context);
+        self.catch_up(context);
     }
 
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {

@@ -7,20 +7,39 @@ use egui::Context;
 /// Sends to the window, and wakes it.
 pub struct Postbox<T> {
     sender: mpsc::Sender<T>,
-    context: Context,
+    /// Dropped after the sender, so that the window also learns of a thread's end, even by a panic.
+    alarm: Alarm,
+}
+
+struct Alarm(Context);
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        self.0.request_repaint();
+    }
 }
 
 impl<T> Postbox<T> {
     /// The window may have lost interest, which is no fault.
     pub fn send(&self, message: T) {
         self.sender.send(message).ok();
-        self.context.request_repaint();
+        self.alarm.0.request_repaint();
     }
 }
 
 pub fn postbox<T>(context: &Context) -> (Postbox<T>, Receiver<T>) {
     let (sender, receiver) = mpsc::channel();
-    (Postbox { sender, context: context.clone() }, receiver)
+    (Postbox { sender, alarm: Alarm(context.clone()) }, receiver)
+}
+
+/// The next message. A thread that has ended without its last word has panicked, and `if_ended` speaks for it.
+pub fn next<T>(receiver: &Receiver<T>, if_ended: impl FnOnce(String) -> T) -> Option<T> {
+    match receiver.try_recv() {
+        Err(TryRecvError::Disconnected) => {
+            Some(if_ended("Nilas met a fault of its own; the terminal says more".into()))
+        }
+        message => message.ok(),
+    }
 }
 
 /// Starts a thread that reports as it goes.

@@ -8,7 +8,8 @@ use crate::pages::{Page, Pages};
 use crate::preferences::Preferences;
 use crate::project::{Notice, Phase, Project, Run, Verdict};
 use crate::theme::{GAP, palette, strong};
-use crate::widgets::{at_right, choice, grouped, logo, note, primary_button, progress_bar, title};
+use crate::widgets::{at_right, choice, logo, note, primary_button, progress_bar, title};
+use crate::words::{duration, grouped};
 
 pub fn top(ui: &mut Ui, mut open: Option<&mut (Project, Pages)>, preferences: &mut Preferences) {
     ui.horizontal_centered(|ui| {
@@ -73,13 +74,9 @@ fn export_menu(ui: &mut Ui, project: &mut Project) {
 /// From right to left.
 fn run_controls(ui: &mut Ui, project: &mut Project, pages: &mut Pages) {
     let Some(run) = &mut project.run else {
-        let can_start = project.form.is_ready() && !pages.devices.is_benchmarking();
-        let start = ui.add_enabled(can_start, primary_button(ui, "Start"));
+        let start = ui.add_enabled(pages.can_start(project), primary_button(ui, "Start"));
         if start.on_disabled_hover_text("The settings are not complete, or a benchmark is running.").clicked() {
-            project.start(ui.ctx());
-            if pages.page != Page::Devices {
-                pages.page = Page::Overview;
-            }
+            pages.start(ui.ctx(), project);
         }
         return;
     };
@@ -106,22 +103,15 @@ fn describe(run: &Run) -> String {
     }
 }
 
-fn duration(seconds: f64) -> String {
-    match (seconds / 60.0).round() as u64 {
-        0..=1 => format!("{seconds:.0} s"),
-        minutes @ 2..60 => format!("{minutes} min"),
-        minutes => format!("{} h {} min", minutes / 60, minutes % 60),
-    }
-}
-
 pub fn bottom(ui: &mut Ui, project: Option<&Project>, notice: &mut Option<Notice>) {
     ui.horizontal_centered(|ui| {
         at_right(ui, |ui| {
             note(ui, concat!("Nilas ", env!("CARGO_PKG_VERSION")));
-            let (text, colour) = match (&notice, project.and_then(Project::folder)) {
+            let results = project.and_then(Project::folder).map(|it| format!("Results in {}", it.path().display()));
+            let (text, colour) = match (&notice, results) {
                 (Some(Notice::Done(text)), _) => (text.clone(), palette(ui).text),
                 (Some(Notice::Fault(text)), _) => (text.clone(), palette(ui).failed),
-                (None, Some(folder)) => (format!("Results in {}", folder.path().display()), palette(ui).weak),
+                (None, Some(results)) => (results, palette(ui).weak),
                 (None, None) => return,
             };
             ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
@@ -132,15 +122,4 @@ pub fn bottom(ui: &mut Ui, project: Option<&Project>, notice: &mut Option<Notice
     // Good news gives way at the next press above the bar. A fault stays until other news comes.
     let is_dismissed = ui.input(|input| input.pointer.any_pressed()) && !ui.ui_contains_pointer();
     notice.take_if(|notice| is_dismissed && matches!(notice, Notice::Done(_)));
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn time_and_counts_read_naturally() {
-        assert_eq!([45.0, 150.0, 3590.0, 7500.0].map(duration), ["45 s", "3 min", "1 h 0 min", "2 h 5 min"]);
-        assert_eq!([999, 20_004, 1_000_000].map(grouped), ["999", "20,004", "1,000,000"]);
-    }
 }

@@ -1,20 +1,23 @@
 //! The keyboard.
 
-use egui::{Context, Key};
+use egui::{Context, Event, Key};
 
 use crate::pages::{Page, Pages};
 use crate::project::Project;
 
-pub const HELP: [(&str, &str); 12] = [
+pub const HELP: [(&str, &str); 15] = [
     ("1 to 5", "Go to a page"),
+    ("Ctrl + Enter", "Start"),
     ("← → ↑ ↓", "Choose a micrograph"),
     ("Home, End", "The first, the last"),
     ("Enter, Esc", "Look at it; back to the overview"),
     ("X", "Reject it, or accept it again"),
     ("V", "The next version of the picture"),
     ("W, T, R", "Wipe, motion tracks, ruler"),
+    ("C", "The CTF fit at full size"),
     ("Space", "Play the frames"),
     ("+, −, F", "Zoom in, zoom out, fit"),
+    ("S", "Save the view as PNG"),
     ("Tab", "Move among the controls"),
     ("Ctrl + wheel", "Zoom the plots; a double click undoes it"),
     ("Ctrl +, Ctrl −", "Make the whole window larger or smaller"),
@@ -22,41 +25,59 @@ pub const HELP: [(&str, &str); 12] = [
 
 const PAGE_KEYS: [Key; 5] = [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5];
 
-/// Never while the user types. Keys that work a control are left to it while one has the focus.
+/// In the order in which they were pressed, as a slow frame may bring several. There are none while the user types,
+/// and keys that work a control are left to it while one has the focus. Only moving and zooming repeat.
+fn strokes(context: &Context) -> Vec<Key> {
+    use Key::{ArrowDown, ArrowLeft, ArrowRight, ArrowUp, Enter, Equals, Minus, Plus, Space};
+    let (is_typing, has_focus) = (context.text_edit_focused(), context.memory(|it| it.focused().is_some()));
+    let stroke = |event: &Event| {
+        let &Event::Key { key, pressed: true, repeat, modifiers, .. } = event else { return None };
+        let is_arrow = matches!(key, ArrowDown | ArrowLeft | ArrowRight | ArrowUp);
+        let is_taken = is_typing || modifiers.command || (has_focus && (is_arrow || matches!(key, Enter | Space)));
+        (!is_taken && (!repeat || is_arrow || matches!(key, Plus | Equals | Minus))).then_some(key)
+    };
+    context.input(|input| input.events.iter().filter_map(stroke).collect())
+}
+
 pub fn pressed(context: &Context, key: Key) -> bool {
-    use Key::{ArrowDown, ArrowLeft, ArrowRight, ArrowUp, Enter, Space};
-    let works_controls = matches!(key, ArrowDown | ArrowLeft | ArrowRight | ArrowUp | Enter | Space);
-    let is_taken = context.text_edit_focused() || (works_controls && context.memory(|it| it.focused().is_some()));
-    !is_taken && context.input(|input| input.key_pressed(key) && !input.modifiers.command)
+    strokes(context).contains(&key)
 }
 
 pub fn obey(context: &Context, project: &mut Project, pages: &mut Pages) {
-    if let Some((_, page)) = PAGE_KEYS.into_iter().zip(Page::TABS).find(|(key, _)| pressed(context, *key)) {
-        pages.page = page;
-    }
-    // The Enter that ends an entry in a field is not meant for the page.
+    // The Enter or Esc that ends an entry in a field is not meant for the page.
     let was_typing = std::mem::replace(&mut pages.is_typing, context.text_edit_focused());
-    if was_typing || !matches!(pages.page, Page::Overview | Page::Micrograph) {
-        return;
+    if context.input(|input| input.modifiers.command && input.key_pressed(Key::Enter)) && pages.can_start(project) {
+        pages.start(context, project);
     }
-    let line = pages.browser.columns as isize;
-    let steps = [
-        (Key::ArrowLeft, -1),
-        (Key::ArrowRight, 1),
-        (Key::ArrowUp, -line),
-        (Key::ArrowDown, line),
-        (Key::Home, isize::MIN),
-        (Key::End, isize::MAX),
-    ];
-    for (_, step) in steps.into_iter().filter(|(key, _)| pressed(context, *key)) {
-        pages.browser.step(&project.collection, step);
+    for key in strokes(context).into_iter().filter(|_| !was_typing) {
+        if let Some((_, page)) = PAGE_KEYS.into_iter().zip(Page::TABS).find(|(own, _)| *own == key) {
+            pages.page = page;
+        } else if matches!(pages.page, Page::Overview | Page::Micrograph) {
+            browse(key, project, pages);
+        }
+        context.request_repaint();
     }
-    if pressed(context, Key::Enter) {
-        pages.page = Page::Micrograph;
-    } else if pressed(context, Key::Escape) {
-        pages.page = Page::Overview;
-    }
-    if let (true, Some(index)) = (pressed(context, Key::X), pages.browser.current(&project.collection)) {
-        project.flip_verdict(index);
+}
+
+fn browse(key: Key, project: &mut Project, pages: &mut Pages) {
+    let (browser, collection) = (&mut pages.browser, &project.collection);
+    let line = browser.columns as isize;
+    match key {
+        Key::ArrowLeft => browser.step(collection, -1),
+        Key::ArrowRight => browser.step(collection, 1),
+        Key::ArrowUp => browser.step(collection, -line),
+        Key::ArrowDown => browser.step(collection, line),
+        Key::Home => browser.step(collection, isize::MIN),
+        Key::End => browser.step(collection, isize::MAX),
+        Key::Enter => pages.page = Page::Micrograph,
+        Key::Escape => pages.page = Page::Overview,
+        Key::X => {
+            if let Some(index) = browser.current(collection) {
+                // It stays the chosen one even if it leaves the list, so that X again undoes it.
+                browser.choose(collection, index);
+                project.flip_verdict(index);
+            }
+        }
+        _ => {}
     }
 }

@@ -9,13 +9,17 @@ mod background;
 mod bars;
 mod figures;
 mod keys;
+mod marks;
 mod pages;
+mod paths;
+mod plots;
 mod preferences;
 mod project;
 mod theme;
 mod thumbnails;
 mod viewer;
 mod widgets;
+mod words;
 
 pub use app::App;
 pub use project::Opening;

@@ -15,6 +15,8 @@ pub struct Remembered {
     pub recent: Vec<PathBuf>,
     /// `None` follows the system.
     pub dark: Option<bool>,
+    /// Of the whole window, on top of the system's scale.
+    pub zoom: Option<f32>,
 }
 
 pub struct Preferences {
@@ -50,6 +52,13 @@ impl Preferences {
     pub fn set_dark(&mut self, dark: bool) {
         self.remembered.dark = Some(dark);
         self.save();
+    }
+
+    pub fn note_zoom(&mut self, zoom: f32) {
+        if self.remembered.zoom.unwrap_or(1.0) != zoom {
+            self.remembered.zoom = Some(zoom);
+            self.save();
+        }
     }
 
     fn save(&self) {

@@ -1,7 +1,7 @@
 //! Textures for the thumbnails that are on the screen, and a bounded number of those that were.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, TryRecvError};
 
 use egui::{ColorImage, Context, TextureHandle, TextureOptions};
@@ -13,9 +13,11 @@ use crate::background::spawn;
 const MOST_KEPT: usize = 600;
 /// Small, so that little is loaded which has been scrolled past.
 const BATCH: usize = 16;
+/// A thumbnail is averaged down to a multiple of this, as a texture that is drawn much smaller would show mere noise.
+const WIDTH_STEP_PX: usize = 32;
 
-/// The file, and the run that wrote it.
-type Key = (PathBuf, u32);
+/// The file, the run that wrote it, and the width in pixels.
+type Key = (PathBuf, u32, usize);
 /// `None` if the file cannot be read, as when the cache has been deleted.
 type Thumbnail = Option<TextureHandle>;
 
@@ -29,8 +31,9 @@ pub struct Thumbnails {
 }
 
 impl Thumbnails {
-    pub fn get(&mut self, folder: &ResultsFolder, record: &Record) -> Option<&TextureHandle> {
-        let key = (folder.output(Output::Thumbnail, &record.name), record.run);
+    pub fn get(&mut self, folder: &ResultsFolder, record: &Record, width_px: f32) -> Option<&TextureHandle> {
+        let width = (width_px as usize).max(1).next_multiple_of(WIDTH_STEP_PX);
+        let key = (folder.output(Output::Thumbnail, &record.name), record.run, width);
         let Some((thumbnail, last_drawn)) = self.kept.get_mut(&key) else {
             self.wanted.push(key);
             return None;
@@ -52,7 +55,7 @@ impl Thumbnails {
             None => {
                 wanted.truncate(BATCH);
                 let textures = context.clone();
-                let with_texture = move |key: Key| (key.clone(), load(&textures, &key.0));
+                let with_texture = move |key: Key| (key.clone(), load(&textures, &key));
                 self.loading = Some(spawn(context, |it| it.send(wanted.into_iter().map(with_texture).collect())));
             }
         }
@@ -63,8 +66,8 @@ impl Thumbnails {
     }
 }
 
-fn load(context: &Context, path: &Path) -> Thumbnail {
-    let (size, greys) = read_greys(path).ok()?;
+fn load(context: &Context, (path, _, width): &Key) -> Thumbnail {
+    let (size, greys) = read_greys(path, *width).ok()?;
     let image = ColorImage::from_gray([size.width, size.height], &greys);
     Some(context.load_texture("thumbnail", image, TextureOptions::LINEAR))
 }

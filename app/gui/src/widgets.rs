@@ -2,13 +2,11 @@
 
 use egui::text::{LayoutJob, TextWrapping};
 use egui::{
-    Align, Align2, Button, Color32, FontId, Frame, Layout, Margin, Painter, Pos2, Rect, Response, RichText, Role,
-    Sense, Shape, Stroke, StrokeKind, Ui, UiBuilder, Vec2, WidgetInfo, pos2, vec2,
+    Align, Align2, Atom, Button, Color32, FontId, Frame, Layout, Margin, Painter, Pos2, Rect, Response, RichText, Role,
+    Sense, StrokeKind, Ui, UiBuilder, Vec2, WidgetInfo, pos2, vec2,
 };
-use egui_plot::{AxisHints, Plot};
 
-use crate::project::Verdict;
-use crate::theme::{CONTROL_HEIGHT, GAP, Palette, RADIUS, palette, regular, strong};
+use crate::theme::{CONTROL_HEIGHT, GAP, RADIUS, palette, regular, strong};
 
 pub const WHOLE_TEXTURE: Rect = Rect::from_min_max(Pos2::ZERO, pos2(1.0, 1.0));
 
@@ -67,7 +65,7 @@ pub fn note(ui: &mut Ui, text: impl Into<String>) {
 pub fn primary_button(ui: &Ui, text: &str) -> Button<'static> {
     let palette = palette(ui);
     let text = RichText::new(text).font(strong(13.0)).color(palette.card);
-    Button::new(text).fill(palette.accent).min_size(vec2(72.0, CONTROL_HEIGHT))
+    Button::new((Atom::grow(), text, Atom::grow())).gap(0.0).fill(palette.accent).min_size(vec2(72.0, CONTROL_HEIGHT))
 }
 
 pub fn badge(ui: &mut Ui, text: &str, colour: Color32) -> Response {
@@ -129,14 +127,19 @@ pub fn as_button(ui: &Ui, response: Response, is_chosen: bool, name: &str) -> Re
     response
 }
 
-/// True when it is flipped.
-pub fn switch(ui: &mut Ui, is_on: bool, name: &str) -> bool {
+/// Names something that is only painted.
+pub fn name_place(ui: &Ui, rect: Rect, name: &str) {
+    let response = ui.interact(rect, ui.scope_id().with("named"), Sense::hover());
+    response.widget_info(|| WidgetInfo::labeled(Role::Image, true, name));
+}
+
+pub fn switch(ui: &mut Ui, is_on: bool, name: &str) -> Response {
     let palette = palette(ui);
     let (rect, response) = ui.allocate_exact_size(vec2(36.0, 20.0), Sense::click());
     let travel = ui.ctx().animate_bool(response.id, is_on);
-    ui.painter().rect_filled(rect, 10, palette.border.lerp_to_gamma(palette.accent, travel));
+    ui.painter().rect_filled(rect, 10, palette.tint(palette.text).lerp_to_gamma(palette.accent, travel));
     ui.painter().circle_filled(rect.left_center() + vec2(10.0 + 16.0 * travel, 0.0), 7.5, Color32::WHITE);
-    as_button(ui, response, is_on, name).clicked()
+    as_button(ui, response, is_on, name)
 }
 
 pub fn progress_bar(ui: &mut Ui, width: f32, share: f32) {
@@ -153,6 +156,20 @@ pub fn paint_line(painter: &Painter, rect: Rect, text: &str, font: FontId, colou
     painter.galley(Align2::LEFT_CENTER.align_size_within_rect(galley.size(), rect).min, galley, colour);
 }
 
+/// Without its middle if it is too wide, as the files of a collection differ at the start or at the end.
+pub fn shortened(ui: &Ui, name: &str, font: &FontId, width: f32) -> String {
+    let width_of = |text: &str| ui.painter().layout_no_wrap(text.to_owned(), font.clone(), Color32::WHITE).size().x;
+    let (full_width, letters): (_, Vec<_>) = (width_of(name), name.chars().collect());
+    if full_width <= width {
+        return name.to_owned();
+    }
+    let keeping = |count: usize| -> String {
+        letters[..count / 2].iter().chain(&['…']).chain(&letters[letters.len() - count.div_ceil(2)..]).collect()
+    };
+    let most = (letters.len() as f32 * width / full_width) as usize;
+    (0..most).rev().map(keeping).find(|text| width_of(text) <= width).unwrap_or_default()
+}
+
 /// Thon rings.
 pub fn logo(ui: &mut Ui, side: f32) {
     let (rect, _) = ui.allocate_exact_size(Vec2::splat(side), Sense::hover());
@@ -160,67 +177,4 @@ pub fn logo(ui: &mut Ui, side: f32) {
     painter.circle_filled(rect.center(), side * 0.16, colour);
     painter.circle_stroke(rect.center(), side * 0.27, (side * 0.075, colour));
     painter.circle_stroke(rect.center(), side * 0.44, (side * 0.05, colour.gamma_multiply(0.55)));
-}
-
-/// A plot that only shows.
-pub fn still_plot<'a>(ui: &Ui, name: impl egui::AsIdSalt) -> Plot<'a> {
-    let plot = Plot::new(name).show_background(false).grid_color(palette(ui).border).min_size(Vec2::splat(20.0));
-    let plot = plot.allow_drag(false).allow_zoom(false).allow_scroll(false).allow_boxed_zoom(false);
-    plot.allow_axis_zoom_drag(false).show_x(false).show_y(false).sense(Sense::hover())
-}
-
-pub fn quiet_axis<'a>(ui: &Ui, axis: AxisHints<'a>) -> AxisHints<'a> {
-    axis.tick_label_color(palette(ui).weak).tick_label_font(regular(10.5))
-}
-
-/// The least of 1, 2 and 5 times a power of ten that is no less.
-pub fn round_step(least: f64) -> f64 {
-    let power = 10_f64.powf(least.log10().floor());
-    [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power).find(|&step| step >= least).unwrap_or(10.0 * power)
-}
-
-/// Such as "12,345".
-pub fn grouped(count: usize) -> String {
-    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
-}
-
-impl Verdict {
-    pub fn colour(self, palette: &Palette) -> Color32 {
-        match self {
-            Self::Accepted => palette.accent,
-            Self::Rejected => palette.rejected,
-            Self::Failed => palette.failed,
-            Self::Waiting => palette.weak,
-        }
-    }
-
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Accepted => "Accepted",
-            Self::Rejected => "Rejected",
-            Self::Failed => "Failed",
-            Self::Waiting => "Waiting",
-        }
-    }
-
-    /// A tick, a cross, a triangle or a ring.
-    pub fn paint_mark(self, ui: &Ui, centre: Pos2) {
-        let (painter, colour) = (ui.painter(), self.colour(palette(ui)));
-        let path = |points: &[[f32; 2]]| points.iter().map(|&offset| centre + Vec2::from(offset)).collect();
-        let stroke = Stroke::new(1.8, colour);
-        painter.add(match self {
-            Self::Accepted => Shape::line(path(&[[-4.5, 0.0], [-1.5, 3.2], [4.5, -3.8]]), stroke),
-            Self::Rejected => Shape::Vec(vec![
-                Shape::line(path(&[[-3.8, -3.8], [3.8, 3.8]]), stroke),
-                Shape::line(path(&[[-3.8, 3.8], [3.8, -3.8]]), stroke),
-            ]),
-            Self::Failed => Shape::convex_polygon(path(&[[0.0, -4.8], [5.2, 4.2], [-5.2, 4.2]]), colour, Stroke::NONE),
-            Self::Waiting => Shape::circle_stroke(centre, 3.6, (1.4, colour)),
-        });
-    }
-
-    pub fn mark(self, ui: &mut Ui) {
-        let (rect, _) = ui.allocate_exact_size(Vec2::splat(12.0), Sense::hover());
-        self.paint_mark(ui, rect.center());
-    }
 }

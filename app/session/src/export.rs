@@ -24,6 +24,11 @@ impl Export {
             Self::Accepted => {
                 rewrite_lists(folder)?;
                 let list = folder.ctf_list();
+                if !list.exists() {
+                    return Err(Error::Unfit(
+                        "there is no list of accepted micrographs until the CTF is fitted".into(),
+                    ));
+                }
                 (
                     free_path(folder, "accepted", "star"),
                     std::fs::read_to_string(&list).map_err(|it| Error::io(&list, it))?,
@@ -76,7 +81,7 @@ fn table(status: &Status) -> String {
 
 /// Quoted, and marked where a spreadsheet would take it for a formula.
 fn as_text(text: &str) -> String {
-    let mark = if text.starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let mark = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
     format!("\"{mark}{}\"", text.replace('"', "\"\""))
 }
 
@@ -94,6 +99,6 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let save = |rgba: [u8; 4]| export_view(&ResultsFolder::at(root.path()), "A/b", Size::square(1), &rgba).unwrap();
         let paths = [save([10, 10, 10, 255]), save([20, 20, 20, 255])];
-        assert_eq!(paths.map(|path| crate::read_greys(&path).unwrap().1), [[10], [20]]);
+        assert_eq!(paths.map(|path| crate::read_greys(&path, 1).unwrap().1), [[10], [20]]);
     }
 }

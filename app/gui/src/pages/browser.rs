@@ -9,6 +9,8 @@ use crate::thumbnails::Thumbnails;
 pub enum SortBy {
     #[default]
     Name,
+    /// At which the input was written.
+    Time,
     Verdict,
     Figure(Figure),
 }
@@ -100,6 +102,7 @@ fn sorted(collection: &Collection, sort_by: SortBy, descending: bool) -> Vec<usi
     let sign = if descending { -1.0 } else { 1.0 };
     let key = |index: usize| match sort_by {
         SortBy::Name => sign * index as f64,
+        SortBy::Time => collection.rows()[index].written_at_us().map_or(f64::INFINITY, |time| sign * time as f64),
         SortBy::Verdict => sign * f64::from(collection.verdicts()[index] as u8),
         SortBy::Figure(figure) => collection.rows()[index].figure(figure).map_or(f64::INFINITY, |value| sign * value),
     };

@@ -1,22 +1,21 @@
 //! Every GPU and the CPU: whether it works, how fast, and where its time goes.
 
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, TryRecvError};
 
 use egui::{Button, Context, Rect, RichText, ScrollArea, Sense, Ui, vec2};
-use egui_plot::{AxisHints, Line};
+use egui_plot::{AxisHints, Line, Points};
 use nilas_kernels::{DeviceInfo, DeviceKind, list_devices};
 use nilas_session::{Benchmark, Command, DeviceChoice, History, Throughput};
 
 use crate::background::{Latest, spawn};
+use crate::plots::{multiples, quiet_axis, round_step, still_plot};
 use crate::project::Project;
 use crate::theme::{GAP, palette, strong};
-use crate::widgets::{
-    at_right, badge, card, centred, empty_state, grouped, note, quiet_axis, split_left, still_plot, switch, title,
-    within,
-};
+use crate::widgets::{at_right, badge, card, centred, empty_state, note, split_left, switch, title, within};
+use crate::words::grouped;
 
 const MOST_WIDTH: f32 = 1300.0;
-const DETAIL_HEIGHT: f32 = 112.0;
+const DETAIL_HEIGHT: f32 = 128.0;
 const FLAG: &str = "device";
 
 /// The seconds that a device took, or why it could not do the work.
@@ -26,17 +25,17 @@ type Score = (String, Result<f64, String>);
 pub struct Devices {
     present: Latest<(), Vec<DeviceInfo>>,
     histories: Latest<u64, Vec<History>>,
-    /// `None` ends them.
-    benchmark: Option<Receiver<Option<Score>>>,
+    benchmark: Option<Receiver<Score>>,
     scores: Vec<Score>,
 }
 
 impl Devices {
     pub fn is_benchmarking(&mut self) -> bool {
-        while let Some(score) = self.benchmark.as_ref().and_then(|scores| scores.try_recv().ok()) {
-            match score {
-                Some(score) => self.scores.push(score),
-                None => self.benchmark = None,
+        while let Some(scores) = &self.benchmark {
+            match scores.try_recv() {
+                Ok(score) => self.scores.push(score),
+                Err(TryRecvError::Empty) => break,
+                Err(TryRecvError::Disconnected) => self.benchmark = None,
             }
         }
         self.benchmark.is_some()
@@ -51,7 +50,7 @@ impl Devices {
         let chosen = choice.among(&present);
         within(ui, centred(ui.max_rect(), MOST_WIDTH), |ui| {
             self.heading(ui, project, &present);
-            ScrollArea::vertical().show(ui, |ui| {
+            ScrollArea::vertical().id_salt("devices").show(ui, |ui| {
                 for device in &present {
                     ui.add_space(GAP / 2.0);
                     ui.push_id(&device.id, |ui| card(ui, |ui| self.device(ui, project, device, &chosen)));
@@ -92,9 +91,8 @@ impl Devices {
             let benchmark = Benchmark::simulate();
             // The list ends with the CPU and the software adapters before it are slow, so the CPU is taken first.
             for id in ids.iter().rev().take(1).chain(&ids[..ids.len() - 1]) {
-                postbox.send(Some((id.clone(), benchmark.seconds_on(id).map_err(|error| error.to_string()))));
+                postbox.send((id.clone(), benchmark.seconds_on(id).map_err(|error| error.to_string())));
             }
-            postbox.send(None);
         }));
     }
 
@@ -102,7 +100,10 @@ impl Devices {
         ui.horizontal(|ui| {
             let is_on = chosen.contains(&device.id);
             let is_the_last = is_on && chosen.len() == 1;
-            if switch(ui, is_on, &format!("Use {}", device.id)) && !is_the_last {
+            let switch = switch(ui, is_on, &format!("Use {}", device.id));
+            if is_the_last {
+                switch.on_hover_text("Switch another on first");
+            } else if switch.clicked() {
                 flip(project, &device.id, chosen);
             }
             ui.heading(&device.name);
@@ -167,16 +168,29 @@ fn details(ui: &mut Ui, device: &DeviceInfo, history: &History, memory_bytes: Op
         note(ui, format!("{} done, at {overall} an hour", grouped(history.total.movies)));
         let megabytes = |bytes: u64| format!("{} MB", grouped((bytes / 1_000_000) as usize));
         let of = device.memory_bytes.map_or(String::new(), |bytes| format!(" of {}", megabytes(bytes)));
-        note(ui, format!("Memory in use: {}{of}", memory_bytes.map_or("idle".to_owned(), megabytes)));
+        note(ui, memory_bytes.map_or("Not at work".to_owned(), |it| format!("Memory in use: {}{of}", megabytes(it))));
     });
-    within(ui, plot, |ui| {
-        note(ui, "Movies an hour, against movies done");
-        let line = Line::new("", history.recent_rates.clone()).color(palette(ui).accent).width(1.8).fill(0.0_f32);
-        let axis = quiet_axis(ui, AxisHints::new_y().min_thickness(44.0));
-        let plot = still_plot(ui, "history").include_y(0.0).show_grid([false, true]).custom_y_axes(vec![axis]);
-        plot.custom_x_axes(vec![quiet_axis(ui, AxisHints::new_x())]).show(ui, |plot| plot.line(line));
-    });
+    within(ui, plot, |ui| rates(ui, history));
     within(ui, split.with_min_x(split.left() + GAP), |ui| time_split(ui, &history.total));
+}
+
+fn rates(ui: &mut Ui, history: &History) {
+    note(ui, "Movies an hour, against movies done");
+    let (colour, rates) = (palette(ui).accent, &history.recent_rates);
+    let highest = rates.iter().map(|[_, rate]| *rate).fold(1.0, f64::max);
+    let counts = |axis: AxisHints<'static>| quiet_axis(ui, axis.formatter(|mark, _| grouped(mark.value as usize)));
+    still_plot(ui, "history")
+        .include_y(0.0)
+        .set_margin_fraction(vec2(0.04, 0.12))
+        .show_grid([false, true])
+        .x_grid_spacer(multiples(round_step(history.total.movies as f64 / 6.0).max(1.0)))
+        .y_grid_spacer(multiples(round_step(highest / 3.0).max(1.0)))
+        .custom_x_axes(vec![counts(AxisHints::new_x())])
+        .custom_y_axes(vec![counts(AxisHints::new_y().min_thickness(44.0))])
+        .show(ui, |plot| {
+            plot.line(Line::new("", rates.clone()).color(colour).width(1.8).fill(0.0_f32));
+            plot.points(Points::new("", Vec::from_iter(rates.last().copied())).color(colour).radius(3.0));
+        });
 }
 
 fn time_split(ui: &mut Ui, total: &Throughput) {

@@ -8,7 +8,7 @@ use crate::figures::look;
 use crate::project::{Project, Row, Verdict};
 use crate::theme::{palette, regular};
 use crate::thumbnails::Thumbnails;
-use crate::widgets::{WHOLE_TEXTURE, as_button, paint_line};
+use crate::widgets::{WHOLE_TEXTURE, as_button, paint_line, shortened};
 
 const CAPTION_HEIGHT: f32 = 40.0;
 const SPACING: f32 = 8.0;
@@ -16,45 +16,49 @@ const PICTURE_SHAPE: f32 = 0.75;
 
 pub fn show(ui: &mut Ui, project: &Project, browser: &mut Browser, least_width: f32) {
     let (collection, room) = (&project.collection, ui.available_width() + SPACING);
-    browser.columns = ((room / (least_width + SPACING)) as usize).max(1);
-    let (columns, current) = (browser.columns, browser.current(collection));
+    let (columns, current) = (((room / (least_width + SPACING)) as usize).max(1), browser.current(collection));
+    // Each layout scrolls by itself, and starts from the chosen row.
+    browser.must_reveal |= std::mem::replace(&mut browser.columns, columns) != columns;
     let width = room / columns as f32 - SPACING;
     let size = vec2(width, width * PICTURE_SHAPE + CAPTION_HEIGHT);
     let pitch = size + Vec2::splat(SPACING);
 
-    ScrollArea::vertical().auto_shrink(false).animated(false).show_viewport(ui, |ui, visible| {
-        let origin = ui.max_rect().min;
-        let rect_at = |place| {
-            Rect::from_min_size(origin + pitch * vec2((place % columns) as f32, (place / columns) as f32), size)
-        };
-        ui.set_height(browser.listed().len().div_ceil(columns) as f32 * pitch.y);
-        if let Some(place) = browser.take_place_to_reveal(collection) {
-            ui.scroll_to_rect(rect_at(place), None);
-        }
-        let first = (visible.top() / pitch.y) as usize * columns;
-        let end = ((visible.bottom() / pitch.y).ceil() as usize * columns).min(browser.listed().len());
-        for place in first..end {
-            let (index, rect) = (browser.listed()[place], rect_at(place));
-            let row = &collection.rows()[index];
-            let response = ui.interact(rect, ui.scope_id().with(index), Sense::CLICK);
-            paint_card(ui, rect, project, row, &mut browser.thumbnails);
-            if current == Some(index) || response.hovered() {
-                let colour = if current == Some(index) { palette(ui).accent } else { palette(ui).weak };
-                ui.painter().rect_stroke(rect, 6, (2.0, colour), StrokeKind::Inside);
+    ScrollArea::vertical().id_salt(("gallery", columns)).auto_shrink(false).animated(false).show_viewport(
+        ui,
+        |ui, visible| {
+            let origin = ui.max_rect().min;
+            let rect_at = |place| {
+                Rect::from_min_size(origin + pitch * vec2((place % columns) as f32, (place / columns) as f32), size)
+            };
+            ui.set_height(browser.listed().len().div_ceil(columns) as f32 * pitch.y);
+            if let Some(place) = browser.take_place_to_reveal(collection) {
+                ui.scroll_to_rect(rect_at(place), None);
             }
-            let response = as_button(ui, response, current == Some(index), &row.name).on_hover_ui(|ui| {
-                ui.label(&row.name);
-                if let Some(reason) = row.reason(collection.selection()) {
-                    ui.weak(reason);
+            let first = (visible.top() / pitch.y) as usize * columns;
+            let end = ((visible.bottom() / pitch.y).ceil() as usize * columns).min(browser.listed().len());
+            for place in first..end {
+                let (index, rect) = (browser.listed()[place], rect_at(place));
+                let row = &collection.rows()[index];
+                let response = ui.interact(rect, ui.scope_id().with(index), Sense::CLICK);
+                paint_card(ui, rect, project, row, &mut browser.thumbnails);
+                if current == Some(index) || response.hovered() {
+                    let colour = if current == Some(index) { palette(ui).accent } else { palette(ui).weak };
+                    ui.painter().rect_stroke(rect, 6, (2.0, colour), StrokeKind::Inside);
                 }
-            });
-            if response.double_clicked() {
-                browser.look_at(collection, index);
-            } else if response.clicked() {
-                browser.choose(collection, index);
+                let response = as_button(ui, response, current == Some(index), &row.name).on_hover_ui(|ui| {
+                    ui.label(&row.name);
+                    if let Some(reason) = row.reason(collection.selection()) {
+                        ui.weak(reason.full);
+                    }
+                });
+                if response.double_clicked() {
+                    browser.look_at(collection, index);
+                } else if response.clicked() {
+                    browser.choose(collection, index);
+                }
             }
-        }
-    });
+        },
+    );
 }
 
 fn paint_card(ui: &Ui, rect: Rect, project: &Project, row: &Row, thumbnails: &mut Thumbnails) {
@@ -63,11 +67,15 @@ fn paint_card(ui: &Ui, rect: Rect, project: &Project, row: &Row, thumbnails: &mu
     paint_thumbnail(ui, rect.with_max_y(rect.bottom() - CAPTION_HEIGHT), project, row, thumbnails);
     let line = |down: f32| Rect::from_min_size(rect.left_bottom() + vec2(25.0, down), vec2(rect.width() - 30.0, 16.0));
     row.verdict.paint_mark(ui, line(-36.0).left_center() - vec2(11.0, 0.0));
-    paint_line(painter, line(-36.0), row.short_name(), regular(12.0), palette.text);
+    let name = shortened(ui, row.short_name(), &regular(12.0), line(-36.0).width());
+    paint_line(painter, line(-36.0), &name, regular(12.0), palette.text);
     let figures = || [Figure::CtfFit, Figure::Defocus].map(|it| look(it).show_or_dash(row.figure(it))).join("  ·  ");
     let (detail, colour) = match row.verdict {
         Verdict::Accepted => (figures(), palette.weak),
-        other => (other.word().to_owned(), other.colour(palette)),
+        other => {
+            let reason = row.reason(project.collection.selection());
+            (reason.map_or(other.word().to_owned(), |reason| reason.brief), other.colour(palette))
+        }
     };
     paint_line(painter, line(-20.0), &detail, regular(11.0), colour);
 }
@@ -77,7 +85,8 @@ pub fn paint_thumbnail(ui: &Ui, rect: Rect, project: &Project, row: &Row, thumbn
     let has_picture = row.results().is_some_and(|results| results.micrograph.is_some());
     let source = project.folder().zip(row.record.as_ref()).filter(|_| has_picture);
     let corners = egui::CornerRadius { nw: 6, ne: 6, sw: 0, se: 0 };
-    let Some(texture) = source.and_then(|(folder, record)| thumbnails.get(folder, record)) else {
+    let width_px = rect.width() * ui.pixels_per_point();
+    let Some(texture) = source.and_then(|(folder, record)| thumbnails.get(folder, record, width_px)) else {
         ui.painter().rect_filled(rect, corners, palette(ui).ground.lerp_to_gamma(palette(ui).control, 0.4));
         if !has_picture && row.verdict != Verdict::Waiting {
             ui.painter().text(rect.center(), Align2::CENTER_CENTER, "No picture", regular(11.0), palette(ui).weak);
@@ -86,6 +95,10 @@ pub fn paint_thumbnail(ui: &Ui, rect: Rect, project: &Project, row: &Row, thumbn
     };
     let shown = rect.size() / texture.resolution_vec2();
     let uv = Rect::from_center_size(WHOLE_TEXTURE.center(), shown / shown.max_elem());
-    let tint = if row.verdict == Verdict::Rejected { Color32::from_rgb(190, 150, 105) } else { Color32::WHITE };
+    let is_rejected = row.verdict == Verdict::Rejected;
+    let tint = Color32::WHITE.gamma_multiply(if is_rejected { 0.45 } else { 1.0 });
     ui.painter().add(egui::epaint::RectShape::filled(rect, corners, tint).with_texture(texture.id(), uv));
+    if is_rejected {
+        ui.painter().rect_filled(rect.with_min_y(rect.bottom() - 3.0), 0, palette(ui).rejected);
+    }
 }

@@ -2,8 +2,6 @@
 
 mod browser;
 mod devices;
-mod diagnostics;
-mod fields;
 mod gallery;
 mod micrograph;
 mod overview;
@@ -15,7 +13,7 @@ mod trends;
 
 use browser::Browser;
 use devices::Devices;
-use egui::Ui;
+use egui::{Context, Ui};
 use micrograph::MicrographPage;
 use overview::Overview;
 pub use start::Start;
@@ -65,10 +63,19 @@ impl Pages {
         Self { page, browser, devices, is_typing: false, overview, micrograph, settings }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, project: &mut Project) {
-        if self.page == Page::Settings || !project.form.is_ready() {
-            project.form.refresh(ui.ctx());
+    pub fn can_start(&mut self, project: &Project) -> bool {
+        project.run.is_none() && project.form.is_ready() && !self.devices.is_benchmarking()
+    }
+
+    /// Turns to where the run can be watched.
+    pub fn start(&mut self, context: &Context, project: &mut Project) {
+        project.start(context);
+        if matches!(self.page, Page::Start | Page::Settings | Page::Problems) {
+            self.page = Page::Overview;
         }
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, project: &mut Project) {
         self.browser.refresh(&project.collection);
         match self.page {
             Page::Start => {}
@@ -77,6 +84,9 @@ impl Pages {
             Page::Settings => self.settings.show(ui, project),
             Page::Devices => self.devices.show(ui, project),
             Page::Problems => problems::show(ui, project),
+        }
+        if self.page == Page::Settings || !project.form.is_ready() {
+            project.form.refresh(ui.ctx());
         }
         if std::mem::take(&mut self.browser.wants_closer_look) {
             self.page = Page::Micrograph;

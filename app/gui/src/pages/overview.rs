@@ -9,7 +9,8 @@ use super::{gallery, table};
 use crate::figures::{SHOWN, look};
 use crate::project::{Collection, Project, Verdict};
 use crate::theme::{GAP, RADIUS, palette, regular, strong};
-use crate::widgets::{as_button, at_right, card_at, choice, empty_state, grouped, note, split_left, split_top};
+use crate::widgets::{as_button, at_right, card_at, choice, empty_state, note, split_left, split_top};
+use crate::words::grouped;
 
 const TILE_HEIGHT: f32 = 64.0;
 const HEADLINE_FIGURES: [Figure; 3] = [Figure::CtfFit, Figure::Defocus, Figure::Drift];
@@ -25,7 +26,7 @@ impl Overview {
     pub fn show(&mut self, ui: &mut Ui, project: &mut Project, browser: &mut Browser) {
         if project.collection.rows().is_empty() {
             return match (&project.fault, project.is_loading || project.run.is_some()) {
-                (Some(fault), _) => empty_state(ui, "The run could not start", fault),
+                (Some(fault), _) => empty_state(ui, fault.heading, &fault.cause),
                 (None, true) => empty_state(ui, "One moment…", "The inputs will be listed here."),
                 (None, false) => empty_state(ui, "No results yet", "Check the settings, then press Start."),
             };
@@ -66,7 +67,9 @@ fn sort_menu(ui: &mut Ui, browser: &mut Browser) {
     let menu =
         ComboBox::from_id_salt("sort").selected_text(format!("{} {arrow}", table::heading(browser.listing.sort_by)));
     let entries = |ui: &mut Ui| {
-        for sort_by in [SortBy::Name, SortBy::Verdict].into_iter().chain(SHOWN.map(|(it, _)| SortBy::Figure(it))) {
+        for sort_by in
+            [SortBy::Name, SortBy::Time, SortBy::Verdict].into_iter().chain(SHOWN.map(|(it, _)| SortBy::Figure(it)))
+        {
             if ui.selectable_label(browser.listing.sort_by == sort_by, table::heading(sort_by)).clicked() {
                 browser.sort(sort_by);
             }

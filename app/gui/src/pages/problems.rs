@@ -4,7 +4,8 @@ use egui::{Label, RichText, ScrollArea, Ui};
 
 use crate::project::{Project, Verdict};
 use crate::theme::{GAP, palette};
-use crate::widgets::{callout, card, centred, empty_state, grouped, note, title, within};
+use crate::widgets::{callout, card, centred, empty_state, note, title, within};
+use crate::words::grouped;
 
 const MOST_WIDTH: f32 = 900.0;
 const MOST_LISTED: usize = 100;
@@ -16,7 +17,7 @@ pub fn show(ui: &mut Ui, project: &Project) {
     }
     let sections = |ui: &mut Ui| {
         if let Some(fault) = &project.fault {
-            section(ui, "The run ended early", |ui| callout(ui, fault, palette(ui).failed));
+            section(ui, fault.heading, |ui| callout(ui, &fault.cause, palette(ui).failed));
         }
         if failed > 0 {
             section(ui, &format!("{} failed", grouped(failed)), |ui| failures(ui, project, failed));
@@ -25,7 +26,7 @@ pub fn show(ui: &mut Ui, project: &Project) {
             section(ui, "Warnings", |ui| project.warnings.iter().for_each(|it| callout(ui, it, palette(ui).rejected)));
         }
     };
-    within(ui, centred(ui.max_rect(), MOST_WIDTH), |ui| ScrollArea::vertical().show(ui, sections));
+    within(ui, centred(ui.max_rect(), MOST_WIDTH), |ui| ScrollArea::vertical().id_salt("problems").show(ui, sections));
 }
 
 fn section(ui: &mut Ui, heading: &str, content: impl FnOnce(&mut Ui)) {
@@ -45,7 +46,7 @@ fn failures(ui: &mut Ui, project: &Project, count: usize) {
             Verdict::Failed.mark(ui);
             title(ui, row.short_name());
         });
-        let cause = row.reason(collection.selection()).unwrap_or_default();
+        let cause = row.reason(collection.selection()).map(|reason| reason.full).unwrap_or_default();
         ui.add(Label::new(RichText::new(cause).weak()).selectable(true).wrap());
     }
     if count > MOST_LISTED {

@@ -1,12 +1,11 @@
 //! The first page: something to open, or a demo.
 
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::Receiver;
+use std::path::PathBuf;
 
 use egui::{Align2, Key, Rect, RichText, Sense, Shape, Stroke, StrokeKind, TextEdit, Ui, vec2};
 use nilas_session::Demo;
 
-use crate::background::spawn;
+use crate::paths::{Dialog, typed_path};
 use crate::project::{Opener, Opening};
 use crate::theme::{GAP, RADIUS, palette, regular, strong};
 use crate::widgets::{
@@ -21,12 +20,12 @@ pub struct Start {
     pub fault: Option<String>,
     home: PathBuf,
     typed: String,
-    dialog: Option<Receiver<Option<Vec<PathBuf>>>>,
+    dialog: Dialog<Vec<PathBuf>>,
 }
 
 impl Start {
     pub fn new(home: PathBuf) -> Self {
-        Self { fault: None, home, typed: String::new(), dialog: None }
+        Self { fault: None, home, typed: String::new(), dialog: Dialog::default() }
     }
 
     pub fn show(&mut self, ui: &mut Ui, recent: &[PathBuf], opener: Option<&Opener>) -> Option<Opening> {
@@ -36,7 +35,7 @@ impl Start {
             within(ui, page.with_min_y(page.top() + 180.0), |ui| show_progress(ui, opener));
             return None;
         }
-        let picked = self.dialog.as_ref().and_then(|dialog| dialog.try_recv().ok()).flatten();
+        let picked = self.dialog.answer();
         let given = self.drop_zone(ui, page.with_max_y(page.top() + DROP_HEIGHT));
         let (left, right) = split_left(page.with_min_y(page.top() + DROP_HEIGHT + 2.0 * GAP), (WIDTH - GAP) / 2.0);
         let demo = within(ui, left, demos).map(|demo| Opening::Demo {
@@ -72,22 +71,16 @@ impl Start {
 
     fn ways_to_open(&mut self, ui: &mut Ui) -> Option<Vec<PathBuf>> {
         if ui.add(primary_button(ui, "Choose a folder…")).clicked() {
-            self.dialog = Some(spawn(ui.ctx(), |it| it.send(rfd::FileDialog::new().pick_folders())));
+            self.dialog.open(ui.ctx(), rfd::FileDialog::pick_folders);
         }
         if ui.button("Choose files…").clicked() {
-            self.dialog = Some(spawn(ui.ctx(), |it| it.send(rfd::FileDialog::new().pick_files())));
+            self.dialog.open(ui.ctx(), rfd::FileDialog::pick_files);
         }
         let field = TextEdit::singleline(&mut self.typed).hint_text("or type a path and press Enter");
         let field = ui.add(field.margin(vec2(8.0, 5.0)).desired_width(f32::INFINITY)).accessible_name("Path");
         let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
         (is_entered && !self.typed.trim().is_empty()).then(|| vec![typed_path(&self.typed)])
     }
-}
-
-/// File managers copy a path with quotes round it, and `~` is what a shell would take.
-fn typed_path(text: &str) -> PathBuf {
-    let path = Path::new(text.trim().trim_matches(['"', '\'']));
-    path.strip_prefix("~").ok().zip(dirs::home_dir()).map_or(path.to_owned(), |(rest, home)| home.join(rest))
 }
 
 fn show_progress(ui: &mut Ui, opener: &Opener) {
@@ -138,15 +131,4 @@ fn entry(ui: &mut Ui, name: &str, detail: &str) -> bool {
     paint_line(painter, line(10.0), detail, regular(12.0), palette.weak);
     painter.text(rect.right_center() - vec2(14.0, 0.0), Align2::RIGHT_CENTER, "›", regular(20.0), palette.weak);
     as_button(ui, response, false, name).clicked()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pasted_path_loses_its_quotes() {
-        assert_eq!(typed_path(" \"/data/grid 1\" "), Path::new("/data/grid 1"));
-        assert_eq!(typed_path("~grid"), Path::new("~grid"));
-    }
 }

@@ -3,11 +3,11 @@
 use egui::{Align, Label, Layout, RichText, Sense, Ui};
 use egui_extras::{Column, TableBuilder, TableRow};
 
-use super::browser::{Browser, SortBy};
+use super::browser::{Browser, Listing, SortBy};
 use crate::figures::{SHOWN, look};
 use crate::project::{Collection, Row};
-use crate::theme::{palette, strong};
-use crate::widgets::at_right;
+use crate::theme::{palette, regular, strong};
+use crate::widgets::{as_button, at_right, shortened};
 
 const ROW_HEIGHT: f32 = 24.0;
 const VERDICT_WIDTH: f32 = 80.0;
@@ -17,6 +17,7 @@ const LEAST_NAME_WIDTH: f32 = 110.0;
 pub fn heading(sort_by: SortBy) -> &'static str {
     match sort_by {
         SortBy::Name => "Name",
+        SortBy::Time => "Time",
         SortBy::Verdict => "Status",
         SortBy::Figure(figure) => look(figure).title,
     }
@@ -71,15 +72,20 @@ fn aligned_cell(line: &mut TableRow<'_, '_>, column: SortBy, content: impl FnOnc
 
 fn sorter(ui: &mut Ui, browser: &mut Browser, column: SortBy) {
     let colour = if browser.listing.sort_by == column { palette(ui).accent } else { palette(ui).weak };
-    let text = RichText::new(heading(column)).font(strong(11.5)).color(colour);
-    if ui.add(Label::new(text).sense(Sense::click()).extend()).clicked() {
+    let arrow = match browser.listing {
+        Listing { sort_by, .. } if sort_by != column => "",
+        Listing { descending, .. } => ["↑", "↓"][usize::from(descending)],
+    };
+    let text = RichText::new(format!("{}{arrow}", heading(column))).font(strong(11.5)).color(colour);
+    let response = ui.add(Label::new(text).sense(Sense::click()).extend());
+    if as_button(ui, response, !arrow.is_empty(), &format!("Sort by {}", heading(column))).clicked() {
         browser.sort(column);
     }
 }
 
 fn content(ui: &mut Ui, row: &Row, column: SortBy) {
     let text = match column {
-        SortBy::Name => row.short_name().to_owned(),
+        SortBy::Name | SortBy::Time => shortened(ui, row.short_name(), &regular(12.0), ui.available_width() - 8.0),
         SortBy::Verdict => {
             row.verdict.mark(ui);
             ui.add_space(5.0);

@@ -4,71 +4,12 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use nilas_session::{Figure, Ledger, Outcome, Record, Results, Selection};
+use nilas_session::{Figure, Ledger, Record, Selection};
 
-const FIGURES: usize = Figure::ALL.len();
+use super::row::{FIGURES, Row, Verdict};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    Accepted,
-    Rejected,
-    Failed,
-    Waiting,
-}
-
-impl Verdict {
-    pub const ALL: [Self; 4] = [Self::Accepted, Self::Rejected, Self::Failed, Self::Waiting];
-}
-
-pub struct Row {
-    pub name: String,
-    /// `None` while it waits.
-    pub record: Option<Arc<Record>>,
-    pub verdict: Verdict,
-    figures: [Option<f64>; FIGURES],
-}
-
-impl Row {
-    fn new(name: &str, record: Option<Arc<Record>>, selection: &Selection) -> Self {
-        let mut figures = [None; FIGURES];
-        if let Some(results) = record.as_ref().and_then(|record| record.results()) {
-            Figure::ALL.into_iter().for_each(|figure| figures[figure as usize] = figure.of(results));
-        }
-        let mut row = Self { name: name.to_owned(), record, verdict: Verdict::Waiting, figures };
-        row.judge(selection);
-        row
-    }
-
-    fn judge(&mut self, selection: &Selection) {
-        self.verdict = match self.record.as_ref().map(|record| record.results()) {
-            None => Verdict::Waiting,
-            Some(None) => Verdict::Failed,
-            Some(Some(results)) if selection.accepts(&self.name, results) => Verdict::Accepted,
-            Some(Some(_)) => Verdict::Rejected,
-        };
-    }
-
-    pub fn results(&self) -> Option<&Results> {
-        self.record.as_ref()?.results()
-    }
-
-    pub fn figure(&self, figure: Figure) -> Option<f64> {
-        self.figures[figure as usize]
-    }
-
-    /// Without its folders.
-    pub fn short_name(&self) -> &str {
-        self.name.rsplit('/').next().unwrap_or_default()
-    }
-
-    /// Why it failed or is rejected.
-    pub fn reason(&self, selection: &Selection) -> Option<String> {
-        match &self.record.as_ref()?.outcome {
-            Outcome::Failed(cause) => Some(cause.clone()),
-            Outcome::Done(results) => selection.rejection(&self.name, results),
-        }
-    }
-}
+/// One in this many, at each end, may lie outside a plot.
+const OUTLIER_RARITY: usize = 500;
 
 /// One figure of every micrograph that has it.
 #[derive(Default)]
@@ -78,6 +19,8 @@ pub struct Series {
     pub median: Option<f64>,
     pub least: f64,
     pub most: f64,
+    /// The same without the few outliers that would squash a plot.
+    pub usual: [f64; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -136,6 +79,16 @@ impl Collection {
         self.timeline.len()
     }
 
+    /// From the first input of the collection to this one.
+    pub fn seconds_into(&self, row: &Row) -> Option<f64> {
+        Some(row.written_at_us()?.checked_sub(self.timeline.first()?.0)? as f64 / 1e6)
+    }
+
+    /// From the first input to the last.
+    pub fn duration_s(&self) -> Option<f64> {
+        self.seconds_into(&self.rows[self.timeline.last()?.1])
+    }
+
     pub fn index_of(&self, name: &str) -> Option<usize> {
         Some(self.first_from(name)).filter(|&index| self.rows.get(index).is_some_and(|row| row.name == name))
     }
@@ -157,7 +110,7 @@ impl Collection {
         let row = Row::new(&record.name, Some(record.clone()), &self.selection);
         if let Some(index) = self.index_of(&record.name) {
             self.timeline.retain(|&(_, row)| row != index);
-            if let Some(entry) = written_at(&row).map(|time| (time, index)) {
+            if let Some(entry) = row.written_at_us().map(|time| (time, index)) {
                 self.timeline.insert(self.timeline.partition_point(|earlier| *earlier < entry), entry);
             }
             self.rows[index] = row;
@@ -176,7 +129,7 @@ impl Collection {
 
     fn rebuild_timeline(&mut self) {
         self.timeline =
-            self.rows.iter().enumerate().filter_map(|(index, row)| Some((written_at(row)?, index))).collect();
+            self.rows.iter().enumerate().filter_map(|(index, row)| Some((row.written_at_us()?, index))).collect();
         self.timeline.sort_unstable();
     }
 
@@ -196,18 +149,12 @@ impl Collection {
 impl Series {
     fn new(points: Vec<Point>) -> Self {
         let mut values: Vec<_> = points.iter().map(|point| point.value).collect();
-        let middle = values.len() / 2;
-        Self {
-            median: (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1),
-            least: values.iter().copied().fold(f64::INFINITY, f64::min),
-            most: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
-            points,
-        }
+        let Some(last) = values.len().checked_sub(1) else { return Self::default() };
+        let (outliers, middle) = (values.len() / OUTLIER_RARITY, values.len() / 2);
+        let [median, least, most, low, high] = [middle, 0, last, outliers, last - outliers]
+            .map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
+        Self { points, median: Some(median), least, most, usual: [low, high] }
     }
-}
-
-fn written_at(row: &Row) -> Option<u64> {
-    Some(row.results()?.survey.stamp.modified_unix_us)
 }
 
 /// Never the same for two collections, so that a view cannot mistake one that was read again for the old one.

@@ -1,19 +1,30 @@
 //! The settings as the user has typed them, and what they would do.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use egui::Context;
 use nilas_session::{Layers, Preview, Request, Settings};
 
 use crate::background::Latest;
+use crate::paths::typed_path;
 
 const GAIN: &str = "gain";
+
+/// Of the settings that a form starts with. Only those of new inputs are added to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    NewInputs,
+    EarlierRun,
+    Demo,
+}
 
 pub struct Form {
     /// Its inputs and its working folder hold.
     opened: Request,
     /// By flag, spelled as on the command line. What is not here is left to the files.
     texts: BTreeMap<String, String>,
+    recalled: BTreeMap<String, String>,
     pub out: String,
     /// Or what is wrong with the texts.
     request: Result<Request, String>,
@@ -24,18 +35,21 @@ pub struct Form {
 }
 
 impl Form {
-    /// Settings that come from an earlier run are not added to.
-    pub fn new(request: Request, is_new: bool) -> Self {
-        Self {
-            texts: request.settings.flags.as_flags(),
+    pub fn new(request: Request, origin: Origin) -> Self {
+        let texts = request.settings.flags.as_flags();
+        let mut form = Self {
+            recalled: if origin == Origin::EarlierRun { texts.clone() } else { BTreeMap::new() },
+            texts,
             out: request.out.display().to_string(),
             opened: request.clone(),
             request: Ok(request),
             revision: 0,
             preview: Latest::default(),
-            looks_for_gain: is_new,
+            looks_for_gain: origin == Origin::NewInputs,
             found_gain: None,
-        }
+        };
+        form.revise();
+        form
     }
 
     pub fn opened(&self) -> &Request {
@@ -54,6 +68,10 @@ impl Form {
         flag == GAIN && self.found_gain.as_deref() == Some(self.text(GAIN))
     }
 
+    pub fn was_recalled(&self, flag: &str) -> bool {
+        self.recalled.get(flag).is_some_and(|text| text == self.text(flag))
+    }
+
     pub fn set(&mut self, flag: &str, text: String) {
         self.texts.insert(flag.to_owned(), text);
         self.revise();
@@ -64,9 +82,12 @@ impl Form {
         self.revision += 1;
         self.request = match Settings::from_flags(&self.texts) {
             Ok(_) if self.out.trim().is_empty() => Err("Name a folder for the results.".to_owned()),
-            Ok(flags) => {
+            Ok(mut flags) => {
+                for path in [&mut flags.gain, &mut flags.defects].into_iter().flatten() {
+                    *path = typed_path(&path.to_string_lossy());
+                }
                 let settings = Layers { flags, ..Layers::default() };
-                Ok(Request { settings, out: self.out.trim().into(), ..self.opened.clone() })
+                Ok(Request { settings, out: typed_path(&self.out), ..self.opened.clone() })
             }
             Err(error) => Err(error.to_string()),
         };
@@ -74,6 +95,7 @@ impl Form {
 
     /// Brings the preview up to date, in the background.
     pub fn refresh(&mut self, context: &Context) {
+        let shown = self.preview.newest().map(|(revision, _)| *revision);
         if let (true, Ok(request)) = (self.preview.wants(&self.revision), &self.request) {
             let request = request.clone();
             let look = move || Preview::of(&request).map_err(|error| request.working_folder.describe(&error));
@@ -81,23 +103,38 @@ impl Form {
         }
         if let (true, Some(Ok(preview))) = (self.looks_for_gain, self.preview.of(&self.revision)) {
             self.looks_for_gain = false;
-            self.found_gain = preview.gain_beside.as_ref().map(|path| path.display().to_string());
-            if let Some(path) = self.found_gain.clone() {
-                self.set(GAIN, path);
-                context.request_repaint();
+            if let Some(path) = preview.evident_gain().map(Path::to_owned) {
+                self.use_found_gain(&path);
             }
+        }
+        if shown != self.preview.newest().map(|(revision, _)| *revision) {
+            context.request_repaint();
         }
     }
 
+    pub fn use_found_gain(&mut self, path: &Path) {
+        let text = self.found_gain.insert(path.display().to_string()).clone();
+        self.set(GAIN, text);
+    }
+
+    /// Why a run could not start, other than for a missing value.
+    pub fn fault(&self) -> Option<&str> {
+        self.request().err().or(self.preview().and_then(|preview| preview.as_ref().err()).map(String::as_str))
+    }
+
+    pub fn sound_preview(&self) -> Option<&Preview> {
+        self.preview()?.as_ref().ok()
+    }
+
     /// It may be of the texts of a moment ago.
-    pub fn preview(&self) -> Option<&Result<Preview, String>> {
+    fn preview(&self) -> Option<&Result<Preview, String>> {
         self.preview.newest().map(|(_, preview)| preview)
     }
 
     /// False until new inputs have been looked at, as a run might otherwise go without their gain reference.
     pub fn is_ready(&self) -> bool {
         let lacks_nothing = |preview: &Preview| preview.missing.is_empty();
-        let is_sound = self.preview.of(&self.revision).is_none_or(|preview| preview.as_ref().is_ok_and(lacks_nothing));
+        let is_sound = self.preview().is_none_or(|preview| preview.as_ref().is_ok_and(lacks_nothing));
         self.request.is_ok() && !self.looks_for_gain && is_sound
     }
 }

@@ -4,14 +4,16 @@ mod collection;
 mod form;
 mod keeper;
 mod opening;
+mod row;
 mod run;
 
-pub use collection::{Collection, Point, Row, Series, Verdict};
+pub use collection::{Collection, Point, Series};
 use egui::Context;
-pub use form::Form;
-use keeper::{Keeper, Order, Report};
+pub use form::{Form, Origin};
+use keeper::{Edit, Keeper, Order, Report};
 use nilas_session::{Event, Export, ResultsFolder, Selection};
 pub use opening::{Opened, Opener, Opening};
+pub use row::{Row, Verdict};
 use run::{Beginning, News};
 pub use run::{Phase, Run};
 
@@ -21,25 +23,38 @@ pub enum Notice {
     Fault(String),
 }
 
+pub struct Fault {
+    pub heading: &'static str,
+    pub cause: String,
+}
+
+impl Fault {
+    fn notice(&self) -> Notice {
+        Notice::Fault(format!("{}: {}", self.heading, self.cause))
+    }
+}
+
 pub struct Project {
     pub form: Form,
     pub collection: Collection,
     pub run: Option<Run>,
     /// Of the latest run.
     pub warnings: Vec<String>,
-    pub fault: Option<String>,
+    /// The latest since then.
+    pub fault: Option<Fault>,
     /// Until the folder has been read for the first time.
     pub is_loading: bool,
     keeper: Option<Keeper>,
-    /// Counts the changes to the selection, and those of them that have been passed to the keeper.
+    /// Counts the changes to the selection.
     edits: u64,
-    edits_sent: u64,
+    /// The selection before the changes that the keeper has not heard of yet.
+    before_edits: Option<Selection>,
 }
 
 impl Project {
-    pub fn new(context: &Context, Opened { request, folder, starts_at_once }: Opened) -> Self {
+    pub fn new(context: &Context, Opened { request, folder, origin }: Opened) -> Self {
         let mut project = Self {
-            form: Form::new(request, folder.is_none() && !starts_at_once),
+            form: Form::new(request, origin),
             collection: Collection::default(),
             run: None,
             warnings: Vec::new(),
@@ -47,9 +62,9 @@ impl Project {
             is_loading: folder.is_some(),
             keeper: folder.map(|folder| Keeper::start(context, folder, true)),
             edits: 0,
-            edits_sent: 0,
+            before_edits: None,
         };
-        if starts_at_once {
+        if origin == Origin::Demo {
             project.start(context);
         }
         project
@@ -71,6 +86,7 @@ impl Project {
         let mut selection = self.collection.selection().clone();
         change(&mut selection);
         if selection != *self.collection.selection() {
+            self.before_edits.get_or_insert_with(|| self.collection.selection().clone());
             self.collection.select(selection);
             self.edits += 1;
         }
@@ -86,8 +102,8 @@ impl Project {
 
     /// Called when no limit is being dragged, so that the lists are not written for every step of the way.
     pub fn store_selection(&mut self) {
-        if std::mem::replace(&mut self.edits_sent, self.edits) != self.edits {
-            self.order(Order::Store(self.collection.selection().clone(), self.edits));
+        if let Some(before) = self.before_edits.take() {
+            self.order(Order::Edit(Edit { before, after: self.collection.selection().clone(), count: self.edits }));
         }
     }
 
@@ -99,7 +115,7 @@ impl Project {
     /// Takes in what the other threads have to tell.
     pub fn poll(&mut self, context: &Context) -> Option<Notice> {
         let mut notice = None;
-        while let Some(news) = self.run.as_ref().and_then(|run| run.news.try_recv().ok()) {
+        while let Some(news) = self.run.as_ref().and_then(Run::next_news) {
             notice = self.hear_run(context, news).or(notice);
         }
         while let Some(report) = self.keeper.as_ref().and_then(|keeper| keeper.reports.try_recv().ok()) {
@@ -130,19 +146,23 @@ impl Project {
         self.keeper.get_or_insert_with(|| Keeper::start(context, folder, false));
         self.warnings = warnings;
         // The run has written the selection as it found it, which may have been before our last edit arrived.
-        self.edits += u64::from(self.edits > 0);
+        if self.edits > 0 {
+            (self.before_edits, self.edits) = (Some(collection.selection().clone()), self.edits + 1);
+        }
         self.adopt(collection, self.edits == 0);
         // From here on the folder has the limits, and the next run must not set them back.
         self.form.set("accept", String::new());
     }
 
     fn end(&mut self, fault: Option<String>) -> Notice {
-        let Run { to_do, finished, .. } = self.run.take().expect("the news is of a run");
+        let run = self.run.take().expect("the news is of a run");
+        let Run { to_do, finished, .. } = run;
+        let heading = if run.has_begun() { "The run ended early" } else { "The run could not start" };
         self.order(Order::Follow(true));
         self.form.revise();
-        self.fault = fault;
+        self.fault = fault.map(|cause| Fault { heading, cause });
         match &self.fault {
-            Some(fault) => Notice::Fault(fault.clone()),
+            Some(fault) => fault.notice(),
             None if finished < to_do => Notice::Done("Stopped. Start goes on from here.".to_owned()),
             None if to_do == 0 => Notice::Done("Everything is up to date.".to_owned()),
             None => Notice::Done("Finished.".to_owned()),
@@ -156,10 +176,16 @@ impl Project {
                 self.adopt(*collection, edits == self.edits);
                 None
             }
+            Report::Selection(selection, edits) => {
+                if edits == self.edits && selection != *self.collection.selection() {
+                    self.collection.select(selection);
+                }
+                None
+            }
             Report::Exported(path) => Some(Notice::Done(format!("Saved {}", path.display()))),
             Report::Fault(fault) => {
                 self.is_loading = false;
-                Some(Notice::Fault(fault))
+                Some(self.fault.insert(fault).notice())
             }
         }
     }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
 
 use egui::Context;
-use nilas_session::{Demo, DeviceChoice, Request, Result, ResultsFolder, WorkingFolder};
+use nilas_session::{Demo, DeviceChoice, Error, Request, Result, ResultsFolder, WorkingFolder};
 
-use crate::background::{Postbox, spawn};
+use super::Origin;
+use crate::background::{Postbox, next, spawn};
 
 #[derive(Clone, Debug)]
 pub enum Opening {
@@ -20,7 +21,7 @@ pub struct Opened {
     pub request: Request,
     /// If there are results already.
     pub folder: Option<ResultsFolder>,
-    pub starts_at_once: bool,
+    pub origin: Origin,
 }
 
 enum Step {
@@ -43,7 +44,7 @@ impl Opener {
     }
 
     pub fn poll(&mut self) -> Option<Result<Opened>> {
-        for step in self.steps.try_iter() {
+        while let Some(step) = next(&self.steps, |cause| Step::Done(Box::new(Err(Error::Unfit(cause))))) {
             match step {
                 Step::Written(count) => self.written = count,
                 Step::Done(opened) => return Some(*opened),
@@ -57,13 +58,14 @@ fn open(opening: Opening, postbox: &Postbox<Step>) -> Result<Opened> {
     match opening {
         Opening::Paths(paths) => {
             let (request, folder) = Request::for_paths(&paths)?;
-            Ok(Opened { request, folder, starts_at_once: false })
+            let origin = if folder.is_some() { Origin::EarlierRun } else { Origin::NewInputs };
+            Ok(Opened { request, folder, origin })
         }
         Opening::Demo { demo, working_folder, out, device } => {
             let here = WorkingFolder::create(&working_folder)?;
             let mut request = demo.write(here, out, |count| postbox.send(Step::Written(count)))?;
             request.settings.flags.device = device;
-            Ok(Opened { request, folder: None, starts_at_once: true })
+            Ok(Opened { request, folder: None, origin: Origin::Demo })
         }
     }
 }

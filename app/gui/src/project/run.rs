@@ -8,7 +8,7 @@ use egui::Context;
 use nilas_session::{Command, Controller, Event, Ledger, Plan, Request, Result, ResultsFolder, Session, Throughput};
 
 use super::Collection;
-use crate::background::{Postbox, spawn};
+use crate::background::{Postbox, next, spawn};
 
 const MEMORY_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -43,7 +43,7 @@ pub struct Run {
     pub finished: usize,
     pub rates: Vec<Throughput>,
     pub memory_bytes: HashMap<String, u64>,
-    pub(super) news: Receiver<News>,
+    news: Receiver<News>,
     controller: Option<Controller>,
     /// Those given before there was a session to take them.
     early_commands: Vec<Command>,
@@ -59,12 +59,20 @@ impl Run {
         Self { phase: Phase::Starting, to_do, finished, rates, memory_bytes, news, controller, early_commands }
     }
 
+    pub(super) fn next_news(&self) -> Option<News> {
+        next(&self.news, |cause| News::Ended(Some(cause)))
+    }
+
     pub(super) fn begin(&mut self, controller: Controller, to_do: usize) {
         self.early_commands.drain(..).for_each(|command| controller.send(command));
         (self.controller, self.to_do) = (Some(controller), to_do);
         if self.phase == Phase::Starting {
             self.phase = Phase::Running;
         }
+    }
+
+    pub(super) fn has_begun(&self) -> bool {
+        self.controller.is_some()
     }
 
     pub fn send(&mut self, command: Command) {

@@ -25,12 +25,14 @@ pub struct Layer {
     picture: Latest<Source, Result<Arc<Picture>, String>>,
     /// The backdrop and the detail, each with the share of the picture that it covers.
     textures: [Latest<Cutting, (TextureHandle, Rect)>; 2],
+    version: Option<Version>,
     level: usize,
 }
 
 impl Layer {
     pub fn load(&mut self, context: &Context, subject: &Subject, version: Version, low_pass_a: Option<f64>) {
         let source = (subject.identity(), version, low_pass_a);
+        self.version = Some(version);
         if self.picture.wants(&source) {
             let Subject { here, folder, record } = subject.clone();
             let read = move || version.read(&here, &folder, &record).map_err(|error| here.describe(&error));
@@ -38,9 +40,9 @@ impl Layer {
         }
     }
 
-    /// What was last loaded of this micrograph.
+    /// What was last loaded of this micrograph in the version that is wanted.
     fn loaded(&self, subject: &Subject) -> Option<&(Source, Result<Arc<Picture>, String>)> {
-        self.picture.newest().filter(|(source, _)| source.0 == subject.identity())
+        self.picture.newest().filter(|(source, _)| source.0 == subject.identity() && Some(source.1) == self.version)
     }
 
     pub fn fault(&self, subject: &Subject) -> Option<&String> {
@@ -53,7 +55,7 @@ impl Layer {
     }
 
     /// `whole` is where the picture lies on the screen, and `view` what can be seen of it. Never paints a picture of
-    /// another micrograph, however briefly, as a key could then reject the wrong one. False if there is none yet.
+    /// another micrograph or version, as the user could then judge the wrong one. False if there is none yet.
     pub fn paint(&mut self, painter: &Painter, subject: &Subject, whole: Rect, view: Rect, contrast: Contrast) -> bool {
         let Some((source, Ok(picture))) = self.loaded(subject).cloned() else { return false };
         self.level = picture.level_for(whole.width() * painter.pixels_per_point());
@@ -70,7 +72,8 @@ impl Layer {
                 texture
                     .start(painter.ctx(), cutting, move || upload(&context, &picture.levels[level], window, contrast));
             }
-            if let Some((_, (texture, share))) = texture.newest().filter(|(cutting, _)| cutting.0.0 == source.0) {
+            let is_the_same = |cutting: &Cutting| (&cutting.0.0, cutting.0.1) == (&source.0, source.1);
+            if let Some((_, (texture, share))) = texture.newest().filter(|(cutting, _)| is_the_same(cutting)) {
                 let rect =
                     Rect::from_min_max(whole.lerp_inside(share.min.to_vec2()), whole.lerp_inside(share.max.to_vec2()));
                 painter.image(texture.id(), rect, WHOLE_TEXTURE, Color32::WHITE);

@@ -6,65 +6,30 @@ mod layer;
 mod overlays;
 mod picture;
 mod playback;
+mod subject;
 mod toolbars;
 
-use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use camera::Camera;
-use egui::{Align2, Color32, CursorIcon, Key, Painter, PointerButton, Rect, Response, Sense, Ui, Vec2, vec2};
+use egui::{Align2, Color32, CursorIcon, Key, PointerButton, Rect, Response, Sense, Ui, Vec2, vec2};
 use layer::Layer;
-use nilas_session::{Record, Results, ResultsFolder, Version, WorkingFolder};
+use nilas_session::Version;
 use nilas_stages::motion::MotionField;
 use overlays::Stage;
+pub use overlays::{paint_caption, paint_message};
 use picture::{AUTOMATIC, Contrast};
 use playback::Playback;
+pub use subject::{Identity, Subject};
 
 use crate::background::Latest;
 use crate::keys::pressed;
-use crate::project::{Project, Row};
-use crate::theme::{CANVAS, CONTROL_HEIGHT, regular};
-use crate::widgets::within;
+use crate::theme::{CANVAS, CONTROL_HEIGHT};
+use crate::widgets::{name_place, within};
 
 const BAR_HEIGHT: f32 = CONTROL_HEIGHT + 8.0;
 const ZOOM_STEP: f32 = 1.5;
 const WHEEL_POINTS_PER_DOUBLING: f32 = 150.0;
-
-/// A name, and the run that made its results.
-pub type Identity = (String, u32);
-
-/// A record that has a micrograph, and where its files are.
-#[derive(Clone)]
-pub struct Subject {
-    pub here: WorkingFolder,
-    pub folder: ResultsFolder,
-    pub record: Arc<Record>,
-}
-
-impl Subject {
-    pub fn new(project: &Project, row: &Row) -> Option<Self> {
-        row.results()?.micrograph?;
-        let here = project.form.opened().working_folder.clone();
-        Some(Self { here, folder: project.folder()?.clone(), record: row.record.clone()? })
-    }
-
-    pub fn identity(&self) -> Identity {
-        (self.record.name.clone(), self.record.run)
-    }
-
-    pub fn results(&self) -> &Results {
-        self.record.results().expect("a subject is done")
-    }
-
-    pub fn read_field(&self) -> Option<MotionField> {
-        Record::read_motion_field(&self.folder, &self.record.name).ok()?
-    }
-
-    fn field_of_view_a(&self) -> Vec2 {
-        let file = self.results().micrograph.expect("a subject has a micrograph");
-        vec2(file.size.width as f32, file.size.height as f32) * file.pixel_size_a as f32
-    }
-}
 
 pub struct Viewer {
     camera: Camera,
@@ -140,12 +105,12 @@ impl Viewer {
         let is_playing = self.plays && subject.results().motion.is_some();
         let divide = (self.wipes || is_playing).then(|| self.wipe_handle(ui, stage.visible()));
         let halves = [view.with_max_x(divide.unwrap_or(view.left())), view.with_min_x(divide.unwrap_or(view.left()))];
-        if is_playing {
-            self.paint_frames(&stage, halves, subject);
-        } else {
-            self.paint_versions(&stage, halves, subject);
-        }
-        self.paint_overlays(&stage, divide, subject);
+        let shown = match is_playing {
+            true => self.paint_frames(&stage, halves, subject),
+            false => self.paint_versions(&stage, halves, subject),
+        };
+        let measured = self.paint_overlays(&stage, divide, subject).map(|length| format!(", with a ruler of {length}"));
+        name_place(ui, stage.visible(), &format!("Picture: {shown}{}", measured.unwrap_or_default()));
         stage.visible()
     }
 
@@ -181,33 +146,48 @@ impl Viewer {
         egui::lerp(visible.x_range(), self.wipe_at)
     }
 
-    fn paint_versions(&mut self, stage: &Stage<'_>, halves: [Rect; 2], subject: &Subject) {
+    /// This and the next give what they show, in words.
+    fn paint_versions(&mut self, stage: &Stage<'_>, halves: [Rect; 2], subject: &Subject) -> String {
+        let mut shown = Vec::new();
         for side in usize::from(!self.wipes)..2 {
             let (version, painter) = (self.version(side, subject), stage.painter.with_clip_rect(halves[side]));
-            let layer = &mut self.layers[side];
+            let (layer, name) = (&mut self.layers[side], toolbars::name(version, subject));
             layer.load(painter.ctx(), subject, version, self.low_pass_a);
             if !layer.paint(&painter, subject, stage.whole, stage.painter.clip_rect(), self.contrast) {
-                paint_message(&painter, layer.fault(subject).map_or("Loading…", String::as_str));
-            } else if self.wipes {
-                stage.caption([Align2::LEFT_TOP, Align2::RIGHT_TOP][side], toolbars::name(version, subject));
+                shown.push(paint_message(&painter, layer.fault(subject).map_or("Loading…", String::as_str)));
+                continue;
             }
+            if self.wipes {
+                stage.caption([Align2::LEFT_TOP, Align2::RIGHT_TOP][side], name);
+            }
+            shown.push(name.to_owned());
         }
+        shown.join(" and ")
     }
 
-    fn paint_frames(&mut self, stage: &Stage<'_>, halves: [Rect; 2], subject: &Subject) {
+    fn paint_frames(&mut self, stage: &Stage<'_>, halves: [Rect; 2], subject: &Subject) -> String {
         let field = self.field.of(&subject.identity()).and_then(Option::as_ref);
         let frame = match self.playback.frame(stage.painter.ctx(), subject) {
             Ok(frame) => frame,
             Err(why_not) => return paint_message(stage.painter, why_not),
         };
         for (half, field) in halves.into_iter().zip([None, field]) {
-            playback::paint(&stage.painter.with_clip_rect(half), stage.whole, subject.field_of_view_a(), frame, field);
+            playback::paint(
+                &stage.painter.with_clip_rect(half.intersect(stage.whole)),
+                stage.whole,
+                subject.field_of_view_a(),
+                frame,
+                field,
+            );
         }
-        stage.caption(Align2::LEFT_TOP, &format!("Before alignment, frame {}", frame.0 + 1));
+        let caption = format!("Before alignment, frame {}", frame.0 + 1);
+        stage.caption(Align2::LEFT_TOP, &caption);
         stage.caption(Align2::RIGHT_TOP, "After alignment");
+        caption
     }
 
-    fn paint_overlays(&self, stage: &Stage<'_>, divide: Option<f32>, subject: &Subject) {
+    /// Gives the ruler's reading.
+    fn paint_overlays(&self, stage: &Stage<'_>, divide: Option<f32>, subject: &Subject) -> Option<String> {
         if let Some(x) = divide {
             stage.painter.vline(x, stage.visible().y_range(), (1.5, Color32::WHITE));
             stage.painter.circle(egui::pos2(x, stage.visible().center().y), 7.0, Color32::WHITE, (1.0, CANVAS));
@@ -215,17 +195,10 @@ impl Viewer {
         if let (true, Some(Some(field))) = (self.shows_tracks, self.field.of(&subject.identity())) {
             stage.tracks(field);
         }
-        match self.ruler {
-            Some(ends) if self.measures => stage.ruler(ends.map(|share| stage.whole.lerp_inside(share))),
-            None if self.measures => stage.caption(Align2::CENTER_TOP, "Drag to measure"),
-            _ => {}
-        }
         stage.scale_bar();
+        if self.measures && self.ruler.is_none() {
+            stage.caption(Align2::CENTER_TOP, "Drag to measure");
+        }
+        self.ruler.filter(|_| self.measures).map(|ends| stage.ruler(ends.map(|share| stage.whole.lerp_inside(share))))
     }
-}
-
-fn paint_message(painter: &Painter, text: &str) {
-    let rect = painter.clip_rect();
-    let galley = painter.layout(text.to_owned(), regular(13.0), Color32::GRAY, rect.width() * 0.8);
-    painter.galley(rect.center() - galley.size() / 2.0, galley, Color32::GRAY);
 }

@@ -3,8 +3,8 @@
 use egui::{Align2, Color32, Painter, Pos2, Rect, Stroke, vec2};
 use nilas_stages::motion::MotionField;
 
+use crate::plots::round_step;
 use crate::theme::{OVERLAY, regular};
-use crate::widgets::round_step;
 
 const SHADE: Color32 = Color32::from_black_alpha(175);
 const TRACKS_ACROSS: usize = 7;
@@ -23,14 +23,7 @@ impl Stage<'_> {
     }
 
     pub fn caption(&self, corner: Align2, text: &str) {
-        self.label(corner.pos_in_rect(&self.visible().shrink2(vec2(14.0, 11.0))), corner, text);
-    }
-
-    fn label(&self, at: Pos2, anchor: Align2, text: &str) {
-        let galley = self.painter.layout_no_wrap(text.to_owned(), regular(11.5), Color32::WHITE);
-        let rect = anchor.anchor_size(at, galley.size());
-        self.painter.rect_filled(rect.expand2(vec2(6.0, 3.0)), 4, SHADE);
-        self.painter.galley(rect.min, galley, Color32::WHITE);
+        paint_caption(self.painter, corner.pos_in_rect(&self.visible().shrink2(vec2(14.0, 11.0))), corner, text);
     }
 
     pub fn scale_bar(&self) {
@@ -49,13 +42,15 @@ impl Stage<'_> {
         );
     }
 
-    pub fn ruler(&self, ends: [Pos2; 2]) {
+    /// Gives its reading.
+    pub fn ruler(&self, ends: [Pos2; 2]) -> String {
         self.path(ends.to_vec());
         for end in ends {
             self.painter.circle(end, 3.0, OVERLAY, (1.0, SHADE));
         }
-        let length_a = ends[0].distance(ends[1]) / self.points_per_a;
-        self.label(ends[1] + vec2(14.0, 0.0), Align2::LEFT_CENTER, &format!("{length_a:.1} Å"));
+        let reading = format!("{:.1} Å", ends[0].distance(ends[1]) / self.points_per_a);
+        paint_caption(self.painter, ends[1] + vec2(14.0, 0.0), Align2::LEFT_CENTER, &reading);
+        reading
     }
 
     /// The local motion without the drift, enlarged by a round factor so that the longest track fits its cell.
@@ -88,4 +83,19 @@ impl Stage<'_> {
             }
         }
     }
+}
+
+pub fn paint_caption(painter: &Painter, at: Pos2, anchor: Align2, text: &str) {
+    let galley = painter.layout_no_wrap(text.to_owned(), regular(11.5), Color32::WHITE);
+    let rect = anchor.anchor_size(at, galley.size());
+    painter.rect_filled(rect.expand2(vec2(6.0, 3.0)), 4, SHADE);
+    painter.galley(rect.min, galley, Color32::WHITE);
+}
+
+/// In place of a picture. Gives the text back.
+pub fn paint_message(painter: &Painter, text: &str) -> String {
+    let rect = painter.clip_rect();
+    let galley = painter.layout(text.to_owned(), regular(13.0), Color32::GRAY, rect.width() * 0.8);
+    painter.galley(rect.center() - galley.size() / 2.0, galley, Color32::GRAY);
+    text.to_owned()
 }

@@ -48,7 +48,7 @@ fn load(context: &Context, subject: &Subject) -> Result<Frames, String> {
     Ok(frames.into_iter().map(upload).collect())
 }
 
-/// With a field, each point shows what has moved away from it by this frame.
+/// With a field, each point of the frame is drawn where it has moved from.
 pub fn paint(
     painter: &Painter,
     whole: Rect,
@@ -60,9 +60,9 @@ pub fn paint(
     for node in 0..(CELLS + 1).pow(2) {
         let (x, y) = (node % (CELLS + 1), node / (CELLS + 1));
         let share = vec2(x as f32, y as f32) / CELLS as f32;
-        let moved_a = field.map_or(Vec2::ZERO, |field| field.track_a(share.into())[frame.0].into());
-        let uv = (share + moved_a / field_a).to_pos2();
-        mesh.vertices.push(Vertex { pos: whole.lerp_inside(share), uv, color: Color32::WHITE });
+        let moved_a = field.and_then(|field| field.track_a(share.into()).get(frame.0).copied()).unwrap_or_default();
+        let pos = whole.lerp_inside(share - Vec2::from(moved_a) / field_a);
+        mesh.vertices.push(Vertex { pos, uv: share.to_pos2(), color: Color32::WHITE });
         if x < CELLS && y < CELLS {
             mesh.add_triangle(node, node + 1, node + CELLS + 1);
             mesh.add_triangle(node + 1, node + CELLS + 2, node + CELLS + 1);

@@ -69,7 +69,9 @@ impl Viewer {
             list.show_ui(ui, entries).response.accessible_name("Low-pass");
         });
         at_right(ui, |ui| {
-            if ui.button("Save PNG").clicked() {
+            if ui.button("Save PNG").on_hover_text("Into the folder exports. Key: S").clicked()
+                || pressed(ui.ctx(), Key::S)
+            {
                 self.save(ui, subject, shown);
             }
             if ui.button("Fit").on_hover_text("Show the whole micrograph. Key: F").clicked() {

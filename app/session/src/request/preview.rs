@@ -18,12 +18,16 @@ pub struct Preview {
     pub warnings: Vec<String>,
     pub to_do: usize,
     pub up_to_date: usize,
+    /// Of those to do, how many need only later stages.
+    pub motion_kept: usize,
     /// The run cannot start until these are given.
     pub missing: Vec<Required>,
     pub is_movie: bool,
     pub is_eer: bool,
-    /// A gain reference that lies near movies which name none and look uncorrected.
-    pub gain_beside: Option<PathBuf>,
+    /// The gain references that lie near movies which name none.
+    pub gains_beside: Vec<PathBuf>,
+    /// Cameras store frames that they have corrected in more than a byte a pixel.
+    looks_uncorrected: bool,
 }
 
 impl Preview {
@@ -45,10 +49,12 @@ impl Preview {
         Ok(Self {
             is_movie: header.is_none_or(|header| header.frames > 1),
             is_eer: header.is_none_or(|header| header.format == Format::Eer),
-            gain_beside: example
+            gains_beside: example
                 .as_ref()
                 .filter(|_| lacks_gain)
-                .and_then(|it| gain_beside(here, it.path(), it.header())),
+                .map_or(Vec::new(), |it| gains_beside(here, it.path(), it.header())),
+            looks_uncorrected: header.is_some_and(|it| it.format == Format::Eer || it.sample_type.bytes() == 1),
+            motion_kept: plan.jobs.iter().filter(|job| job.kept.is_some()).count(),
             example: plan.example,
             values: plan.values,
             warnings: plan.warnings,
@@ -56,6 +62,14 @@ impl Preview {
             up_to_date: plan.up_to_date,
             missing,
         })
+    }
+
+    /// The gain reference nearby, where there is no doubt that it is needed and which it is.
+    pub fn evident_gain(&self) -> Option<&Path> {
+        match &self.gains_beside[..] {
+            [only] if self.looks_uncorrected => Some(only),
+            _ => None,
+        }
     }
 }
 
@@ -73,9 +87,9 @@ fn with_stand_ins(request: &Request, missing: &[Required]) -> Request {
     request
 }
 
-/// The only file that is named like one in the nearest folder that has any. Cameras store corrected frames in more
-/// than a byte a pixel, and a `.gain` is for EER even where it lies beside other movies.
-fn gain_beside(here: &WorkingFolder, movie: &Path, header: &Header) -> Option<PathBuf> {
+/// The files that are named like one in the nearest folder that has any. A `.gain` is for EER even where it lies
+/// beside other movies.
+fn gains_beside(here: &WorkingFolder, movie: &Path, header: &Header) -> Vec<PathBuf> {
     let is_eer = header.format == Format::Eer;
     let is_gain = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -87,8 +101,7 @@ fn gain_beside(here: &WorkingFolder, movie: &Path, header: &Header) -> Option<Pa
         std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_gain).collect()
     };
     let folders = movie.ancestors().skip(1).take(FOLDERS_SEARCHED).take_while(|it| it.starts_with(here.path()));
-    match &folders.map(candidates).find(|found| !found.is_empty())?[..] {
-        [only] if is_eer || header.sample_type.bytes() == 1 => Some(here.relative(only)),
-        _ => None,
-    }
+    let mut found = folders.map(candidates).find(|found| !found.is_empty()).unwrap_or_default();
+    found.sort();
+    found.iter().map(|path| here.relative(path)).collect()
 }

@@ -47,6 +47,11 @@ impl Selection {
         Self::can_accept(results) && !self.reject.contains(name) && passes()
     }
 
+    /// The first figure that fails a rule.
+    pub fn breach(&self, results: &Results) -> Option<Figure> {
+        self.accept.iter().find_map(|rule| Some(rule.breach(results)?.0))
+    }
+
     /// Why a micrograph is rejected, if it is.
     pub fn rejection(&self, name: &str, results: &Results) -> Option<String> {
         let describe = |rule: &Rule| {
@@ -75,6 +80,21 @@ impl Selection {
         self.keep.remove(name);
     }
 
+    /// Makes the changes that lead from `before` to `after`, and keeps what someone else has changed since `before`.
+    pub fn merge(&mut self, before: &Self, after: &Self) {
+        self.accept.retain(|rule| after.accept.contains(rule) || !before.accept.contains(rule));
+        let added: Vec<_> = after.accept.iter().filter(|rule| !before.accept.contains(rule)).collect();
+        self.accept.retain(|rule| !added.iter().any(|new| new.side() == rule.side()));
+        self.accept.extend(added);
+        for name in
+            before.reject.symmetric_difference(&after.reject).chain(before.keep.symmetric_difference(&after.keep))
+        {
+            self.forget(name);
+            self.reject.extend(after.reject.get(name).cloned());
+            self.keep.extend(after.keep.get(name).cloned());
+        }
+    }
+
     /// The strictest, if several rules give one.
     pub fn limit(&self, figure: Figure, bound: Bound) -> Option<f64> {
         let stricter = if bound == Bound::Upper { f64::min } else { f64::max };
@@ -91,6 +111,19 @@ impl Selection {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn two_people_who_edit_at_once_lose_nothing() {
+        let selection = |rules: &[&str], reject: &[&str], keep: &[&str]| Selection {
+            accept: rules.iter().map(|rule| rule.parse().unwrap()).collect(),
+            reject: reject.iter().map(ToString::to_string).collect(),
+            keep: keep.iter().map(ToString::to_string).collect(),
+        };
+        let before = selection(&["ice<2", "drift<40"], &["a", "b"], &[]);
+        let mut theirs = selection(&["ice<2", "drift<50", "ctf-fit<6"], &["a", "b", "c"], &["d"]);
+        theirs.merge(&before, &selection(&["drift<=30"], &["b", "d"], &["a"]));
+        assert_eq!(theirs, selection(&["ctf-fit<6", "drift<=30"], &["b", "c", "d"], &["a"]));
+    }
 
     #[test]
     fn a_new_limit_replaces_those_on_its_side_only() {

@@ -146,11 +146,17 @@ impl Rule {
         Some((figure, figure.of(results).filter(|&value| !comparison.holds(value, limit))?))
     }
 
+    /// The figure that it bounds, and from which side.
+    pub(super) fn side(self) -> Option<(Figure, Bound)> {
+        let Self::Limit(figure, comparison, _) = self else { return None };
+        let is_upper = matches!(comparison, Comparison::AtMost | Comparison::Below);
+        Some((figure, if is_upper { Bound::Upper } else { Bound::Lower }))
+    }
+
     /// Its limit, if it bounds this figure from this side.
     pub(super) fn limit(self, figure: Figure, bound: Bound) -> Option<f64> {
-        let Self::Limit(own, comparison, limit) = self else { return None };
-        let is_upper = matches!(comparison, Comparison::AtMost | Comparison::Below);
-        (own == figure && is_upper == (bound == Bound::Upper)).then_some(limit)
+        let Self::Limit(_, _, limit) = self else { return None };
+        (self.side() == Some((figure, bound))).then_some(limit)
     }
 }
 

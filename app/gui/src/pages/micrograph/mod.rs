@@ -1,14 +1,18 @@
 //! One micrograph: a strip of its neighbours, the viewer, and what was measured.
 
-use egui::{Label, RichText, ScrollArea, Ui};
+mod ctf;
+mod diagnostics;
+
+use diagnostics::Diagnostics;
+use egui::{Key, RichText, ScrollArea, Ui};
 
 use super::browser::Browser;
-use super::diagnostics::Diagnostics;
 use super::gallery;
+use crate::keys::pressed;
 use crate::project::{Project, Verdict};
 use crate::theme::{GAP, palette, strong};
 use crate::viewer::{Subject, Viewer};
-use crate::widgets::{at_right, callout, card_at, empty_state, note, split_left, within};
+use crate::widgets::{at_right, callout, card_at, empty_state, note, shortened, split_left, within};
 
 const STRIP_WIDTH: f32 = 132.0;
 
@@ -31,16 +35,20 @@ impl MicrographPage {
         let (middle, side) = split_left(rest, rest.width() - side_width - GAP);
         let row = &project.collection.rows()[index];
         let subject = Subject::new(project, row);
+        self.diagnostics.enlarges_spectrum ^= pressed(ui.ctx(), Key::C);
         card_at(ui, middle, |ui| match (&subject, row.reason(project.collection.selection())) {
+            (Some(subject), _) if self.diagnostics.is_enlarged(subject) => self.diagnostics.show_enlarged(ui, subject),
             (Some(subject), _) => self.viewer.show(ui, subject),
-            (None, Some(reason)) => empty_state(ui, "There is no picture", &reason),
+            (None, Some(reason)) => empty_state(ui, "There is no picture", &reason.full),
             (None, None) => empty_state(ui, "Not processed yet", "It will appear here when its turn has come."),
         });
         card_at(ui, side, |ui| {
             verdict(ui, project, index);
             if let Some(subject) = &subject {
                 let (height, row) = (ui.available_height(), &project.collection.rows()[index]);
-                ScrollArea::vertical().show(ui, |ui| self.diagnostics.show(ui, subject, row, height));
+                ScrollArea::vertical()
+                    .id_salt("measured")
+                    .show(ui, |ui| self.diagnostics.show(ui, subject, row, height));
             }
         });
     }
@@ -58,12 +66,13 @@ fn verdict(ui: &mut Ui, project: &mut Project, index: usize) {
             ui.label(RichText::new(row.verdict.word()).color(row.verdict.colour(palette(ui))));
             row.verdict.mark(ui);
             ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
-                ui.add(Label::new(RichText::new(row.short_name()).font(strong(15.0))).truncate());
+                let name = shortened(ui, row.short_name(), &strong(15.0), ui.available_width());
+                ui.label(RichText::new(name).font(strong(15.0))).on_hover_text(&row.name);
             });
         });
     });
     if let (Verdict::Rejected, Some(reason)) = (row.verdict, row.reason(selection)) {
-        callout(ui, &reason, palette(ui).rejected);
+        callout(ui, &reason.full, palette(ui).rejected);
     }
     for text in row.results().iter().flat_map(|results| results.all_notes()) {
         note(ui, format!("It {text}."));

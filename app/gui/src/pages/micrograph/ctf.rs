@@ -1,0 +1,99 @@
+//! The power spectrum with its fit, as a picture and as curves.
+
+use egui::epaint::RectShape;
+use egui::{Align2, Color32, ColorImage, Rect, RichText, TextureHandle, TextureOptions, Ui, vec2};
+use egui_plot::{AxisHints, GridInput, GridMark, Line, LineStyle, VLine};
+use nilas_session::{CtfView, Reach};
+
+use crate::background::Latest;
+use crate::plots::{quiet_axis, still_plot};
+use crate::theme::{CANVAS, OVERLAY, palette};
+use crate::viewer::{Identity, Subject, paint_caption, paint_message};
+use crate::widgets::WHOLE_TEXTURE;
+
+const MARKED_RESOLUTIONS_A: [f64; 7] = [20.0, 10.0, 6.0, 4.0, 3.0, 2.5, 2.0];
+/// The curves start here, as the specimen's own shape outweighs the rings within.
+const SHAPE_FREQUENCY_PER_A: f32 = 1.0 / 25.0;
+/// A stored spectrum has no more detail than this.
+const MOST_SIDE_PX: usize = 1024;
+
+#[derive(Default)]
+pub struct CtfPanel {
+    /// By micrograph and side in pixels.
+    view: Latest<(Identity, usize), Result<(TextureHandle, CtfView), String>>,
+}
+
+impl CtfPanel {
+    fn loaded(&self, subject: &Subject) -> Option<&Result<(TextureHandle, CtfView), String>> {
+        self.view.newest().filter(|((identity, _), _)| *identity == subject.identity()).map(|(_, view)| view)
+    }
+
+    fn load(&mut self, ui: &Ui, subject: &Subject, side: usize, reach: Reach) {
+        let key = (subject.identity(), side);
+        if self.view.wants(&key) {
+            let (context, subject) = (ui.ctx().clone(), subject.clone());
+            self.view.start(ui.ctx(), key, move || {
+                let view = CtfView::read(&subject.folder, &subject.record.name, subject.results(), side, reach);
+                let view = view.map_err(|error| subject.here.describe(&error))?;
+                let image = ColorImage::from_gray([view.side; 2], &view.greys);
+                Ok((context.load_texture("spectrum", image, TextureOptions::LINEAR), view))
+            });
+        }
+    }
+
+    pub fn spectrum(&mut self, ui: &Ui, rect: Rect, subject: &Subject, reach: Reach) {
+        self.load(ui, subject, ((rect.width() * ui.pixels_per_point()).round() as usize).min(MOST_SIDE_PX), reach);
+        let painter = ui.painter().with_clip_rect(rect);
+        painter.rect_filled(rect, 6, CANVAS);
+        let (texture, view) = match self.loaded(subject) {
+            Some(Ok(loaded)) => loaded,
+            Some(Err(fault)) => return drop(paint_message(&painter, fault)),
+            None => return,
+        };
+        painter.add(RectShape::filled(rect, 6, Color32::WHITE).with_texture(texture.id(), WHOLE_TEXTURE));
+        let caption = |corner: Align2, text: &str| {
+            paint_caption(&painter, corner.pos_in_rect(&rect.shrink2(vec2(10.0, 7.0))), corner, text);
+        };
+        caption(Align2::RIGHT_TOP, &format!("to {:.1} Å", view.edge_resolution_a));
+        if let Some(fit) = subject.results().ctf.and_then(|ctf| ctf.fit) {
+            let share = (view.edge_resolution_a / fit.resolution_a) as f32;
+            if share <= 1.0 {
+                painter.circle_stroke(rect.center(), share * rect.width() / 2.0, (1.0, OVERLAY));
+            }
+            caption(Align2::LEFT_BOTTOM, "fit");
+            caption(Align2::RIGHT_BOTTOM, "data");
+        }
+    }
+
+    pub fn curves(&self, ui: &mut Ui, subject: &Subject) {
+        let Some(Ok((_, CtfView { curves, .. }))) = self.loaded(subject) else { return };
+        let (palette, fit) = (palette(ui), subject.results().ctf.and_then(|ctf| ctf.fit));
+        let legend = [("— data", palette.weak), ("— fit", palette.accent), ("¦ limit of the fit", palette.rejected)];
+        ui.spacing_mut().interact_size.y = 14.0;
+        ui.horizontal(|ui| {
+            for (text, colour) in legend.into_iter().take(if fit.is_some() { legend.len() } else { 1 }) {
+                ui.label(RichText::new(text).size(11.0).color(colour));
+            }
+        });
+        let first = curves.frequency_per_a.partition_point(|&frequency| frequency < SHAPE_FREQUENCY_PER_A);
+        let curve = |values: &[f32]| -> Vec<_> {
+            curves.frequency_per_a.iter().zip(values).skip(first).map(|(&x, &y)| [x, y].map(f64::from)).collect()
+        };
+        let label = |mark: GridMark, _: &_| format!("{} Å", (10.0 / mark.value).round() / 10.0);
+        let axis = quiet_axis(ui, AxisHints::new_x().formatter(label));
+        let plot = still_plot(ui, "radial").show_axes([true, false]).show_grid([true, false]).x_grid_spacer(marks);
+        plot.custom_x_axes(vec![axis]).set_margin_fraction(vec2(0.01, 0.05)).show(ui, |plot| {
+            plot.line(Line::new("data", curve(&curves.measured)).color(palette.weak).width(1.0));
+            plot.line(Line::new("fit", curve(&curves.model)).color(palette.accent).width(1.3));
+            if let Some(limit) = fit.map(|fit| VLine::new("limit", fit.resolution_a.recip())) {
+                plot.vline(limit.color(palette.rejected).style(LineStyle::dashed_dense()));
+            }
+        });
+    }
+}
+
+/// A label at the very end would overhang the plot.
+fn marks(GridInput { bounds: (_, end), .. }: GridInput) -> Vec<GridMark> {
+    let frequencies = MARKED_RESOLUTIONS_A.into_iter().map(f64::recip).filter(|&frequency| frequency < 0.96 * end);
+    frequencies.map(|value| GridMark { value, step_size: 1.0 }).collect()
+}

@@ -1,0 +1,120 @@
+//! What the stages measured on one micrograph: the spectrum with its fit, and the drift.
+
+use egui::{CursorIcon, Rect, RichText, Sense, Ui, Vec2, vec2};
+use egui_plot::{AxisHints, Line, Points};
+use nilas_session::{Figure, Reach};
+use nilas_stages::motion::MotionField;
+
+use super::ctf::CtfPanel;
+use crate::background::Latest;
+use crate::figures::look;
+use crate::plots::{labelled, multiples, round_step, still_plot};
+use crate::project::Row;
+use crate::theme::{CONTROL_HEIGHT, GAP, palette, strong};
+use crate::viewer::{Identity, Subject};
+use crate::widgets::{as_button, at_right, centred, note, split_left, split_top, title, within};
+
+const CTF_FIGURES: [Figure; 6] =
+    [Figure::CtfFit, Figure::Defocus, Figure::Astigmatism, Figure::PhaseShift, Figure::CtfScore, Figure::Ice];
+/// What the rules and the gaps between the pictures take.
+const GAPS_HEIGHT: f32 = 48.0;
+
+#[derive(Default)]
+pub struct Diagnostics {
+    /// In place of the micrograph.
+    pub enlarges_spectrum: bool,
+    small: CtfPanel,
+    large: CtfPanel,
+    field: Latest<Identity, Option<MotionField>>,
+}
+
+impl Diagnostics {
+    pub fn show(&mut self, ui: &mut Ui, subject: &Subject, row: &Row, height: f32) {
+        let room = height - GAPS_HEIGHT;
+        let side = (room * 0.4).clamp(150.0, (ui.available_width() * 0.58).max(150.0)).round();
+        if subject.results().ctf.is_some() {
+            ui.separator();
+            let (picture, numbers) = split_left(place(ui, side), side);
+            self.small.spectrum(ui, picture, subject, Reach::ClearRings);
+            let button = ui.interact(picture, ui.scope_id().with("spectrum"), Sense::click());
+            let button = as_button(ui, button, self.enlarges_spectrum, "Spectrum");
+            self.enlarges_spectrum ^=
+                button.on_hover_cursor(CursorIcon::ZoomIn).on_hover_text("Show it at full size. Key: C").clicked();
+            within(ui, numbers, |ui| figures(ui, "CTF", row, &CTF_FIGURES));
+            let rect = place(ui, (room * 0.27).clamp(100.0, 320.0));
+            within(ui, rect, |ui| self.small.curves(ui, subject));
+        }
+        if subject.results().motion.is_some() {
+            ui.separator();
+            let (plot, numbers) = split_left(place(ui, (room * 0.33).clamp(120.0, side)), side);
+            if self.field.wants(&subject.identity()) {
+                let loading = subject.clone();
+                self.field.start(ui.ctx(), subject.identity(), move || loading.read_field());
+            }
+            if let Some(Some(field)) = self.field.of(&subject.identity()) {
+                within(ui, plot, |ui| drift_path(ui, field));
+            }
+            within(ui, numbers, |ui| {
+                figures(ui, "Motion", row, &[Figure::Drift, Figure::Bending]);
+                ui.add_space(4.0);
+                note(ui, "The frame's path in Å. It starts at the ring.");
+            });
+        }
+    }
+
+    pub fn is_enlarged(&self, subject: &Subject) -> bool {
+        self.enlarges_spectrum && subject.results().ctf.is_some()
+    }
+
+    pub fn show_enlarged(&mut self, ui: &mut Ui, subject: &Subject) {
+        ui.horizontal(|ui| {
+            ui.heading("Power spectrum");
+            at_right(ui, |ui| {
+                self.enlarges_spectrum ^= ui.button("Back to the picture").on_hover_text("Key: C").clicked()
+            });
+        });
+        let rest = ui.max_rect().with_min_y(ui.max_rect().top() + CONTROL_HEIGHT + GAP / 2.0);
+        let side = (rest.height() * 0.74).min(rest.width()).round();
+        let (picture, curves) = split_top(rest, side);
+        self.large.spectrum(ui, centred(picture, side), subject, Reach::Whole);
+        within(ui, curves, |ui| self.large.curves(ui, subject));
+    }
+}
+
+fn place(ui: &mut Ui, height: f32) -> Rect {
+    ui.allocate_exact_size(vec2(ui.available_width(), height), Sense::hover()).0
+}
+
+fn figures(ui: &mut Ui, heading: &str, row: &Row, figures: &[Figure]) {
+    title(ui, heading);
+    ui.spacing_mut().item_spacing = Vec2::splat(2.0);
+    ui.spacing_mut().interact_size.y = 20.0;
+    for (look, value) in figures.iter().filter_map(|&figure| Some((look(figure), row.figure(figure)?))) {
+        ui.horizontal(|ui| {
+            ui.label(RichText::new(look.title).size(12.0).weak()).on_hover_text(look.meaning);
+            at_right(ui, |ui| ui.label(RichText::new(look.show(value)).font(strong(12.0))));
+        });
+    }
+}
+
+/// With y downwards, as in the picture.
+fn drift_path(ui: &mut Ui, field: &MotionField) {
+    let colour = palette(ui).accent;
+    let path: Vec<_> = field.drift_a.iter().flatten().map(|point| point.map(f64::from)).collect();
+    let span = |axis: usize| {
+        let values = path.iter().map(|point| point[axis]);
+        values.clone().fold(1.0, f64::max) - values.fold(-1.0, f64::min)
+    };
+    let step = round_step(span(0).max(span(1)) * 36.0 / f64::from(ui.available_height()));
+    let plot = still_plot(ui, "drift").data_aspect(1.0).invert_y(true).set_margin_fraction(Vec2::splat(0.12));
+    let plot = plot.x_grid_spacer(multiples(step)).custom_x_axes(vec![labelled(ui, AxisHints::new_x(), step)]);
+    let down = labelled(ui, AxisHints::new_y().min_thickness(24.0), step);
+    let plot = plot.y_grid_spacer(multiples(step)).custom_y_axes(vec![down]);
+    plot.include_x(-1.0).include_x(1.0).include_y(-1.0).include_y(1.0).show(ui, |plot| {
+        plot.line(Line::new("path", path.clone()).color(colour).width(1.3));
+        plot.points(
+            Points::new("first", Vec::from_iter(path.first().copied())).color(colour).radius(5.0).filled(false),
+        );
+        plot.points(Points::new("frames", path).color(colour).radius(1.8));
+    });
+}

@@ -1,0 +1,104 @@
+//! One field of the form: its name, its control, where its value comes from, and what it means.
+
+use egui::{Align, Button, Color32, ComboBox, Label, Layout, RichText, TextEdit, Ui, UiBuilder, vec2};
+use nilas_session::{Source, Value};
+
+use super::FileDialog;
+use super::fields::{Field, Kind, named_by};
+use crate::project::Form;
+use crate::theme::{CONTROL_HEIGHT, palette};
+use crate::widgets::{badge, switch};
+
+const LABEL_WIDTH: f32 = 128.0;
+const BADGE_WIDTH: f32 = 96.0;
+
+pub fn show(ui: &mut Ui, form: &mut Form, field: &Field, dialog: &mut FileDialog) {
+    let in_force = form.sound_preview().and_then(|it| it.values.iter().find(|value| value.name == field.told_as));
+    let line = |ui: &mut Ui| {
+        let width = ui.available_width() - LABEL_WIDTH - BADGE_WIDTH - 16.0;
+        cell(ui, LABEL_WIDTH, |ui| ui.label(field.label));
+        let hint = in_force.filter(|value| value.source != Source::Flag).map_or("", |value| &value.text);
+        let text = cell(ui, width, |ui| control(ui, form, field, hint, dialog));
+        if let Some((text, colour)) = origin(ui, form, field, in_force) {
+            badge(ui, &text, colour);
+        }
+        text
+    };
+    // Rows come and go as the files are read, and the one that is typed in must keep its focus.
+    let row = UiBuilder::new().scope_id(egui::Id::unique(("setting", field.flag)));
+    let text = ui.scope_builder(row, |ui| ui.horizontal(line).inner).inner;
+    if text != form.text(field.flag) {
+        form.set(field.flag, text);
+    }
+    ui.add(Label::new(RichText::new(field.help).size(11.5).weak()).truncate().halign(Align::Min));
+}
+
+fn origin(ui: &Ui, form: &Form, field: &Field, in_force: Option<&Value>) -> Option<(String, Color32)> {
+    let palette = palette(ui);
+    let is_missing =
+        form.sound_preview().zip(field.required).is_some_and(|(preview, it)| preview.missing.contains(&it));
+    let is_blamed = form.fault().unwrap_or_default().split(' ').filter_map(named_by).any(|it| it.flag == field.flag);
+    match in_force.map(|value| value.source) {
+        _ if is_blamed => Some(("check this".into(), palette.failed)),
+        _ if form.was_found(field.flag) => Some(("found nearby".into(), palette.green)),
+        _ if form.was_recalled(field.flag) => Some(("as last run".into(), palette.weak)),
+        _ if !form.text(field.flag).is_empty() => Some(("given".into(), palette.accent)),
+        _ if is_missing => Some(("missing".into(), palette.rejected)),
+        Some(Source::Flag) | None => None,
+        Some(Source::Default) => Some(("default".into(), palette.weak)),
+        Some(source) => Some((format!("from {source}"), palette.green)),
+    }
+}
+
+fn cell<R>(ui: &mut Ui, width: f32, content: impl FnOnce(&mut Ui) -> R) -> R {
+    let filled = |ui: &mut Ui| {
+        ui.set_width(width);
+        content(ui)
+    };
+    ui.allocate_ui_with_layout(vec2(width, CONTROL_HEIGHT), Layout::left_to_right(Align::Center), filled).inner
+}
+
+/// Gives the field's text as the user leaves it.
+fn control(ui: &mut Ui, form: &Form, field: &Field, hint: &str, dialog: &mut FileDialog) -> String {
+    let mut text = form.text(field.flag).to_owned();
+    match field.kind {
+        Kind::Text => entry(ui, field, &mut text, hint),
+        Kind::File => {
+            ui.spacing_mut().item_spacing.x = 4.0;
+            cell(ui, ui.available_width() - 36.0, |ui| entry(ui, field, &mut text, hint));
+            let button = ui.add(Button::new("…").min_size(vec2(32.0, CONTROL_HEIGHT))).on_hover_text("Choose a file");
+            if button.accessible_name(format!("Choose a file: {}", field.label)).clicked() {
+                let (flag, here) = (field.flag, form.opened().working_folder.path().to_owned());
+                dialog.open(ui.ctx(), move |dialog| Some((flag, dialog.set_directory(here).pick_file()?)));
+            }
+        }
+        Kind::Switch => {
+            if switch(ui, !text.is_empty() || hint == "yes", field.label).clicked() {
+                text = if text.is_empty() { "true" } else { "" }.to_owned();
+            }
+        }
+        Kind::Choice(otherwise, choices) => {
+            let shown = [&text, hint, otherwise].into_iter().find(|text| !text.is_empty()).unwrap_or_default();
+            let list = ComboBox::from_id_salt(field.flag).selected_text(shown).width(ui.available_width()).truncate();
+            let entries = |ui: &mut Ui| {
+                ui.selectable_value(&mut text, String::new(), "default");
+                for &choice in choices {
+                    ui.selectable_value(&mut text, choice.to_owned(), choice);
+                }
+            };
+            list.show_ui(ui, entries).response.accessible_name(field.label);
+        }
+    }
+    text
+}
+
+/// What the files give shows in the empty field.
+fn entry(ui: &mut Ui, field: &Field, text: &mut String, hint: &str) {
+    let whole = if text.is_empty() { hint } else { text.as_str() }.to_owned();
+    let hint = RichText::new(hint).color(palette(ui).text.gamma_multiply(0.8));
+    let entry = TextEdit::singleline(text).hint_text(hint).margin(vec2(8.0, 5.0)).desired_width(f32::INFINITY);
+    let response = ui.add(entry).accessible_name(field.label);
+    if !whole.is_empty() && !response.has_focus() {
+        response.on_hover_text(whole);
+    }
+}

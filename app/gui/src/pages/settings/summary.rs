@@ -1,0 +1,93 @@
+//! What is open, where its results go, and what Start would do.
+
+use egui::{Button, Label, TextEdit, Ui, vec2};
+use nilas_session::{Preview, Required};
+
+use super::fields::in_our_words;
+use crate::project::{Form, Project};
+use crate::theme::palette;
+use crate::widgets::{callout, note, title};
+use crate::words::grouped;
+
+const MOST_NAMED_INPUTS: usize = 3;
+
+pub fn show(ui: &mut Ui, project: &mut Project) {
+    ui.heading("Inputs");
+    inputs(ui, &project.form);
+    ui.add_space(4.0);
+
+    title(ui, "Results folder");
+    let can_move = project.folder().is_none() && project.run.is_none();
+    let field = TextEdit::singleline(&mut project.form.out).margin(vec2(8.0, 5.0)).desired_width(f32::INFINITY);
+    if ui.add_enabled(can_move, field).accessible_name("Results folder").changed() {
+        project.form.revise();
+    }
+    ui.add_space(4.0);
+    match (project.form.fault(), project.form.sound_preview()) {
+        _ if project.run.is_some() => {}
+        (Some(fault), _) => callout(ui, &in_our_words(fault), palette(ui).failed),
+        (None, None) => note(ui, "Looking at the files…"),
+        (None, Some(preview)) => {
+            outlook(ui, preview);
+            offer_gains(ui, &mut project.form);
+        }
+    }
+}
+
+fn inputs(ui: &mut Ui, form: &Form) {
+    let opened = form.opened();
+    for input in opened.inputs.iter().take(MOST_NAMED_INPUTS) {
+        ui.add(Label::new(input.display().to_string()).truncate());
+    }
+    let more = opened.inputs.len().saturating_sub(MOST_NAMED_INPUTS);
+    let more = if more > 0 { format!("and {} more ", grouped(more)) } else { String::new() };
+    note(ui, format!("{more}in {}", opened.working_folder.path().display()));
+    let Some(preview) = form.sound_preview() else { return };
+    ui.add_space(4.0);
+    title(ui, format!("{} found", grouped(preview.to_do + preview.up_to_date)));
+    if let Some((path, kind)) = &preview.example {
+        note(ui, format!("{kind}\nThe form shows the values of {}", path.file_name().unwrap_or_default().display()));
+    }
+}
+
+fn outlook(ui: &mut Ui, preview: &Preview) {
+    let name = |required: &Required| match required {
+        Required::PixelSize => "the pixel size",
+        Required::Voltage => "the voltage",
+        Required::Dose => "the dose",
+    };
+    let missing = match &preview.missing.iter().map(name).collect::<Vec<_>>()[..] {
+        [] => None,
+        [only] => Some(only.to_string()),
+        [others @ .., last] => Some(format!("{} and {last}", others.join(", "))),
+    };
+    match missing {
+        Some(names) => callout(ui, &format!("Fill in {names}, which the files do not hold."), palette(ui).rejected),
+        None => callout(ui, &work(preview), palette(ui).accent),
+    }
+    preview.warnings.iter().for_each(|warning| callout(ui, &in_our_words(warning), palette(ui).rejected));
+}
+
+fn work(preview: &Preview) -> String {
+    let [to_do, kept, done] = [preview.to_do, preview.motion_kept, preview.up_to_date].map(grouped);
+    let sentences = [
+        (preview.to_do == 0, "Everything is up to date.".to_owned()),
+        (preview.to_do > 0, format!("Ready: Start will process {to_do}.")),
+        (preview.motion_kept > 0, format!("Motion correction is kept for {kept}.")),
+        (preview.to_do > 0 && preview.up_to_date > 0, format!("Up to date already: {done}.")),
+    ];
+    sentences.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect::<Vec<_>>().join("\n")
+}
+
+fn offer_gains(ui: &mut Ui, form: &mut Form) {
+    let nearby = form.sound_preview().map(|preview| preview.gains_beside.clone()).unwrap_or_default();
+    if !nearby.is_empty() {
+        let text = "No gain reference is set. Unless the frames are corrected already, choose one that lies nearby:";
+        callout(ui, text, palette(ui).rejected);
+    }
+    for path in nearby {
+        if ui.add(Button::new(format!("Use {}", path.file_name().unwrap_or_default().display())).truncate()).clicked() {
+            form.use_found_gain(&path);
+        }
+    }
+}

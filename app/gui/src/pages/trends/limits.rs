@@ -1,0 +1,77 @@
+//! The limits of a figure: a handle on its plot, and a field above it.
+
+use egui::{CursorIcon, DragValue, Rangef, Rect, Sense, Ui, pos2, vec2};
+use nilas_session::{Bound, Figure};
+
+use super::Trend;
+use crate::figures::Look;
+use crate::project::{Collection, Project};
+use crate::theme::palette;
+use crate::widgets::as_button;
+
+/// From right to left.
+pub fn fields(ui: &mut Ui, project: &mut Project, figure: Figure, look: &Look) {
+    for (bound, sign) in [(Bound::Upper, "accept ≤ "), (Bound::Lower, "accept ≥ ")] {
+        let Some(limit) = project.collection.selection().limit(figure, bound) else { continue };
+        if ui.button("×").accessible_name(format!("Drop the {bound} limit of {}", look.title)).clicked() {
+            project.change_selection(|selection| selection.set_limit(figure, bound, None));
+        }
+        let mut shown = limit * look.scale;
+        let field = DragValue::new(&mut shown).prefix(sign).suffix(look.unit).fixed_decimals(look.decimals);
+        let field = field.speed(look.least_span / 100.0).update_while_editing(false);
+        let field = field.custom_parser(|text| nilas_session::parse_decimal(text).ok());
+        if ui.add(field).accessible_name(format!("The {bound} limit of {}", look.title)).changed() {
+            project.change_selection(|selection| selection.set_limit(figure, bound, Some(look.stored(shown))));
+        }
+    }
+}
+
+impl Trend {
+    /// A limit that is not set waits at the edge of the plot.
+    pub(super) fn limit_handle(&self, ui: &Ui, project: &mut Project, bound: Bound) {
+        let limit = project.collection.selection().limit(self.figure, bound);
+        if limit.is_none() && !self.look.bounds.contains(&bound) {
+            return;
+        }
+        let edge = if bound == Bound::Upper { self.area.top() } else { self.area.bottom() };
+        let y = limit.map_or(edge, |limit| self.area.y_range().clamp(self.y(limit)));
+        let grip = Rect::from_center_size(pos2(self.area.right() - 10.0, y), vec2(20.0, 9.0));
+        let reach = if limit.is_some() { grip.with_min_x(self.transform.frame().right()) } else { grip };
+        let response = ui.interact(reach.expand(3.0), ui.scope_id().with(bound as u8), Sense::click_and_drag());
+        self.paint_limit(ui, grip, limit.map(|_| Rangef::new(y, edge).as_positive()), response.hovered());
+
+        let response = as_button(ui, response, false, &format!("Set the {bound} limit of {}", self.look.title));
+        let dragged_to = response.interact_pointer_pos().filter(|_| response.dragged());
+        let new = match dragged_to {
+            Some(pointer) if (pointer.y - edge) * (self.area.center().y - edge) <= 0.0 => None,
+            Some(pointer) => Some(self.transform.value_from_position(self.area.clamp(pointer)).y),
+            None if response.clicked() && limit.is_none() => Some(self.just_beyond(&project.collection, bound)),
+            None => return drop(response.on_hover_cursor(CursorIcon::ResizeVertical)),
+        };
+        project.change_selection(|it| it.set_limit(self.figure, bound, new.map(|shown| self.look.stored(shown))));
+    }
+
+    /// A limit that rejects nothing yet, in the unit that is shown.
+    fn just_beyond(&self, collection: &Collection, bound: Bound) -> f64 {
+        let (series, digit) = (collection.series(self.figure), 0.1_f64.powi(self.look.decimals as i32));
+        match bound {
+            Bound::Lower => series.least * self.look.scale - digit,
+            Bound::Upper => series.most * self.look.scale + digit,
+        }
+    }
+
+    fn paint_limit(&self, ui: &Ui, grip: Rect, rejected: Option<Rangef>, is_hovered: bool) {
+        let (palette, painter) = (palette(ui), ui.painter());
+        let idle = if is_hovered { palette.rejected } else { palette.weak.gamma_multiply(0.7) };
+        if let Some(rejected) = rejected {
+            painter.rect_filled(
+                Rect::from_x_y_ranges(self.area.x_range(), rejected),
+                0,
+                palette.rejected.gamma_multiply(0.1),
+            );
+            painter.hline(self.area.x_range(), grip.center().y, (1.0, palette.rejected));
+        }
+        painter.rect_filled(grip, 4, if rejected.is_some() { palette.rejected } else { idle });
+        painter.hline(grip.shrink(5.0).x_range(), grip.center().y, (1.0, palette.card));
+    }
+}

@@ -1,0 +1,139 @@
+//! Each figure over the course of the collection, with its histogram and its limits.
+
+mod limits;
+mod points;
+
+use egui::{Id, Rect, Sense, Ui, vec2};
+use egui_plot::{AxisHints, GridMark, PlotTransform};
+use nilas_session::{Bound, Figure};
+
+use super::browser::Browser;
+use crate::figures::{Look, SHOWN, look};
+use crate::plots::{labelled, multiples, quiet_axis, round_step, still_plot};
+use crate::project::{Collection, Project};
+use crate::theme::CONTROL_HEIGHT;
+use crate::widgets::{at_right, choice, empty_state, name_place, note, title, within};
+use crate::words::duration;
+
+/// Files that were copied or simulated have times which tell nothing of the microscope, and lie close together.
+const LEAST_TOLD_DURATION_S: f64 = 600.0;
+const HISTOGRAM_WIDTH: f32 = 64.0;
+const AXIS_HEIGHT: f32 = 16.0;
+/// Of the span of the values, above and below them. A limit that is dragged to the outer edge is dropped.
+const MARGIN: f64 = 0.18;
+
+#[derive(Default)]
+pub struct Trends {
+    /// Those that the user has shown or hidden.
+    flipped: Vec<Figure>,
+}
+
+/// One figure's plot, as it lies on the screen.
+struct Trend {
+    figure: Figure,
+    look: Look,
+    transform: PlotTransform,
+    /// The plot and the histogram.
+    area: Rect,
+}
+
+impl Trends {
+    pub fn show(&mut self, ui: &mut Ui, project: &mut Project, browser: &mut Browser) {
+        let known: Vec<_> =
+            SHOWN.into_iter().filter(|(it, _)| project.collection.series(*it).median.is_some()).collect();
+        if known.is_empty() {
+            return empty_state(ui, "No figures yet", "Defocus, fit and drift are plotted here as results arrive.");
+        }
+        let shown: Vec<_> =
+            known.iter().filter(|(it, usual)| *usual != self.flipped.contains(it)).map(|it| it.0).collect();
+        let all = ui.max_rect();
+        let foot = all.with_min_y(all.bottom() - 20.0);
+        let height = (all.height() - foot.height() - AXIS_HEIGHT) / shown.len() as f32;
+        for (place, &figure) in shown.iter().enumerate() {
+            let is_last = place + 1 == shown.len();
+            let size = vec2(all.width(), height + if is_last { AXIS_HEIGHT } else { 0.0 });
+            let rect = Rect::from_min_size(all.min + vec2(0.0, place as f32 * height), size);
+            within(ui, rect, |ui| ui.push_id(figure.name(), |ui| show_trend(ui, project, browser, figure, is_last)));
+        }
+        within(ui, foot, |ui| {
+            ui.horizontal(|ui| {
+                let span = project.collection.duration_s().filter(|&seconds| seconds >= LEAST_TOLD_DURATION_S);
+                let span = span.map_or(String::new(), |seconds| format!(", over {}", duration(seconds)));
+                note(ui, format!("In order of collection{span}. Drag a handle to set a limit."));
+                at_right(ui, |ui| {
+                    egui::Popup::menu(&choice(ui, false, "Plots")).show(|ui| self.menu(ui, &known, &shown))
+                });
+            })
+        });
+    }
+
+    fn menu(&mut self, ui: &mut Ui, known: &[(Figure, bool)], shown: &[Figure]) {
+        for (figure, _) in known {
+            let was_flipped = self.flipped.contains(figure);
+            if ui.checkbox(&mut shown.contains(figure), look(*figure).title).changed() {
+                self.flipped.retain(|other| other != figure);
+                self.flipped.extend((!was_flipped).then_some(figure));
+            }
+        }
+    }
+}
+
+fn show_trend(ui: &mut Ui, project: &mut Project, browser: &mut Browser, figure: Figure, has_axis: bool) {
+    let (look, rect) = (look(figure), ui.max_rect());
+    ui.spacing_mut().interact_size.y = 20.0;
+    ui.spacing_mut().button_padding = vec2(6.0, 1.0);
+    ui.horizontal(|ui| {
+        title(ui, look.title).on_hover_text(look.meaning);
+        note(ui, look.unit.trim());
+        at_right(ui, |ui| limits::fields(ui, project, figure, &look));
+    });
+    let plot_rect =
+        Rect::from_min_max(rect.min + vec2(0.0, CONTROL_HEIGHT - 3.0), rect.max - vec2(HISTOGRAM_WIDTH, 6.0));
+    let shown = within(ui, plot_rect, |ui| axes(ui, &project.collection, figure, &look, has_axis));
+    let trend =
+        Trend { figure, look, transform: shown.transform, area: shown.transform.frame().with_max_x(rect.right()) };
+    name_place(ui, *trend.transform.frame(), &format!("Plot of {}", trend.look.title));
+    trend.paint_histogram(ui, &project.collection);
+    trend.paint_points(ui, &project.collection, browser.current(&project.collection));
+    if let Some(point) = shown.response.hover_pos().and_then(|pointer| trend.nearest(&project.collection, pointer)) {
+        trend.describe(ui, &shown.response, project, browser, point);
+    }
+    for bound in [Bound::Lower, Bound::Upper] {
+        trend.limit_handle(ui, project, bound);
+    }
+}
+
+fn axes(
+    ui: &mut Ui,
+    collection: &Collection,
+    figure: Figure,
+    look: &Look,
+    has_axis: bool,
+) -> egui_plot::PlotResponse<()> {
+    let [least, most] = collection.series(figure).usual.map(|value| value * look.scale);
+    let span = (most - least).max(look.least_span);
+    let low = (least.midpoint(most) - span / 2.0).max(least.min(0.0));
+    let range = low - MARGIN * span..=low + (1.0 + MARGIN) * span;
+    let step = round_step(span / f64::from(ui.available_height() / 34.0).max(1.5));
+    let whole = |mark: GridMark, _: &_| if mark.value.fract() == 0.0 { mark.value.to_string() } else { String::new() };
+    still_plot(ui, "plot")
+        .sense(Sense::CLICK | Sense::DRAG)
+        .allow_zoom([true, false])
+        .allow_drag([true, false])
+        .link_axis(Id::unique("trends"), [true, false])
+        .include_x(0.5)
+        .include_x(collection.done() as f64 + 0.5)
+        .set_margin_fraction(vec2(0.01, 0.0))
+        .show_axes([has_axis, true])
+        .show_grid([false, true])
+        .y_grid_spacer(multiples(step))
+        .custom_x_axes(vec![quiet_axis(ui, AxisHints::new_x().formatter(whole).label_spacing(30.0..=40.0))])
+        .custom_y_axes(vec![labelled(ui, AxisHints::new_y().min_thickness(38.0), step)])
+        .show(ui, |plot| plot.set_plot_bounds_y(range))
+}
+
+impl Trend {
+    fn y(&self, value: f64) -> f32 {
+        self.transform.position_from_point_y(value * self.look.scale)
+    }
+}

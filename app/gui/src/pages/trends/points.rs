@@ -1,0 +1,150 @@
+//! The points of a plot, their histogram, and the one under the pointer.
+
+use egui::{CursorIcon, Mesh, Painter, Pos2, Rect, Sense, Shape, Stroke, Ui, Vec2, pos2, vec2};
+
+use super::Trend;
+use crate::pages::browser::Browser;
+use crate::pages::gallery::paint_thumbnail;
+use crate::project::{Collection, Point, Project, Series, Verdict};
+use crate::theme::palette;
+use crate::widgets::note;
+use crate::words::{duration, grouped};
+
+const BINS: usize = 20;
+/// With more points than this, those that fall on the same spot are drawn once.
+const MOST_CIRCLES: usize = 400;
+const SPOT: f32 = 2.5;
+const REACH: f32 = 10.0;
+
+impl Trend {
+    /// Those within the plot, each with its place on the screen. Outliers lie on its edge.
+    fn points<'a>(&self, series: &'a Series) -> impl Iterator<Item = (Point, Pos2)> + 'a {
+        let (x, y) = (self.transform.position_from_point_x(0.0), self.y(0.0));
+        let ([across, down], scale) = (self.transform.dpos_dvalue(), self.look.scale);
+        let [first, end] = [self.transform.bounds().min()[0], self.transform.bounds().max()[0]]
+            .map(|edge| series.points.partition_point(|point| (point.place as f64) < edge));
+        let heights = self.area.y_range();
+        let place = move |it: &Point| {
+            pos2(x + (it.place as f64 * across) as f32, heights.clamp(y + (it.value * scale * down) as f32))
+        };
+        series.points[first..end].iter().map(move |point| (*point, place(point)))
+    }
+
+    pub(super) fn paint_points(&self, ui: &Ui, collection: &Collection, current: Option<usize>) {
+        let (palette, frame, series) = (palette(ui), *self.transform.frame(), collection.series(self.figure));
+        let painter = ui.painter().with_clip_rect(frame.expand(4.0));
+        let mut spots = Spots::new(frame);
+        let is_sparse = self.points(series).size_hint().0 <= MOST_CIRCLES;
+        for (point, at) in self.points(series) {
+            match collection.verdicts()[point.row] {
+                verdict if !is_sparse => spots.add(at, verdict),
+                Verdict::Accepted => {
+                    painter.circle_filled(at, 3.0, palette.accent);
+                }
+                _ => paint_cross(&painter, at, Stroke::new(1.6, palette.rejected)),
+            }
+            if current == Some(point.row) {
+                spots.ring = Some(at);
+            }
+        }
+        spots.paint(ui, &painter);
+    }
+
+    /// On its side, sharing the plot's axis, with the rejected part of each bar at its end.
+    pub(super) fn paint_histogram(&self, ui: &Ui, collection: &Collection) {
+        let rect = self.area.with_min_x(self.transform.frame().right() + 6.0);
+        let (mut bins, pitch) = ([[0_u32; 2]; BINS], rect.height() / BINS as f32);
+        for (point, at) in self.points(collection.series(self.figure)) {
+            let bin = (((at.y - rect.top()) / pitch) as usize).min(BINS - 1);
+            bins[bin][usize::from(collection.verdicts()[point.row] != Verdict::Accepted)] += 1;
+        }
+        let most = bins.iter().map(|[accepted, rejected]| accepted + rejected).fold(1, u32::max) as f32;
+        let palette = palette(ui);
+        ui.painter().vline(rect.left(), rect.y_range(), (1.0, palette.border));
+        for (bin, counts) in bins.into_iter().enumerate() {
+            let mut corner = rect.min + vec2(1.0, bin as f32 * pitch);
+            for (count, colour) in counts.into_iter().zip([palette.accent, palette.rejected]).filter(|it| it.0 > 0) {
+                let width = (count as f32 / most * (rect.width() - 24.0)).max(1.0);
+                ui.painter().rect_filled(
+                    Rect::from_min_size(corner, vec2(width, pitch)),
+                    0,
+                    colour.gamma_multiply(0.7),
+                );
+                corner.x += width;
+            }
+        }
+    }
+
+    pub(super) fn nearest(&self, collection: &Collection, pointer: Pos2) -> Option<(Point, Pos2)> {
+        let near =
+            self.points(collection.series(self.figure)).filter(|(_, at)| at.distance_sq(pointer) < REACH * REACH);
+        near.min_by(|one, other| one.1.distance_sq(pointer).total_cmp(&other.1.distance_sq(pointer)))
+    }
+
+    pub(super) fn describe(
+        &self,
+        ui: &Ui,
+        plot: &egui::Response,
+        project: &Project,
+        browser: &mut Browser,
+        (point, at): (Point, Pos2),
+    ) {
+        let row = &project.collection.rows()[point.row];
+        ui.painter().circle_stroke(at, 6.0, (1.5, palette(ui).weak));
+        plot.clone().on_hover_cursor(CursorIcon::PointingHand).on_hover_ui_at_pointer(|ui| {
+            let (rect, _) = ui.allocate_exact_size(vec2(200.0, 150.0), Sense::hover());
+            paint_thumbnail(ui, rect, project, row, &mut browser.thumbnails);
+            ui.label(row.short_name());
+            note(ui, format!("{} {}", self.look.title, self.look.show(point.value)));
+            let after = project.collection.seconds_into(row).map(duration).unwrap_or_default();
+            note(ui, format!("Number {}, written {after} after the first", grouped(point.place)));
+        });
+        if plot.clicked() {
+            browser.look_at(&project.collection, point.row);
+        }
+    }
+}
+
+fn paint_cross(painter: &Painter, at: Pos2, stroke: Stroke) {
+    for arm in [vec2(3.0, 3.0), vec2(3.0, -3.0)] {
+        painter.line_segment([at - arm, at + arm], stroke);
+    }
+}
+
+/// A grid over a plot, with the worst verdict in each spot.
+struct Spots {
+    frame: Rect,
+    columns: usize,
+    verdicts: Vec<Option<Verdict>>,
+    /// Round the chosen micrograph.
+    ring: Option<Pos2>,
+}
+
+impl Spots {
+    fn new(frame: Rect) -> Self {
+        let [columns, rows] = [frame.width(), frame.height()].map(|length| (length / SPOT) as usize + 1);
+        Self { frame, columns, verdicts: vec![None; columns * rows], ring: None }
+    }
+
+    fn add(&mut self, at: Pos2, verdict: Verdict) {
+        let cell = (at - self.frame.min) / SPOT;
+        if let Some(spot) = self.verdicts.get_mut(cell.y as usize * self.columns + cell.x as usize) {
+            *spot = Some(verdict).max(*spot);
+        }
+    }
+
+    fn paint(self, ui: &Ui, painter: &Painter) {
+        let mut mesh = Mesh::default();
+        for (index, verdict) in self.verdicts.iter().enumerate().filter_map(|(index, it)| Some((index, (*it)?))) {
+            let corner = self.frame.min + SPOT * vec2((index % self.columns) as f32, (index / self.columns) as f32);
+            mesh.add_colored_rect(
+                Rect::from_min_size(corner, Vec2::splat(SPOT)),
+                verdict.colour(palette(ui)).gamma_multiply(0.8),
+            );
+        }
+        painter.add(Shape::mesh(mesh));
+        if let Some(at) = self.ring {
+            painter.circle_stroke(at, 6.0, (1.5, palette(ui).text));
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! One input, and the verdict on it.
+
+use std::sync::Arc;
+
+use nilas_session::{Bound, Figure, Outcome, Record, Results, Selection};
+
+use crate::figures::look;
+
+pub(super) const FIGURES: usize = Figure::ALL.len();
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Accepted,
+    Rejected,
+    Failed,
+    Waiting,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 4] = [Self::Accepted, Self::Rejected, Self::Failed, Self::Waiting];
+}
+
+pub struct Row {
+    pub name: String,
+    /// `None` while it waits.
+    pub record: Option<Arc<Record>>,
+    pub verdict: Verdict,
+    figures: [Option<f64>; FIGURES],
+}
+
+impl Row {
+    pub(super) fn new(name: &str, record: Option<Arc<Record>>, selection: &Selection) -> Self {
+        let mut figures = [None; FIGURES];
+        if let Some(results) = record.as_ref().and_then(|record| record.results()) {
+            Figure::ALL.into_iter().for_each(|figure| figures[figure as usize] = figure.of(results));
+        }
+        let mut row = Self { name: name.to_owned(), record, verdict: Verdict::Waiting, figures };
+        row.judge(selection);
+        row
+    }
+
+    pub(super) fn judge(&mut self, selection: &Selection) {
+        self.verdict = match self.record.as_ref().map(|record| record.results()) {
+            None => Verdict::Waiting,
+            Some(None) => Verdict::Failed,
+            Some(Some(results)) if selection.accepts(&self.name, results) => Verdict::Accepted,
+            Some(Some(_)) => Verdict::Rejected,
+        };
+    }
+
+    pub fn results(&self) -> Option<&Results> {
+        self.record.as_ref()?.results()
+    }
+
+    pub fn figure(&self, figure: Figure) -> Option<f64> {
+        self.figures[figure as usize]
+    }
+
+    /// When the microscope wrote the input, in Unix time.
+    pub fn written_at_us(&self) -> Option<u64> {
+        Some(self.results()?.survey.stamp.modified_unix_us)
+    }
+
+    /// Without its folders.
+    pub fn short_name(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Why it failed or is rejected.
+    pub fn reason(&self, selection: &Selection) -> Option<Reason> {
+        let results = match &self.record.as_ref()?.outcome {
+            Outcome::Failed(cause) => return Some(Reason { brief: "Failed".to_owned(), full: cause.clone() }),
+            Outcome::Done(results) => results,
+        };
+        let plain = |brief: &str, full: &str| Some(Reason { brief: brief.to_owned(), full: full.to_owned() });
+        match results.ctf.and_then(|ctf| ctf.no_fit) {
+            _ if self.verdict == Verdict::Accepted => None,
+            _ if results.micrograph.is_none() => plain("No signal", "It has no signal."),
+            Some(cause) => plain("No CTF fit", &format!("No CTF fit: {cause}.")),
+            None if selection.reject.contains(&self.name) => plain("Rejected by hand", "It was rejected by hand."),
+            None => {
+                let figure = selection.breach(results)?;
+                let (look, value) = (look(figure), self.figure(figure)?);
+                let upper = selection.limit(figure, Bound::Upper).filter(|&limit| value >= limit);
+                let limit = look.show(upper.or(selection.limit(figure, Bound::Lower))?);
+                let (title, value) = (look.title, look.show(value));
+                plain(&format!("{title} {value}"), &format!("{title} is {value}, and the limit is {limit}."))
+            }
+        }
+    }
+}
+
+pub struct Reason {
+    /// For a caption.
+    pub brief: String,
+    pub full: String,
+}

@@ -1,0 +1,81 @@
+//! Reading results back for the eye. Nothing here changes them, and no GPU is used.
+
+mod frames;
+mod spectrum;
+
+use std::path::Path;
+
+pub use frames::read_frames;
+use nilas_formats::images::ImageFile;
+use nilas_formats::{Image, Size};
+use nilas_kernels::cpu::fft::Spectrum;
+use nilas_stages::Micrograph;
+pub use spectrum::{CtfView, Reach};
+
+use crate::{Error, Output, Record, Result, Results, ResultsFolder, WorkingFolder};
+
+/// The same field of view at one step of processing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Version {
+    Unaligned,
+    Aligned,
+    Deconvolved,
+}
+
+impl Version {
+    pub const ALL: [Self; 3] = [Self::Unaligned, Self::Aligned, Self::Deconvolved];
+
+    pub fn exists(self, results: &Results) -> bool {
+        match self {
+            Self::Unaligned => results.motion.is_some(),
+            Self::Aligned => results.micrograph.is_some(),
+            Self::Deconvolved => results.ctf.is_some_and(|ctf| ctf.fit.is_some()),
+        }
+    }
+
+    pub fn read(self, here: &WorkingFolder, folder: &ResultsFolder, record: &Record) -> Result<Micrograph> {
+        let file = record.results().and_then(|results| results.micrograph);
+        let file = file.ok_or_else(|| Error::invalid(&record.input, "it gave no micrograph"))?;
+        let picture = |output| read_picture(&folder.output(output, &record.name));
+        let image = match self {
+            Self::Unaligned => picture(Output::Unaligned)?,
+            Self::Deconvolved => picture(Output::Deconvolved)?,
+            Self::Aligned if file.is_the_input => ImageFile::open(&here.absolute(&record.input))?.read_image(0)?,
+            Self::Aligned => ImageFile::open(&folder.output(Output::Micrograph, &record.name))?.read_image(0)?,
+        };
+        Ok(Micrograph { pixel_size_a: file.pixel_size_a * file.size.width as f64 / image.size.width as f64, image })
+    }
+}
+
+/// A picture from `cache/`, row by row from the top. One that is wider than asked for is averaged down to that width.
+pub fn read_greys(path: &Path, most_width: usize) -> Result<(Size, Vec<u8>)> {
+    let mut picture = image::open(path).map_err(|error| Error::invalid(path, error))?;
+    if picture.width() as usize > most_width {
+        picture = picture.resize(most_width as u32, u32::MAX, image::imageops::FilterType::Triangle);
+    }
+    Ok((Size::new(picture.width() as usize, picture.height() as usize), picture.into_luma8().into_raw()))
+}
+
+fn read_picture(path: &Path) -> Result<Image> {
+    let (size, greys) = read_greys(path, usize::MAX)?;
+    Ok(Image::new(size, greys.into_iter().map(f32::from).collect()))
+}
+
+/// A Gaussian that halves the amplitude at this resolution.
+pub fn low_passed(micrograph: &Micrograph, resolution_a: f64) -> Micrograph {
+    let (mut spectrum, pixels) = (Spectrum::of(&micrograph.image), (resolution_a / micrograph.pixel_size_a) as f32);
+    spectrum.map(|x, y, value| value * (-(x * x + y * y) * pixels * pixels).exp2());
+    Micrograph { image: spectrum.into_image(), pixel_size_a: micrograph.pixel_size_a }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_low_pass_halves_a_wave_of_its_resolution() {
+        let image = Image::from_fn(Size::square(64), |x, _| (x as f32 * std::f32::consts::TAU / 8.0).cos());
+        let filtered = low_passed(&Micrograph { image, pixel_size_a: 2.5 }, 20.0);
+        assert!((filtered.image.at(0, 0) - 0.5).abs() < 1e-4);
+    }
+}
