@@ -6,4 +6,7 @@ mod other_commands;
 mod project;
 mod reruns;
 mod results;
+mod select;
 mod settings;
+#[cfg(target_os = "linux")]
+mod window;

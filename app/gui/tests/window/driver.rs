@@ -1,0 +1,118 @@
+//! The app in egui_kittest's harness, with the hands and eyes of a user.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use egui::{Key, Modifiers, Pos2, TexturesDelta, Ui, Vec2};
+use egui_kittest::kittest::Queryable;
+use egui_kittest::{Harness, Node, TestRenderer};
+use nilas_gui::{App, Opening};
+
+/// Only so that a test which has gone wrong ends.
+const PATIENCE: Duration = Duration::from_secs(180);
+const PAUSE: Duration = Duration::from_millis(20);
+
+pub struct Window {
+    pub harness: Harness<'static, App>,
+}
+
+#[derive(Debug)]
+struct Dropped(PathBuf);
+
+impl egui::DroppedFile for Dropped {
+    fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>, String> {
+        std::fs::read(&self.0).map_err(|error| error.to_string())
+    }
+}
+
+/// The harness's own would keep every texture for a picture that is never taken.
+struct NoScreen;
+
+impl TestRenderer for NoScreen {
+    fn handle_delta(&mut self, delta: &mut TexturesDelta) {
+        delta.clear();
+    }
+}
+
+impl Window {
+    pub fn new(home: &Path, size: Vec2, opening: Option<Opening>) -> Self {
+        let frame = |ui: &mut Ui, app: &mut App| {
+            app.catch_up(ui.ctx());
+            app.show(ui);
+        };
+        let builder = Harness::builder().with_size(size).with_context_setup(App::install_style).renderer(NoScreen);
+        Self { harness: builder.build_ui_state(frame, App::new(home.to_owned(), opening)) }
+    }
+
+    pub fn shows(&self, text: &str) -> bool {
+        self.harness.query_all_by_label_contains(text).next().is_some()
+    }
+
+    #[track_caller]
+    pub fn until(&mut self, what: &str, mut is_so: impl FnMut(&Self) -> bool) {
+        let start = Instant::now();
+        self.harness.step();
+        while !is_so(self) {
+            assert!(start.elapsed() < PATIENCE, "waited in vain for {what}, with:\n{:#?}", self.harness.root());
+            std::thread::sleep(PAUSE);
+            self.harness.step();
+        }
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, text: &str) {
+        self.until(text, |window| window.shows(text));
+    }
+
+    /// The last of that name, so a field and not the label before it.
+    #[track_caller]
+    pub fn control<'a>(&'a self, name: &'a str) -> Node<'a> {
+        self.harness.get_all_by_label(name).last().expect("there is at least one")
+    }
+
+    /// Waits for it to be there and enabled.
+    #[track_caller]
+    pub fn click(&mut self, name: &str) {
+        self.until(name, |window| window.can_click(name));
+        self.control(name).click();
+        self.harness.run_steps(3);
+    }
+
+    pub fn can_click(&self, name: &str) -> bool {
+        use egui_kittest::kittest::NodeT;
+        self.harness.query_all_by_label(name).last().is_some_and(|node| !node.accesskit_node().is_disabled())
+    }
+
+    pub fn press(&mut self, key: Key) {
+        self.harness.key_press(key);
+        self.harness.run_steps(2);
+    }
+
+    /// In place of what the field holds.
+    #[track_caller]
+    pub fn enter(&mut self, field: &str, text: &str) {
+        self.click(field);
+        self.harness.key_press_modifiers(Modifiers::COMMAND, Key::A);
+        self.control(field).type_text(text);
+        self.press(Key::Enter);
+    }
+
+    pub fn drag(&mut self, from: Pos2, to: Pos2) {
+        self.harness.hover_at(from);
+        self.harness.drag_at(from);
+        self.harness.hover_at(from.lerp(to, 0.5));
+        self.harness.hover_at(to);
+        self.harness.drop_at(to);
+        self.harness.run_steps(2);
+    }
+
+    pub fn drop_path(&mut self, path: &Path) {
+        self.harness.input_mut().dropped_files.push(Arc::new(Dropped(path.to_owned())));
+        self.harness.step();
+    }
+}

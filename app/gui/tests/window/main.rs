@@ -1,0 +1,8 @@
+//! The whole app with no screen, worked by clicks and keys and checked by the files that it writes.
+
+mod driver;
+mod folder;
+mod looking;
+mod running;
+mod selecting;
+mod settings;

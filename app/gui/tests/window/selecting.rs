@@ -1,0 +1,85 @@
+//! Rejecting by a limit and by hand, and what the folder makes of it.
+
+use egui::{Event, Key, Modifiers};
+use nilas_session::{Bound, Figure, Status};
+
+use crate::folder::{CTF_LIST, Folder, name};
+
+/// The movies' numbers from the least defocus to the most.
+fn by_defocus(folder: &Folder) -> Vec<usize> {
+    let items = Status::read(folder.results().path()).unwrap().items;
+    let mut numbers: Vec<_> = (0..items.len()).collect();
+    numbers.sort_by_key(|&number| items[number].figures[&Figure::Defocus] as i64);
+    numbers
+}
+
+#[test]
+fn a_dragged_limit_rejects_and_the_list_follows() {
+    let folder = Folder::with_movies(3);
+    let mut window = folder.processed();
+    let [top, bottom] =
+        ["upper", "lower"].map(|it| window.control(&format!("Set the {it} limit of Defocus")).rect().center());
+    // The values lie evenly about the middle of the plot.
+    window.drag(top, top.lerp(bottom, 0.5));
+    window.until("the list", |_| folder.listed(CTF_LIST).len() < 3);
+
+    let limit = folder.selection().limit(Figure::Defocus, Bound::Upper).unwrap();
+    let items = Status::read(folder.results().path()).unwrap().items;
+    let below: Vec<_> = (0..3).filter(|&number| items[number].figures[&Figure::Defocus] <= limit).collect();
+    assert!(!below.is_empty() && window.shows(&format!("{} accepted", below.len())));
+    assert_eq!(folder.listed(CTF_LIST), below);
+
+    let highest = by_defocus(&folder)[2];
+    window.click(&name(highest));
+    window.press(Key::X);
+    window.until("the one that is kept", |_| folder.listed(CTF_LIST).contains(&highest));
+    window.click("Drop the upper limit of Defocus");
+    window.until("the whole list", |_| folder.selection().accept.is_empty() && folder.listed(CTF_LIST).len() == 3);
+}
+
+#[test]
+fn keys_that_come_within_one_frame_keep_their_order_in_a_sorted_table() {
+    let folder = Folder::with_movies(3);
+    let mut window = folder.processed();
+    window.click("Table");
+    window.click("Sort by Defocus");
+    for key in [Key::Home, Key::X, Key::ArrowDown, Key::ArrowDown, Key::X] {
+        let event =
+            |pressed| Event::Key { key, physical_key: None, pressed, repeat: false, modifiers: Modifiers::NONE };
+        window.harness.input_mut().events.extend([true, false].map(event));
+    }
+    window.wait_for("2 rejected");
+    drop(window);
+    assert_eq!(folder.listed(CTF_LIST), [by_defocus(&folder)[1]]);
+}
+
+#[test]
+fn a_rejection_from_elsewhere_is_not_overwritten() {
+    let folder = Folder::with_movies(3);
+    let mut window = folder.processed();
+    window.click(&name(0));
+    let mut theirs = folder.selection();
+    theirs.reject.insert(name(2));
+    theirs.store(&folder.results()).unwrap();
+    window.press(Key::X);
+    window.wait_for("2 rejected");
+    drop(window);
+    assert_eq!(folder.listed(CTF_LIST), [1]);
+}
+
+#[test]
+fn a_selection_that_cannot_be_stored_is_reported_and_stored_later() {
+    let folder = Folder::with_movies(2);
+    let mut window = folder.processed();
+    let path = folder.path("Movies-results/selection.toml");
+    std::fs::write(&path, "accept = [").unwrap();
+    window.click(&name(0));
+    window.press(Key::X);
+    window.wait_for("selection.toml");
+    assert_eq!(folder.listed(CTF_LIST), [0, 1]);
+    std::fs::write(&path, "").unwrap();
+    window.click("Export");
+    window.click("Accepted micrographs, as STAR");
+    window.wait_for("accepted_1.star");
+    assert_eq!(folder.listed("Movies-results/exports/accepted_1.star"), [1]);
+}
