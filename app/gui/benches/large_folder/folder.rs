@@ -36,8 +36,9 @@ pub fn make(root: &Path) {
         for output in SHOWN_FILES {
             std::fs::hard_link(folder.output(output, &record.name), folder.output(output, &name)).unwrap();
         }
-        let outcome = Outcome::Done(Box::new(varied(results.clone(), number)));
-        let mut json = serde_json::to_string(&Record { name: name.clone(), outcome, ..record.clone() }).unwrap();
+        let mut copy = record.clone();
+        (copy.name, copy.outcome) = (name.clone(), Outcome::Done(Box::new(varied(results.clone(), number))));
+        let mut json = serde_json::to_string(&copy).unwrap();
         json.pop();
         std::fs::write(folder.output(Output::Record, &name), format!("{json},\"motion_field\":{field}}}")).unwrap();
     }
