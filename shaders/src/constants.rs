@@ -33,4 +33,12 @@ shared_with_wgsl! {
     DONOR_TRIES = 16;
     /// Pairs of rows, and columns, that one workgroup transposes.
     TRANSPOSE_SIDE = 16;
+    /// The pixels, and the quads of channels, that one workgroup of `convolve.wgsl` makes.
+    CONVOLVE_WIDTH = 16;
+    CONVOLVE_HEIGHT = 8;
+    CONVOLVE_QUADS = 8;
+    /// Of a workgroup in the network's other kernels.
+    NETWORK_THREADS = 64;
+    /// Of the whole grid in `error.wgsl`.
+    ERROR_THREADS = 8192;
 }

@@ -38,6 +38,13 @@ pub enum Kernel {
     SumOverFrames,
     Score,
     Warp(Sample),
+    Convolve,
+    BandGradients,
+    AddBands,
+    Pool,
+    Spread,
+    ErrorSlopes,
+    Adam,
 }
 
 impl Kernel {
@@ -58,6 +65,12 @@ impl Kernel {
             Self::SubtractMean => wgsl!("shared/patches", "motion/subtract_mean").into(),
             Self::SumOverFrames | Self::Score => wgsl!("shared/patches", "motion/align").into(),
             Self::Warp(sample) => sample.source() + wgsl!("shared/frames", "motion/warp"),
+            Self::Convolve => wgsl!("network/quads", "network/convolve").into(),
+            Self::BandGradients => wgsl!("network/quads", "network/gradient").into(),
+            Self::AddBands => wgsl!("network/add_bands").into(),
+            Self::Pool | Self::Spread => wgsl!("network/resample").into(),
+            Self::ErrorSlopes => wgsl!("network/error").into(),
+            Self::Adam => wgsl!("network/adam").into(),
         };
         constants::source() + wgsl!("shared/common") + &body
     }
@@ -68,6 +81,8 @@ impl Kernel {
             Self::ColumnsToPairs => "to_pairs",
             Self::SumOverFrames => "sum_over_frames",
             Self::Score => "score",
+            Self::Pool => "pool",
+            Self::Spread => "spread",
             _ => "main",
         }
     }

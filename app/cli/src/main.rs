@@ -9,6 +9,7 @@ mod run;
 mod select;
 mod simulate;
 mod status;
+mod train_denoiser;
 mod window;
 
 use std::process::ExitCode;
@@ -45,6 +46,7 @@ enum Command {
     Devices(devices::Arguments),
     Simulate(Box<simulate::Arguments>),
     Demo(demo::Arguments),
+    TrainDenoiser(train_denoiser::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -61,6 +63,7 @@ fn main() -> ExitCode {
         Command::Devices(arguments) => arguments.execute().map(succeeded),
         Command::Simulate(arguments) => arguments.execute().map(succeeded),
         Command::Demo(arguments) => arguments.execute(),
+        Command::TrainDenoiser(arguments) => arguments.execute().map(succeeded),
     };
     let exit = outcome.unwrap_or_else(|error| {
         output::complain(&format!("error: {error}"));

@@ -47,7 +47,7 @@ stored_as_text!(DeviceChoice);
 
 impl DeviceChoice {
     /// Opens the devices side by side. `warn` hears of each that `Auto` had to do without.
-    pub(crate) fn open(&self, options: &DeviceOptions, warn: impl Fn(String)) -> Result<Vec<Arc<dyn Device>>> {
+    pub fn open(&self, options: &DeviceOptions, warn: impl Fn(String)) -> Result<Vec<Arc<dyn Device>>> {
         // Listing starts the graphics drivers, which a run on the CPU has no use for.
         let ids = match self {
             Self::Named(ids) if ids.iter().all(|id| id == CPU) => vec![CPU.to_owned()],

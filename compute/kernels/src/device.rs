@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::LoadedMovie;
 use crate::cpu::fft::Spectrum;
 use crate::matching::{Match, Templates};
+use crate::network::{Layer, LoadedNetwork};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -69,6 +70,11 @@ pub trait Device: Send + Sync {
 
     /// The gain must have the movie's size.
     fn load_movie<'a>(&'a self, movie: &'a Movie, gain: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>>;
+
+    fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>>;
+
+    /// The filter's entries lie at [`filter_frequency`](crate::summation::filter_frequency).
+    fn filtered(&self, image: &Image, radial_filter: &[f32]) -> Result<Image>;
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum>;
 

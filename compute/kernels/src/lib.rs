@@ -8,6 +8,7 @@ mod device;
 mod gpu;
 pub mod matching;
 mod movie;
+pub mod network;
 pub mod summation;
 pub mod tiles;
 

@@ -1,6 +1,7 @@
 //! The science of Nilas, written once against the kernel traits, and the simulator that tests it.
 
 pub mod ctf;
+pub mod denoise;
 pub mod dose;
 pub mod extract;
 mod lbfgs;

@@ -6,6 +6,7 @@ mod cut;
 pub mod fft;
 mod frames;
 mod matching;
+mod network;
 mod pool;
 pub(crate) mod power;
 mod sums;
@@ -20,7 +21,8 @@ use self::fft::Spectrum;
 use self::frames::Frames;
 use self::pool::Pool;
 use crate::matching::{Match, Templates};
-use crate::summation::Summation;
+use crate::network::{Layer, LoadedNetwork};
+use crate::summation::{Summation, filter_frequency};
 use crate::tiles::{TileCut, TileSpectra};
 use crate::{Device, DeviceInfo, DeviceKind, LoadedMovie, Repair, Result};
 
@@ -52,6 +54,16 @@ impl Device for Cpu {
 
     fn load_movie<'a>(&'a self, movie: &'a Movie, gain: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>> {
         Ok(Box::new(CpuMovie { frames: Frames { movie, gain: gain.map(Arc::as_ref) }, pool: &self.pool }))
+    }
+
+    fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
+        Ok(Box::new(network::CpuNetwork::new(layers, parameters)))
+    }
+
+    fn filtered(&self, image: &Image, radial_filter: &[f32]) -> Result<Image> {
+        let (mut spectrum, step) = (Spectrum::of(image), filter_frequency(1) as f32);
+        spectrum.map(|kx, ky, value| value * radial_filter[((kx * kx + ky * ky).sqrt() / step + 0.5) as usize]);
+        Ok(spectrum.into_image())
     }
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {

@@ -9,7 +9,6 @@ use super::memory::LINE_ALIGNMENT;
 use crate::Result;
 use crate::cpu::fft::Spectrum;
 use crate::cpu::power::half_plane;
-use crate::summation::FILTER_LENGTH;
 
 pub fn spectrum(lane: &mut Lane, image: &Image) -> Result<Spectrum> {
     let pixels = lane.uploaded(&image.pixels)?;
@@ -17,11 +16,11 @@ pub fn spectrum(lane: &mut Lane, image: &Image) -> Result<Spectrum> {
     Ok(Spectrum { size: image.size, values: lane.download(&spectrum.all())? })
 }
 
-pub fn resample(lane: &mut Lane, image: &Image, size: Size) -> Result<Image> {
+pub fn filter_and_crop(lane: &mut Lane, image: &Image, radial_filter: &[f32], size: Size) -> Result<Image> {
     let (shape, pixels) = (Shape::whole(size), lane.uploaded(&image.pixels)?);
     let spectrum = lane.forward_fft(pixels, Shape { size: image.size, ..shape })?;
     let cropped = lane.zeros(shape.spectrum_bytes())?;
-    lane.add_filtered(&spectrum, image.size, &lane.table(&[1.0_f32; FILTER_LENGTH])?, &cropped, size);
+    lane.add_filtered(&spectrum, image.size, &lane.table(radial_filter)?, &cropped, size);
     let resampled = lane.inverse_fft(cropped, shape, 1.0 / image.size.area() as f32)?;
     Ok(Image::new(size, lane.download(&resampled.all())?))
 }

@@ -8,6 +8,7 @@ mod fft_lines;
 mod images;
 mod lane;
 mod memory;
+mod network;
 mod particles;
 mod slab;
 mod sums;
@@ -28,7 +29,8 @@ use self::memory::Pool;
 use self::slab::Frames;
 use crate::cpu::fft::Spectrum;
 use crate::matching::{Match, Templates};
-use crate::summation::Summation;
+use crate::network::{Layer, LoadedNetwork};
+use crate::summation::{FILTER_LENGTH, Summation};
 use crate::tiles::{TileCut, TileSpectra};
 use crate::{Device, DeviceInfo, DeviceOptions, LoadedMovie, Repair, Result, TransferTimes, lock};
 
@@ -86,12 +88,20 @@ impl Device for Gpu {
         Ok(Box::new(GpuMovie { lane: &self.lane, frames }))
     }
 
+    fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
+        Ok(Box::new(network::GpuNetwork::load(&self.lane, layers, parameters)?))
+    }
+
+    fn filtered(&self, image: &Image, radial_filter: &[f32]) -> Result<Image> {
+        self.lane.with(|lane| images::filter_and_crop(lane, image, radial_filter, image.size))
+    }
+
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {
         self.lane.with(|lane| images::spectrum(lane, image))
     }
 
     fn resample(&self, image: &Image, size: Size) -> Result<Image> {
-        self.lane.with(|lane| images::resample(lane, image, size))
+        self.lane.with(|lane| images::filter_and_crop(lane, image, &[1.0; FILTER_LENGTH], size))
     }
 
     fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>> {

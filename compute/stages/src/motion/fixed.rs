@@ -10,8 +10,6 @@ use super::tiling::Tiling;
 
 /// A tile that pulls this many times harder than most has something besides ice and particles in it.
 const CONSPICUOUS: f32 = 2.0;
-/// It is fixed if it is this much sharper at rest than along the drift.
-const SHARPER: f32 = 1.05;
 /// Of the brightest tile. Darker ones say nothing of what is ordinary.
 const LIT_SHARE: f32 = 0.2;
 
@@ -55,9 +53,9 @@ impl AtRest {
         self.lit.iter().copied().filter(|&tile| self.pulls[tile] <= self.most_ordinary).collect()
     }
 
-    /// The tiling less its fixed tiles. Carbon and frost are conspicuous too, but move with the specimen.
+    /// The tiling less the conspicuous tiles that are sharpest at rest. Carbon and frost move with the specimen.
     pub fn without_fixed_tiles(&self, tiling: &Tiling, along_drift: &[f32]) -> Tiling {
-        let moves = |&tile: &usize| self.pulls[tile] <= self.most_ordinary.max(SHARPER * along_drift[tile]);
+        let moves = |&tile: &usize| self.pulls[tile] <= self.most_ordinary.max(along_drift[tile]);
         Tiling {
             corners: (0..self.pulls.len()).filter(moves).map(|tile| tiling.corners[tile]).collect(),
             ..tiling.clone()

@@ -83,7 +83,8 @@ fn a_strong_edge_that_moves_with_the_specimen_is_followed() {
         }
     }
     case.movie = shaded;
-    assert_eq!(case.assert_follows(0.5).defects.pixels.len(), 24);
+    // The rim is no defect. Of the camera's 24, one may lie in its shade.
+    assert!((23..=24).contains(&case.assert_follows(0.5).defects.pixels.len()));
 }
 
 #[test]

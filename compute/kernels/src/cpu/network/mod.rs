@@ -1,0 +1,156 @@
+//! The network on the CPU. Values lie as `[image][y][x][channel]`.
+
+mod convolve;
+mod gradient;
+mod window;
+
+use rayon::prelude::*;
+
+use self::convolve::Filter;
+use super::pool::{Pool, Pooled};
+use crate::Result;
+use crate::network::passes::{self, Operations, Shape};
+use crate::network::{ADAM_DECAYS, ADAM_EPSILON, AdamClock, Batch, Cell, Convolution, Layer, LoadedNetwork};
+
+/// Output channels are worked in blocks of this many, which is two of the widest vectors.
+const BLOCK: usize = 32;
+
+type Tensor = passes::Tensor<Pooled>;
+
+pub struct CpuNetwork {
+    layers: Vec<Layer>,
+    parameters: Parameters,
+    /// Adam's running means of each parameter's gradient and of its square.
+    moments: Vec<[f32; 2]>,
+    clock: AdamClock,
+    squared_error: f64,
+}
+
+struct Parameters {
+    values: Vec<f32>,
+    gradient: Vec<f32>,
+    /// The network's own, so that its many sizes do not drive a movie's buffers out of the device's.
+    pool: Pool,
+}
+
+impl CpuNetwork {
+    pub fn new(layers: &[Layer], values: &[f32]) -> Self {
+        Self {
+            layers: layers.to_vec(),
+            parameters: Parameters {
+                values: values.to_vec(),
+                gradient: vec![0.0; values.len()],
+                pool: Pool::default(),
+            },
+            moments: vec![[0.0; 2]; values.len()],
+            clock: AdamClock::default(),
+            squared_error: 0.0,
+        }
+    }
+
+    fn forward(&mut self, batch: &Batch, keep: impl FnMut(Tensor)) -> Result<Tensor> {
+        let mut input = self.parameters.tensor(Shape::of(batch));
+        input.values.copy_from_slice(batch.cells.as_flattened());
+        passes::forward(&mut self.parameters, &self.layers, input, keep)
+    }
+
+    /// The twin of `adam.wgsl`.
+    fn descend(&mut self, step_size: f32) {
+        let Parameters { values, gradient, .. } = &mut self.parameters;
+        for ((value, &slope), [mean, square]) in values.iter_mut().zip(&*gradient).zip(&mut self.moments) {
+            *mean = slope + ADAM_DECAYS[0] * (*mean - slope);
+            *square = slope * slope + ADAM_DECAYS[1] * (*square - slope * slope);
+            *value -= step_size * *mean / (square.sqrt() + ADAM_EPSILON);
+        }
+    }
+}
+
+impl LoadedNetwork for CpuNetwork {
+    fn apply(&mut self, input: &Batch) -> Result<Vec<Cell>> {
+        Ok(self.forward(input, drop)?.values.as_chunks().0.to_vec())
+    }
+
+    fn train(&mut self, input: &Batch, target: &[Cell], learning_rate: f32) -> Result<()> {
+        let mut kept = Vec::new();
+        let mut slopes = self.forward(input, |input| kept.push(input))?;
+        let scale = 2.0 / slopes.values.len() as f32;
+        for (value, target) in slopes.values.iter_mut().zip(target.as_flattened()) {
+            self.squared_error += f64::from(*value - target).powi(2);
+            *value = scale * (*value - target);
+        }
+        passes::backward(&mut self.parameters, &self.layers, kept, slopes)?;
+        let step_size = self.clock.step_size(learning_rate);
+        self.descend(step_size);
+        Ok(())
+    }
+
+    fn take_squared_error(&mut self) -> Result<f64> {
+        Ok(std::mem::take(&mut self.squared_error))
+    }
+
+    fn gradient(&mut self) -> Result<Vec<f32>> {
+        Ok(self.parameters.gradient.clone())
+    }
+
+    fn parameters(&mut self) -> Result<Vec<f32>> {
+        Ok(self.parameters.values.clone())
+    }
+}
+
+impl Parameters {
+    fn tensor(&self, shape: Shape) -> Tensor {
+        Tensor { shape, values: self.pool.take(shape.value_count()) }
+    }
+}
+
+impl Operations<Pooled> for Parameters {
+    fn convolve(&mut self, layer: &Convolution, input: &Tensor) -> Result<Tensor> {
+        let mut output = self.tensor(input.shape.with_channels(layer.outputs));
+        Filter::forward(layer, &self.values[layer.parameter_range()]).apply(input, layer.leak, &mut output);
+        Ok(output)
+    }
+
+    fn convolve_back(&mut self, layer: &Convolution, input: &Tensor, slopes: &Tensor) -> Result<Tensor> {
+        let mut by_input = self.tensor(input.shape);
+        Filter::backward(layer, &self.values[layer.parameter_range()]).apply(slopes, 1.0, &mut by_input);
+        let row = row_length(input);
+        by_input.values.par_chunks_mut(row).zip(input.values.par_chunks(row)).for_each(|(slopes, inputs)| {
+            let rectified = |input: f32| if input > 0.0 { 1.0 } else { layer.leak };
+            slopes.iter_mut().zip(inputs).for_each(|(slope, &input)| *slope *= rectified(input));
+        });
+        Ok(by_input)
+    }
+
+    fn store_gradient(&mut self, layer: &Convolution, input: &Tensor, slopes: &Tensor) -> Result<()> {
+        gradient::store(layer, input, slopes, &mut self.gradient[layer.parameter_range()]);
+        Ok(())
+    }
+
+    fn pool(&mut self, fine: &Tensor, scale: f32) -> Result<Tensor> {
+        let (mut coarse, channels, row) = (self.tensor(fine.shape.halved()), fine.shape.channels, row_length(fine));
+        coarse.values.par_chunks_mut(row / 2).zip(fine.values.par_chunks(2 * row)).for_each(|(sums, rows)| {
+            let pairs = rows[..row].chunks(2 * channels).zip(rows[row..].chunks(2 * channels));
+            for (sums, (upper, lower)) in sums.chunks_mut(channels).zip(pairs) {
+                for (at, sum) in sums.iter_mut().enumerate() {
+                    *sum = scale * (upper[at] + upper[channels + at] + lower[at] + lower[channels + at]);
+                }
+            }
+        });
+        Ok(coarse)
+    }
+
+    fn spread(&mut self, coarse: &Tensor, scale: f32, mut fine: Tensor) -> Tensor {
+        let (channels, row) = (fine.shape.channels, row_length(&fine));
+        fine.values.par_chunks_mut(row).enumerate().for_each(|(y, sums)| {
+            let pixels = coarse.values[y / 2 * (row / 2)..].chunks(channels).flat_map(|pixel| [pixel; 2]);
+            for (sums, pixel) in sums.chunks_mut(channels).zip(pixels) {
+                sums.iter_mut().zip(pixel).for_each(|(sum, value)| *sum += scale * value);
+            }
+        });
+        fine
+    }
+}
+
+fn row_length(tensor: &Tensor) -> usize {
+    tensor.shape.size.width * tensor.shape.channels
+}

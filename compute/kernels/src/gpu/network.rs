@@ -1,0 +1,180 @@
+//! The network on a GPU. Values lie as `[image][quad][y][x]`, where a quad is four channels.
+
+use nilas_shaders::Kernel;
+use nilas_shaders::constants::{CONVOLVE_HEIGHT, CONVOLVE_QUADS, CONVOLVE_WIDTH, ERROR_THREADS, NETWORK_THREADS};
+
+use super::SharedLane;
+use super::lane::{Lane, params};
+use super::memory::{Array, View};
+use crate::Result;
+use crate::network::passes::{self, Operations, Shape};
+use crate::network::{
+    ADAM_DECAYS, ADAM_EPSILON, AdamClock, Batch, CELL_CHANNELS, Cell, Convolution, Layer, LoadedNetwork,
+};
+
+/// The rows of a batch are split until a layer's gradient has about this many threads, which fill a large GPU.
+const GRADIENT_THREADS: usize = 48 << 10;
+
+type Tensor = passes::Tensor<Array>;
+
+pub struct GpuNetwork {
+    lane: SharedLane,
+    layers: Vec<Layer>,
+    arrays: Arrays,
+    clock: AdamClock,
+}
+
+struct Arrays {
+    parameters: Array,
+    gradient: Array,
+    /// Adam's running means of the gradient and of its square.
+    moments: Array,
+    /// A sum for each thread of `error.wgsl`.
+    squared_errors: Array,
+    parameter_quads: usize,
+}
+
+struct Recorder<'a> {
+    lane: &'a mut Lane,
+    arrays: &'a Arrays,
+}
+
+impl GpuNetwork {
+    pub(super) fn load(lane: &SharedLane, layers: &[Layer], parameters: &[f32]) -> Result<Self> {
+        let arrays = lane.with(|lane| {
+            Ok(Arrays {
+                parameters: lane.uploaded(parameters)?,
+                gradient: lane.zeros(size_of_val(parameters))?,
+                moments: lane.zeros(2 * size_of_val(parameters))?,
+                squared_errors: lane.zeros(ERROR_THREADS * size_of::<f32>())?,
+                parameter_quads: quads(parameters.len()),
+            })
+        })?;
+        Ok(Self { lane: lane.clone(), layers: layers.to_vec(), arrays, clock: AdamClock::default() })
+    }
+}
+
+impl LoadedNetwork for GpuNetwork {
+    fn apply(&mut self, input: &Batch) -> Result<Vec<Cell>> {
+        self.lane.with(|lane| {
+            let input = Tensor { shape: Shape::of(input), values: lane.uploaded(&input.cells)? };
+            let output = passes::forward(&mut Recorder { lane, arrays: &self.arrays }, &self.layers, input, drop)?;
+            lane.download(&output.values.all())
+        })
+    }
+
+    fn train(&mut self, batch: &Batch, target: &[Cell], learning_rate: f32) -> Result<()> {
+        let step_size = self.clock.step_size(learning_rate);
+        self.lane.with(|lane| {
+            let mut recorder = Recorder { lane, arrays: &self.arrays };
+            let (input, wanted) = (recorder.tensor(Shape::of(batch))?, recorder.tensor(Shape::of(batch))?);
+            let parcels = [(&batch.cells[..], &input), (target, &wanted)];
+            recorder.lane.upload(&parcels.map(|(cells, to)| (bytemuck::cast_slice(cells), to.values.all())))?;
+            let mut kept = Vec::new();
+            let output = passes::forward(&mut recorder, &self.layers, input, |input| kept.push(input))?;
+            let slopes = recorder.error_slopes(output, &wanted);
+            passes::backward(&mut recorder, &self.layers, kept, slopes)?;
+            recorder.descend(step_size);
+            Ok(())
+        })
+    }
+
+    fn take_squared_error(&mut self) -> Result<f64> {
+        self.lane.with(|lane| {
+            let sums =
+                std::mem::replace(&mut self.arrays.squared_errors, lane.zeros(ERROR_THREADS * size_of::<f32>())?);
+            Ok(lane.download::<f32>(&sums.all())?.into_iter().map(f64::from).sum())
+        })
+    }
+
+    fn gradient(&mut self) -> Result<Vec<f32>> {
+        self.lane.with(|lane| lane.download(&self.arrays.gradient.all()))
+    }
+
+    fn parameters(&mut self) -> Result<Vec<f32>> {
+        self.lane.with(|lane| lane.download(&self.arrays.parameters.all()))
+    }
+}
+
+impl Recorder<'_> {
+    fn tensor(&mut self, shape: Shape) -> Result<Tensor> {
+        Ok(Tensor { shape, values: self.lane.array(shape.value_count() * size_of::<f32>())? })
+    }
+
+    /// Forward, or backward if `slopes` are given.
+    fn run_convolution(&mut self, layer: &Convolution, input: &Tensor, slopes: Option<&Tensor>) -> Result<Tensor> {
+        let (source, channels) = slopes.map_or((input, layer.outputs), |slopes| (slopes, layer.inputs));
+        let result = self.tensor(input.shape.with_channels(channels))?;
+        let Shape { images, size, .. } = input.shape;
+        let bindings = [&self.arrays.parameters, &source.values, &input.values, &result.values].map(Array::all);
+        let [first, inputs, outputs] = [layer.first_parameter, layer.inputs, layer.outputs].map(quads);
+        let params = params![size.width, size.height, first, inputs, outputs, layer.leak, slopes.is_some()];
+        let blocks = quads(channels).div_ceil(CONVOLVE_QUADS);
+        let groups = [size.width.div_ceil(CONVOLVE_WIDTH), size.height.div_ceil(CONVOLVE_HEIGHT), images * blocks];
+        self.lane.dispatch(Kernel::Convolve, &bindings, params, groups);
+        Ok(result)
+    }
+
+    fn error_slopes(&mut self, output: Tensor, wanted: &Tensor) -> Tensor {
+        let count = output.shape.value_count();
+        let bindings = [&wanted.values, &output.values, &self.arrays.squared_errors].map(Array::all);
+        self.dispatch_over(Kernel::ErrorSlopes, &bindings, params![quads(count), 2.0 / count as f32], ERROR_THREADS, 1);
+        output
+    }
+
+    fn descend(&mut self, step_size: f32) {
+        let Arrays { parameters, gradient, moments, parameter_quads, .. } = self.arrays;
+        let params = params![*parameter_quads, step_size, ADAM_DECAYS[0], ADAM_DECAYS[1], ADAM_EPSILON];
+        self.dispatch_over(Kernel::Adam, &[gradient, moments, parameters].map(Array::all), params, *parameter_quads, 1);
+    }
+
+    fn resample(&mut self, kernel: Kernel, fine: &Tensor, coarse: &Tensor, scale: f32) {
+        let Shape { images, size, channels } = coarse.shape;
+        let (bindings, params) = ([fine.values.all(), coarse.values.all()], params![size.width, size.height, scale]);
+        self.dispatch_over(kernel, &bindings, params, size.area(), images * quads(channels));
+    }
+
+    fn dispatch_over(&mut self, kernel: Kernel, bindings: &[View], params: Vec<u32>, threads: usize, rows: usize) {
+        self.lane.dispatch(kernel, bindings, params, [threads.div_ceil(NETWORK_THREADS), rows, 1]);
+    }
+}
+
+impl Operations<Array> for Recorder<'_> {
+    fn convolve(&mut self, layer: &Convolution, input: &Tensor) -> Result<Tensor> {
+        self.run_convolution(layer, input, None)
+    }
+
+    fn convolve_back(&mut self, layer: &Convolution, input: &Tensor, slopes: &Tensor) -> Result<Tensor> {
+        self.run_convolution(layer, input, Some(slopes))
+    }
+
+    fn store_gradient(&mut self, layer: &Convolution, input: &Tensor, slopes: &Tensor) -> Result<()> {
+        let Shape { images, size, .. } = input.shape;
+        let [inputs, outputs, count] = [layer.inputs, layer.outputs, layer.parameter_range().len()].map(quads);
+        let (threads, rows) = (3 * inputs * outputs, images * size.height);
+        let band_rows = (rows * threads).div_ceil(GRADIENT_THREADS);
+        let bands = rows.div_ceil(band_rows);
+        let parts = self.lane.array(bands * count * size_of::<Cell>())?;
+        let params = params![size.width, size.height, rows, band_rows, inputs, outputs, layer.leak];
+        let bindings = [&input.values, &slopes.values, &parts].map(Array::all);
+        self.dispatch_over(Kernel::BandGradients, &bindings, params, threads, bands);
+        let params = params![count, bands, quads(layer.first_parameter)];
+        self.dispatch_over(Kernel::AddBands, &[parts.all(), self.arrays.gradient.all()], params, count, 1);
+        Ok(())
+    }
+
+    fn pool(&mut self, fine: &Tensor, scale: f32) -> Result<Tensor> {
+        let coarse = self.tensor(fine.shape.halved())?;
+        self.resample(Kernel::Pool, fine, &coarse, scale);
+        Ok(coarse)
+    }
+
+    fn spread(&mut self, coarse: &Tensor, scale: f32, fine: Tensor) -> Tensor {
+        self.resample(Kernel::Spread, &fine, coarse, scale);
+        fine
+    }
+}
+
+fn quads(values: usize) -> usize {
+    values / CELL_CHANNELS
+}

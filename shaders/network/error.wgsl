@@ -1,0 +1,20 @@
+// Turns the network's output into the slopes of the mean squared error. The twin of `train` in `cpu/network/mod.rs`.
+
+struct Params { quads: u32, scale: f32 }
+
+var<immediate> params: Params;
+@group(0) @binding(0) var<storage> wanted: array<vec4f>;
+@group(0) @binding(1) var<storage, read_write> output: array<vec4f>;
+@group(0) @binding(2) var<storage, read_write> squared_errors: array<f32>;
+
+// x: one of ERROR_THREADS.
+@compute @workgroup_size(NETWORK_THREADS)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    var sum = 0.0;
+    for (var at = id.x; at < params.quads; at += ERROR_THREADS) {
+        let error = output[at] - wanted[at];
+        sum += dot(error, error);
+        output[at] = params.scale * error;
+    }
+    squared_errors[id.x] += sum;
+}
