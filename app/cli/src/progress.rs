@@ -3,30 +3,40 @@
 use std::collections::HashSet;
 use std::io::IsTerminal;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use nilas_session::{Event, Figure, ItemStatus, Plan, Progress as State, Selection, Throughput};
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use nilas_session::{
+    Event, Figure, ItemStatus, LearnedPicker, ModelKind, Plan, Progress as State, Record, Selection, Throughput,
+    TrainingPoint,
+};
+use nilas_stages::pick::DiameterSource;
 
-use crate::output::{complain, say};
+use crate::output::{complain, counted, say};
 
 /// A trait of the camera, such as a blank first frame, would otherwise be told once for every movie.
 const MOST_NOTES: usize = 10;
+/// Without a bar, training is told in about this many lines.
+const TRAINING_LINES: usize = 4;
 
 pub struct Progress {
     /// Made at the first event, as the session may yet fail to start.
     bar: Option<ProgressBar>,
     to_do: usize,
     finished: usize,
+    /// The names of the inputs that have been told of and wait for a model.
+    waiting: HashSet<String>,
     notes_shown: usize,
     /// These have been told of the whole run, and are not told again of each input.
     warnings: HashSet<String>,
     rates: String,
+    training_lines: usize,
     selection: Selection,
 }
 
 impl Progress {
     pub fn new(plan: &Plan) -> Self {
         let (warnings, selection) = (plan.warnings.iter().cloned().collect(), plan.selection.clone());
-        Self { bar: None, to_do: plan.to_do, finished: 0, notes_shown: 0, warnings, rates: String::new(), selection }
+        let (bar, finished, waiting, notes_shown, rates, training_lines) = Default::default();
+        Self { bar, to_do: plan.to_do, finished, waiting, notes_shown, warnings, rates, training_lines, selection }
     }
 
     pub fn show(&mut self, event: Event) {
@@ -36,7 +46,17 @@ impl Progress {
             }
             Event::Started { .. } => self.begin_bar(),
             Event::Throughput(devices) => self.rates = devices.iter().map(rate).collect::<Vec<_>>().join(", "),
-            Event::Finished(record) => self.finish(&ItemStatus::new(record.item(), &self.selection)),
+            Event::Advanced(record) => self.advance(&record),
+            Event::Finished(record) => self.finish(&record),
+            Event::Learning { model, inputs, device_id } => {
+                self.begin_bar();
+                let what =
+                    if model == ModelKind::Denoiser { "Training the denoiser on" } else { "Seeking the particle in" };
+                self.above_bar(say, &format!("{what} {} ({device_id}).", counted(inputs, "micrograph")));
+            }
+            Event::Training { point, steps } => self.show_training(point, steps),
+            Event::DenoiserLearned(_) => self.bar.iter().for_each(|bar| bar.set_prefix("")),
+            Event::PickerLearned(picker) => self.show_picker(&picker),
             Event::Warning(text) => {
                 self.above_bar(complain, &format!("warning: {text}"));
                 self.warnings.insert(text);
@@ -47,24 +67,43 @@ impl Progress {
 
     fn begin_bar(&mut self) {
         if self.bar.is_none() && std::io::stdout().is_terminal() && std::io::stderr().is_terminal() {
-            let style =
-                ProgressStyle::with_template("{bar:30} {pos}/{len}  {wide_msg}").expect("the template is valid");
-            let bar = ProgressBar::new(self.to_do as u64).with_style(style).with_position(self.finished as u64);
+            let style = ProgressStyle::with_template("{bar:30} {pos}/{len}  {prefix}{wide_msg}");
+            let bar = ProgressBar::new(self.to_do as u64).with_style(style.expect("the template is valid"));
             self.bar.insert(bar).tick();
+            self.move_bar();
         }
     }
 
-    fn finish(&mut self, item: &ItemStatus) {
-        self.finished += 1;
-        if let Some(bar) = &self.bar {
-            bar.set_position(self.finished as u64);
-            bar.set_message(format!("{:#} left  {}", indicatif::HumanDuration(bar.eta()), self.rates));
+    /// Motion correction is most of the work, so an input that waits counts already.
+    fn move_bar(&self) {
+        let Some(bar) = &self.bar else { return };
+        bar.set_position((self.finished + self.waiting.len()) as u64);
+        let left = match self.waiting.len() {
+            0 if self.finished == 0 => String::new(),
+            0 => format!("{:#} left", HumanDuration(bar.eta())),
+            waiting => format!("{waiting} waiting for a model"),
+        };
+        bar.set_message(format!("{left}  {}", self.rates));
+    }
+
+    fn advance(&mut self, record: &Record) {
+        if self.waiting.insert(record.name.clone()) && self.bar.is_none() {
+            let item = ItemStatus::new(record.item(), &self.selection);
+            say(&format!("[waits] {}: {}  ({})", item.input, headline(&item), self.rates));
         }
+        self.move_bar();
+    }
+
+    fn finish(&mut self, record: &Record) {
+        let item = ItemStatus::new(record.item(), &self.selection);
+        self.waiting.remove(&record.name);
+        self.finished += 1;
+        self.move_bar();
         let count = format!("[{}/{}]", self.finished, self.to_do);
         match (item.state, &item.reason) {
             (State::Failed, Some(cause)) => self.above_bar(complain, &format!("{count} failed: {cause}")),
             (_, Some(reason)) => self.above_bar(say, &format!("{count} {}: rejected, {reason}", item.input)),
-            _ if self.bar.is_none() => say(&format!("{count} {}: {}  ({})", item.input, headline(item), self.rates)),
+            _ if self.bar.is_none() => say(&format!("{count} {}: {}  ({})", item.input, headline(&item), self.rates)),
             _ => {}
         }
         for note in item.notes.iter().filter(|note| !self.warnings.contains(*note)) {
@@ -77,6 +116,26 @@ impl Progress {
         }
     }
 
+    fn show_training(&mut self, TrainingPoint { step, loss }: TrainingPoint, steps: usize) {
+        let lines = TRAINING_LINES * step / steps.max(1);
+        match &self.bar {
+            Some(bar) => bar.set_prefix(format!("training {step}/{steps}, ")),
+            None if lines != self.training_lines => say(&format!("Denoiser: step {step} of {steps}, loss {loss:.3}")),
+            None => {}
+        }
+        self.training_lines = lines;
+    }
+
+    fn show_picker(&self, LearnedPicker { picker, .. }: &LearnedPicker) {
+        let (diameter, seen) =
+            (describe_diameter(picker.diameter_a(), picker.diameter_source()), picker.particles_seen());
+        let threshold = self.selection.pick_threshold.unwrap_or(picker.threshold());
+        self.above_bar(say, &format!("Picking particles of {diameter} that score {threshold:.1} or more."));
+        if seen == 0 {
+            self.above_bar(complain, "warning: too few particles to learn from, so the picker looks for simple shapes");
+        }
+    }
+
     fn above_bar(&self, print: fn(&str), text: &str) {
         match &self.bar {
             Some(bar) => bar.suspend(|| print(text)),
@@ -85,12 +144,22 @@ impl Progress {
     }
 }
 
+pub fn describe_diameter(diameter_a: f64, source: DiameterSource) -> String {
+    let source = match source {
+        DiameterSource::Given => "",
+        DiameterSource::Estimated => " (estimated; --diameter sets it)",
+        DiameterSource::Assumed => " (assumed; --diameter sets it)",
+    };
+    format!("{diameter_a:.0} Å{source}")
+}
+
 fn rate(device: &Throughput) -> String {
     format!("{} {:.0} movies/h", device.id, device.movies_per_hour())
 }
 
 fn headline(item: &ItemStatus) -> String {
     let show = |figure: &Figure| Some(format!("{figure} {}", figure.show(*item.figures.get(figure)?)));
-    let figures: Vec<_> = [Figure::Drift, Figure::Defocus, Figure::CtfFit].iter().filter_map(show).collect();
+    let figures = [Figure::Drift, Figure::Defocus, Figure::CtfFit, Figure::Particles];
+    let figures: Vec<_> = figures.iter().filter_map(show).collect();
     if figures.is_empty() { "done".to_owned() } else { figures.join(", ") }
 }

@@ -10,7 +10,7 @@ use crate::output::{complain, counted, say, table};
 use crate::progress::Progress;
 use crate::{Exit, status};
 
-/// Correct the motion in movies and fit the CTF
+/// Correct the motion in movies, fit the CTF, denoise, and pick and extract particles
 ///
 /// The same command again does only what is missing or out of date. The exit status is 0 when every input was
 /// processed, 1 when some failed, 2 when the run could not start and 130 when it was stopped.
@@ -82,6 +82,9 @@ fn announce(plan: &Plan) {
     if !plan.selection.accept.is_empty() {
         let rules: Vec<_> = plan.selection.accept.iter().map(ToString::to_string).collect();
         say(&format!("Accepting {}.", rules.join(", ")));
+    }
+    if let Some(threshold) = plan.selection.pick_threshold {
+        say(&format!("The threshold for picks is {threshold}; --pick-threshold auto leaves it to the data."));
     }
     let inputs = counted(plan.to_do + plan.up_to_date + plan.refused.len(), "input");
     say(&format!("{inputs}: {} to do, {} up to date.", plan.to_do, plan.up_to_date));

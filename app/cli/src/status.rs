@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use nilas_session::{DeviceStatus, Figure, ItemStatus, Progress, Status};
 
-use crate::output::{print, print_json, table};
+use crate::output::{counted, print, print_json, table};
+use crate::progress::describe_diameter;
 
 /// More inputs than this are summarised.
 const MOST_ROWS: usize = 24;
@@ -28,16 +29,22 @@ impl Arguments {
 }
 
 pub fn describe(status: &Status) -> String {
-    let Status { done, failed, pending, accepted, items, devices } = status;
+    let Status { done, failed, pending, accepted, items, devices, .. } = status;
     let has = |figure: &Figure| items.iter().any(|item| item.figures.contains_key(figure));
     let figures: Vec<_> = Figure::ALL.into_iter().filter(has).collect();
     let parts = [
         if items.len() <= MOST_ROWS { each_input(items, &figures) } else { ranges(items, &figures) },
         failures(items),
         device_table(devices),
+        particles(status).unwrap_or_default(),
         format!("{done} done ({accepted} accepted, {} rejected), {failed} failed, {pending} pending.", done - accepted),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn particles(status: &Status) -> Option<String> {
+    let diameter = describe_diameter(status.diameter?, status.diameter_source?);
+    Some(format!("The accepted micrographs hold {} of {diameter}.", counted(status.particles?, "particle")))
 }
 
 fn each_input(items: &[ItemStatus], figures: &[Figure]) -> String {

@@ -16,12 +16,13 @@ pub struct Look {
 }
 
 /// In the order of the plots and the table's columns, with whether each has a plot from the start.
-pub const SHOWN: [(Figure, bool); 8] = [
+pub const SHOWN: [(Figure, bool); 9] = [
     (Figure::CtfFit, true),
     (Figure::Defocus, true),
     (Figure::Astigmatism, true),
     (Figure::Drift, true),
     (Figure::Ice, true),
+    (Figure::Particles, true),
     (Figure::PhaseShift, true),
     (Figure::Bending, false),
     (Figure::CtfScore, false),
@@ -43,6 +44,7 @@ pub fn look(figure: Figure) -> Look {
         Figure::Bending => plain("Bending", " Å", 1, 2.0, "The local motion, as a root mean square."),
         Figure::Ice => plain("Ice", "", 2, 0.3, "The strength of the ring of crystalline ice. 1 is none."),
         Figure::PhaseShift => Look { bounds: both, ..plain("Phase shift", "°", 0, 20.0, "Of the phase plate.") },
+        Figure::Particles => Look { bounds: both, ..plain("Particles", "", 0, 20.0, "How many were extracted.") },
         Figure::CtfScore => {
             Look { bounds: &[Bound::Lower], ..plain("CTF score", "", 2, 0.2, "How well the fit follows the rings.") }
         }

@@ -12,6 +12,7 @@ mod error;
 mod export;
 mod folder;
 mod inputs;
+mod models;
 mod pipeline;
 mod plan;
 mod recipe;
@@ -29,17 +30,18 @@ pub use devices::DeviceChoice;
 pub use error::{Error, Required, Result};
 pub use export::{Export, export_view};
 pub use folder::{
-    CtfResult, FORMAT_VERSION, Item, Ledger, MicrographFile, MotionResult, Outcome, Output, Record, Results,
-    ResultsFolder, State, Times, Work, read_cached_sum,
+    Candidates, CtfResult, ExtractResult, FORMAT_VERSION, Item, Ledger, MicrographFile, MotionResult, Outcome, Output,
+    PickResult, PickSource, Record, Results, ResultsFolder, State, Times, Work, read_cached_sum,
 };
 pub use inputs::{Stamp, Survey, WorkingFolder};
+pub use models::{Fingerprint, LearnedPicker, ModelInput, ModelKind, Training, TrainingPoint};
 pub use pipeline::{Command, Controller, Ending, Event, Session};
 pub use plan::Plan;
 pub use recipe::{MovieRecipe, Recipe, SumRecipe, Value};
 pub use request::{Preview, Request};
-pub use selection::{Bound, Comparison, Figure, Rule, Selection};
+pub use selection::{Bound, Comparison, Figure, PickEdits, Rule, Selection};
 pub use settings::{
-    FrameRange, GainFlip, GainUse, Layers, Settings, Source, Sourced, Stage, parse_count, parse_decimal,
+    FrameRange, GainFlip, GainUse, Layers, PickThreshold, Settings, Source, Sourced, Stage, parse_count, parse_decimal,
 };
 pub use status::{DeviceStatus, ItemStatus, Progress, Status};
 pub use throughput::{History, Throughput};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use nilas_stages::pick::DiameterSource;
 use serde::Serialize;
 
 use crate::{Figure, Item, Ledger, Result, ResultsFolder, Selection, State, Throughput, Times};
@@ -14,6 +15,11 @@ pub struct Status {
     pub pending: usize,
     /// Of those that are done.
     pub accepted: usize,
+    /// In the accepted micrographs. `None` if none has been picked.
+    pub particles: Option<usize>,
+    /// In Å, as the first micrograph that has been picked has it.
+    pub diameter: Option<f64>,
+    pub diameter_source: Option<DiameterSource>,
     pub items: Vec<ItemStatus>,
     pub devices: Vec<DeviceStatus>,
 }
@@ -55,7 +61,11 @@ impl Status {
     }
 
     pub(crate) fn new<'a>(items: impl Iterator<Item = Item<'a>>, selection: &Selection, rates: &[Throughput]) -> Self {
-        let items: Vec<_> = items.map(|item| ItemStatus::new(item, selection)).collect();
+        let items: Vec<_> = items.collect();
+        let picks =
+            items.iter().find_map(|item| if let State::Done(it) = item.state { it.picks.as_ref() } else { None });
+        let items: Vec<_> = items.into_iter().map(|item| ItemStatus::new(item, selection)).collect();
+        let particles = items.iter().filter(|it| it.accepted).filter_map(|it| it.figures.get(&Figure::Particles));
         let count = |state| items.iter().filter(|item| item.state == state).count();
         let device = |rate: &Throughput| DeviceStatus {
             id: rate.id.clone(),
@@ -69,6 +79,9 @@ impl Status {
             failed: count(Progress::Failed),
             pending: count(Progress::Pending),
             accepted: items.iter().filter(|item| item.accepted).count(),
+            particles: picks.map(|_| particles.sum::<f64>() as usize),
+            diameter: picks.map(|picks| picks.diameter_a),
+            diameter_source: picks.map(|picks| picks.diameter_source),
             devices: rates.iter().map(device).collect(),
             items,
         }
@@ -80,7 +93,11 @@ impl ItemStatus {
         let (state, reason, results) = match item.state {
             State::Pending => (Progress::Pending, None, None),
             State::Failed(cause) => (Progress::Failed, Some(cause.to_owned()), None),
-            State::Done(results) => (Progress::Done, selection.rejection(item.name, results), Some(results)),
+            State::Done(results) => {
+                let is_pending = results.is_waiting || selection.has_changed_picks(item.name, results);
+                let state = if is_pending { Progress::Pending } else { Progress::Done };
+                (state, selection.rejection(item.name, results), Some(results))
+            }
         };
         Self {
             name: item.name.to_owned(),

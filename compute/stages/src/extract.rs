@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::Micrograph;
 
 /// A default box is this many diameters wide, so that its background starts a fifth of a radius outside the particle.
-const BOX_DIAMETERS: f64 = 1.6;
+pub const BOX_DIAMETERS: f64 = 1.6;
 /// A default box is cropped to pixels of at most this size, which is ample for 2D classes.
 const COARSEST_PIXEL_A: f64 = 2.0;
 /// The background lies outside this share of the side from the centre, as in RELION.

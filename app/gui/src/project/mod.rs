@@ -132,6 +132,7 @@ impl Project {
                 run.finished += 1;
                 self.collection.add(record);
             }
+            News::Event(Event::Advanced(record)) => self.collection.add(record),
             News::Event(Event::Throughput(rates)) => run.rates = rates,
             News::Event(Event::Warning(text)) => self.warnings.push(text),
             News::Event(_) => {}

@@ -1,6 +1,6 @@
 //! The compact images of `cache/`: sums for later stages in half precision, and pictures for the eye as PNG.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ExtendedColorType, ImageEncoder};
@@ -9,10 +9,13 @@ use nilas_formats::images::mrc::{self, Precision};
 use nilas_formats::{Image, write_atomically};
 use nilas_stages::Micrograph;
 use nilas_stages::ctf::{NoFit, PowerSpectrum};
+use nilas_stages::denoise::Source;
+use nilas_stages::pick::Picks;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::storage::{read_json, write_json};
-use super::{Output, Staging};
+use super::{Output, PickSource, ResultsFolder, Staging};
 use crate::{Error, Result};
 
 /// Within the range of half precision.
@@ -57,6 +60,38 @@ pub fn read_cached_sum(path: &Path) -> Result<Micrograph> {
     let file = ImageFile::open(path)?;
     let pixel_size_a = file.header().pixel_size_a.ok_or_else(|| Error::invalid(path, "it has no pixel size"))?;
     Ok(Micrograph { image: file.read_image(0)?, pixel_size_a })
+}
+
+/// What the denoiser and the picker see of an input.
+pub(crate) fn read_source(is_movie: bool, path_of: impl Fn(Output) -> PathBuf) -> Result<Source> {
+    let read = |output| read_cached_sum(&path_of(output));
+    Ok(match is_movie {
+        true => Source::Halves([read(Output::BinnedOddSum)?, read(Output::BinnedEvenSum)?]),
+        false => Source::Whole(read(Output::BinnedSum)?),
+    })
+}
+
+pub(crate) fn sum_of(source: &Source) -> Micrograph {
+    match source {
+        Source::Whole(whole) => whole.clone(),
+        Source::Halves([odd, even]) => {
+            let pixels = odd.image.pixels.iter().zip(&even.image.pixels).map(|(odd, even)| odd + even).collect();
+            Micrograph { image: Image::new(odd.image.size, pixels), pixel_size_a: odd.pixel_size_a }
+        }
+    }
+}
+
+/// All that could be picked in a micrograph at any threshold, and its mask.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Candidates {
+    pub source: PickSource,
+    pub found: Picks,
+}
+
+impl Candidates {
+    pub fn read(folder: &ResultsFolder, name: &str) -> Result<Self> {
+        read_json(&folder.output(Output::Candidates, name))
+    }
 }
 
 /// What a CTF is fitted to, or why there is no such thing.

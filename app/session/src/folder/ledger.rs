@@ -28,6 +28,7 @@ pub struct Item<'a> {
 pub enum State<'a> {
     Pending,
     Failed(&'a str),
+    /// Through some stages at least: see [`Results::is_waiting`].
     Done(&'a Results),
 }
 
@@ -39,9 +40,12 @@ impl Ledger {
     pub(crate) fn new(records: BTreeMap<String, Arc<Record>>, manifest: Manifest, selection: Selection) -> Self {
         let mut ledger = Self { records, pending: BTreeMap::new(), refused: manifest.refused, selection };
         for queued in manifest.queued {
-            if ledger.records.get(&queued.name).is_none_or(|record| record.run < queued.run) {
-                ledger.records.remove(&queued.name);
-                ledger.pending.insert(queued.name.clone(), queued);
+            if ledger.records.get(&queued.name).is_some_and(|record| record.run >= queued.run) {
+                continue;
+            }
+            match ledger.records.remove(&queued.name).and_then(|record| record.part_that_holds(&queued)) {
+                Some(record) => ledger.add(Arc::new(record)),
+                None => drop(ledger.pending.insert(queued.name.clone(), queued)),
             }
         }
         ledger
@@ -76,7 +80,7 @@ impl Ledger {
         entries
     }
 
-    /// The inputs that are done, by name.
+    /// The inputs that have results, by name.
     pub fn done(&self) -> impl Iterator<Item = (&Record, &Results)> {
         self.records.values().filter_map(|record| Some((record.as_ref(), record.results()?)))
     }
@@ -92,6 +96,12 @@ impl Ledger {
 }
 
 impl Record {
+    fn part_that_holds(&self, queued: &Queued) -> Option<Self> {
+        let results = self.results().filter(|_| !queued.holding.is_empty())?.clone();
+        let results = Results { is_waiting: true, ..results.keeping(|stage| queued.holding.contains(&stage)) };
+        Some(Self::new(self.name.clone(), self.input.clone(), self.run, Outcome::Done(Box::new(results))))
+    }
+
     pub fn item(&self) -> Item<'_> {
         let state = match &self.outcome {
             Outcome::Failed(cause) => State::Failed(cause),

@@ -2,16 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use nilas_formats::text::coordinates;
 use nilas_formats::text::relion::{
-    self, AccumulatedMotion, CorrectedRow, CtfRow, EerSampling, MotionFile, OpticsGroup,
+    self, AccumulatedMotion, CorrectedRow, CtfRow, EerSampling, MotionFile, OpticsGroup, ParticleStack,
 };
 use nilas_formats::text::star::{Block, StarFile, StarWriter, Value};
 use nilas_stages::motion::Corrected;
+use rayon::prelude::*;
 
-use super::{Ledger, Manifest, Output, Record, Results, ResultsFolder};
+use super::{CACHE, Ledger, Manifest, Output, Record, Results, ResultsFolder, read_json, write_json};
 use crate::detector::SavedDetector;
 use crate::plan::{Context, Job};
-use crate::{MovieRecipe, Result, Stage};
+use crate::{Fingerprint, MovieRecipe, Result, Stage, Stamp};
 
 pub(crate) fn write_lists(context: &Context, ledger: &Ledger) -> Result<()> {
     write(&context.folder, &context.folder_as_named, context.until(), ledger)
@@ -29,11 +31,40 @@ fn write(folder: &ResultsFolder, named: &ResultsFolder, until: Stage, ledger: &L
         let rows: Vec<_> = ledger.done().filter_map(|done| corrected_row(named, done)).collect();
         relion::write_corrected(&motion_list, &rows)?;
     }
+    let accepted = || ledger.done().filter(|(record, results)| ledger.selection.accepts(&record.name, results));
     if ctf_list.exists() || until >= Stage::Ctf {
-        let accepted = ledger.done().filter(|(record, results)| ledger.selection.accepts(&record.name, results));
-        relion::write_ctf(&ctf_list, &accepted.filter_map(|done| ctf_row(named, done)).collect::<Vec<_>>())?;
+        relion::write_ctf(&ctf_list, &accepted().filter_map(|done| ctf_row(named, done)).collect::<Vec<_>>())?;
+    }
+    if folder.particle_list().exists() || until >= Stage::Extract {
+        let has_stack = |(record, results): &(&Record, &Results)| {
+            results.particles.is_some() && folder.output(Output::Stack, &record.name).exists()
+        };
+        write_particle_list(folder, named, &accepted().filter(has_stack).collect::<Vec<_>>())?;
     }
     Ok(())
+}
+
+/// Millions of rows take seconds, so a note in the cache tells whether the list would come out as it is.
+fn write_particle_list(folder: &ResultsFolder, named: &ResultsFolder, done: &[(&Record, &Results)]) -> Result<()> {
+    let (list, note) = (folder.particle_list(), folder.path().join(CACHE).join("particle_list.json"));
+    let turns: Vec<_> = done.iter().map(|(record, results)| (&record.name, results.work.last())).collect();
+    let contents = Fingerprint::of(&(named.path(), turns));
+    if read_json(&note).is_ok_and(|noted: (Fingerprint, _)| noted == (contents, Stamp::of(&list).ok())) {
+        return Ok(());
+    }
+    let stack = |&(record, results): &(&Record, &Results)| {
+        let (micrograph, particles) = (ctf_row(named, (record, results))?, results.particles.as_ref()?);
+        Some(coordinates::read(&folder.output(Output::StackPicks, &record.name)).map(|picks| ParticleStack {
+            micrograph,
+            stack: named.output(Output::Stack, &record.name),
+            pixel_size_a: particles.pixel_size_a,
+            side: particles.box_size.cropped_side(),
+            picks,
+        }))
+    };
+    let stacks = done.par_iter().filter_map(stack).collect::<nilas_formats::Result<Vec<_>>>()?;
+    relion::write_particles(&list, &stacks)?;
+    write_json(&note, &(contents, Stamp::of(&list)?))
 }
 
 fn corrected_row(folder: &ResultsFolder, (record, results): (&Record, &Results)) -> Option<CorrectedRow> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{MANIFEST, ResultsFolder, read_json, write_json};
-use crate::Result;
+use crate::{Result, Stage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -29,6 +29,9 @@ pub(crate) struct Queued {
     pub name: String,
     pub input: PathBuf,
     pub run: u32,
+    /// The stages whose results stay in force meanwhile.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holding: Vec<Stage>,
 }
 
 /// An input that cannot have a record, because another has its name.

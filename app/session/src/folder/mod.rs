@@ -4,18 +4,26 @@ mod cache;
 mod ledger;
 mod lists;
 mod manifest;
+mod output;
 mod record;
+mod results;
 mod staging;
 mod storage;
 
 use std::path::{Path, PathBuf};
 
-pub use cache::read_cached_sum;
-pub(crate) use cache::{Levels, Measured, read_power, write_cached_sum, write_picture, write_power};
+pub use cache::{Candidates, read_cached_sum};
+pub(crate) use cache::{
+    Levels, Measured, read_power, read_source, sum_of, write_cached_sum, write_picture, write_power,
+};
 pub use ledger::{Item, Ledger, State};
 pub(crate) use lists::{relink_motion_file, rewrite_lists, write_lists, write_motion_file};
 pub(crate) use manifest::{Manifest, Queued, Refused};
-pub use record::{CtfResult, MicrographFile, MotionResult, Outcome, Record, Results, Times, Work};
+pub use output::Output;
+pub use record::{Outcome, Record};
+pub use results::{
+    CtfResult, ExtractResult, MicrographFile, MotionResult, PickResult, PickSource, Results, Times, Work,
+};
 pub(crate) use staging::Staging;
 pub(crate) use storage::{read_json, read_toml, remove_if_present, write_json, write_text};
 
@@ -29,70 +37,33 @@ const SELECTION: &str = "selection.toml";
 const MANIFEST: &str = "inputs.json";
 const MOTION_LIST: &str = "corrected_micrographs.star";
 const CTF_LIST: &str = "micrographs_ctf.star";
+const PARTICLE_LIST: &str = "particles.star";
 const RECORDS: &str = "records";
 const MICROGRAPHS: &str = "micrographs";
 const HALVES: &str = "halves";
+const DENOISED: &str = "denoised";
+const PICKS: &str = "picks";
+const PARTICLES: &str = "particles";
+const MODELS: &str = "models";
 const CACHE: &str = "cache";
 
 /// What a run replaces without asking.
-const OWN_ENTRIES: [&str; 9] =
-    [SETTINGS, SELECTION, MANIFEST, MOTION_LIST, CTF_LIST, RECORDS, MICROGRAPHS, HALVES, CACHE];
-
-/// The files that one input gives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Output {
-    Record,
-    Micrograph,
-    MotionFile,
-    OddSum,
-    EvenSum,
-    BinnedOddSum,
-    BinnedEvenSum,
-    Power,
-    PowerSampling,
-    Unaligned,
-    Thumbnail,
-    Deconvolved,
-    Spectrum,
-    Curves,
-}
-
-impl Output {
-    /// What is made along with the micrograph.
-    pub(crate) const OF_MOTION: [Self; 10] = [
-        Self::Micrograph,
-        Self::MotionFile,
-        Self::OddSum,
-        Self::EvenSum,
-        Self::BinnedOddSum,
-        Self::BinnedEvenSum,
-        Self::Power,
-        Self::PowerSampling,
-        Self::Unaligned,
-        Self::Thumbnail,
-    ];
-    pub(crate) const OF_CTF: [Self; 3] = [Self::Deconvolved, Self::Spectrum, Self::Curves];
-
-    /// No two kinds share both a folder and an extension, so no name can clash with another's file.
-    fn place(self) -> (&'static [&'static str], &'static str) {
-        match self {
-            Self::Record => (&[RECORDS], "json"),
-            Self::Micrograph => (&[MICROGRAPHS], "mrc"),
-            Self::MotionFile => (&[MICROGRAPHS], "star"),
-            Self::OddSum => (&[HALVES, "odd"], "mrc"),
-            Self::EvenSum => (&[HALVES, "even"], "mrc"),
-            Self::BinnedOddSum => (&[CACHE, "odd"], "mrc"),
-            Self::BinnedEvenSum => (&[CACHE, "even"], "mrc"),
-            Self::Power => (&[CACHE, "power"], "mrc"),
-            Self::PowerSampling => (&[CACHE, "power"], "json"),
-            Self::Unaligned => (&[CACHE, "unaligned"], "png"),
-            Self::Thumbnail => (&[CACHE, "thumbnails"], "png"),
-            Self::Deconvolved => (&[CACHE, "deconvolved"], "png"),
-            Self::Spectrum => (&[CACHE, "spectra"], "png"),
-            Self::Curves => (&[CACHE, "spectra"], "json"),
-        }
-    }
-}
+const OWN_ENTRIES: [&str; 14] = [
+    SETTINGS,
+    SELECTION,
+    MANIFEST,
+    MOTION_LIST,
+    CTF_LIST,
+    PARTICLE_LIST,
+    RECORDS,
+    MICROGRAPHS,
+    HALVES,
+    DENOISED,
+    PICKS,
+    PARTICLES,
+    MODELS,
+    CACHE,
+];
 
 /// Only a path: nothing in the folder depends on where it is, except the paths in its STAR files.
 #[derive(Clone, Debug, PartialEq)]
@@ -150,6 +121,14 @@ impl ResultsFolder {
 
     pub fn ctf_list(&self) -> PathBuf {
         self.0.join(CTF_LIST)
+    }
+
+    pub fn particle_list(&self) -> PathBuf {
+        self.0.join(PARTICLE_LIST)
+    }
+
+    pub(crate) fn model_file(&self, name: &str) -> PathBuf {
+        self.0.join(MODELS).join(name)
     }
 
     /// These change when any process starts a run on the folder, adds to its lists or changes its selection.

@@ -1,20 +1,16 @@
 //! `records/NAME.json`: all that is known of one input.
 
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nilas_formats::Size;
-use nilas_formats::text::relion::AccumulatedMotion;
-use nilas_stages::ctf::{CtfFit, NoFit};
 use nilas_stages::motion::MotionField;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Output, RECORDS, ResultsFolder, read_json, write_json};
+use super::{Output, RECORDS, Results, ResultsFolder, read_json, write_json};
 use crate::inputs::name_of;
-use crate::{DetectorRecipe, Error, Recipe, Result, Stamp, Survey};
+use crate::{Error, Result, Stamp};
 
 /// The file also holds the motion field, which is most of its length and is read only when it is asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,94 +32,6 @@ pub enum Outcome {
     Done(Box<Results>),
     /// With the path and the cause.
     Failed(String),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Results {
-    pub survey: Survey,
-    pub recipe: Recipe,
-    /// `None` if the input has no signal.
-    pub micrograph: Option<MicrographFile>,
-    pub motion: Option<MotionResult>,
-    pub ctf: Option<CtfResult>,
-    /// On its settings. See [`Results::all_notes`].
-    pub notes: Vec<String>,
-    /// One for each run that added to the results. The first made the micrograph.
-    pub work: Vec<Work>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct MicrographFile {
-    pub size: Size,
-    pub pixel_size_a: f64,
-    /// Whether the input itself serves, so that the results folder has no copy.
-    pub is_the_input: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct MotionResult {
-    /// The length of the whole-frame path.
-    pub drift_a: f32,
-    /// The root mean square of the local motion from the first frame to the last.
-    pub bending_a: f32,
-    pub accumulated: AccumulatedMotion,
-    pub mean_counts: f64,
-    /// Hot or dead, and found in this movie.
-    pub bad_pixels: usize,
-    pub bad_lines: usize,
-    /// Which saved gain reference the motion file names: 1 for `gain.mrc`, 2 for `gain_2.mrc`.
-    pub gain_slot: Option<usize>,
-    pub notes: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct CtfResult {
-    /// One of `fit` and `no_fit` is there.
-    pub fit: Option<CtfFit>,
-    pub no_fit: Option<NoFit>,
-    pub ice_ratio: Option<f64>,
-    /// The edge of the cached spectrum lies at a resolution of twice this.
-    pub spectrum_pixel_size_a: f64,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Work {
-    pub device_id: String,
-    pub device_name: String,
-    pub started_unix_s: f64,
-    pub finished_unix_s: f64,
-    pub times: Times,
-}
-
-/// Wall-clock time, without the waits between the steps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Times {
-    /// With decoding.
-    pub read_s: f64,
-    pub upload_s: f64,
-    pub compute_s: f64,
-    pub write_s: f64,
-}
-
-impl AddAssign for Times {
-    fn add_assign(&mut self, other: Self) {
-        self.read_s += other.read_s;
-        self.upload_s += other.upload_s;
-        self.compute_s += other.compute_s;
-        self.write_s += other.write_s;
-    }
-}
-
-impl Results {
-    /// What a user should know of this input, though it is no reason to reject it.
-    pub fn all_notes(&self) -> impl Iterator<Item = &String> {
-        self.notes.iter().chain(self.motion.iter().flat_map(|motion| &motion.notes))
-    }
-
-    /// The slot of the saved gain that the motion file names, and what it must hold.
-    pub(crate) fn saved_detector(&self) -> Option<(usize, &DetectorRecipe)> {
-        self.motion.as_ref()?.gain_slot.zip(self.recipe.sum.movie.as_ref()?.detector.as_ref())
-    }
 }
 
 impl Record {

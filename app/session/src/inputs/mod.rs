@@ -1,5 +1,6 @@
 //! From what the user named (files, folders, patterns, STAR lists) to the inputs of a run.
 
+mod coordinates;
 mod paths;
 mod survey;
 
@@ -8,6 +9,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use coordinates::Coordinates;
 use nilas_formats::text::relion::{ListedInput, read_input_list};
 use nilas_formats::text::sidecar::{is_epu_sum, is_not_a_movie, is_sidecar};
 pub use paths::WorkingFolder;

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Receiver;
 use nilas_kernels::Device;
 
-use super::backlog::Intake;
 use super::crew::Crew;
+use super::schedule::Schedule;
 use super::{Command, Ending, Event, Report, Shared};
 use crate::devices::CPU;
 use crate::folder::write_lists;
@@ -25,7 +25,9 @@ pub(super) struct Coordinator {
     inputs: HashSet<PathBuf>,
     on_event: Box<dyn FnMut(Event) + Send>,
     crew: Crew,
-    intake: Intake,
+    schedule: Schedule,
+    /// The names of the inputs that `throughput` counts.
+    counted: HashSet<String>,
     throughput: Vec<Throughput>,
     warned: HashSet<String>,
     lists_due: Option<Instant>,
@@ -38,7 +40,7 @@ impl Coordinator {
         shared: Arc<Shared>,
         ledger: Ledger,
         plan: Plan,
-        intake: Intake,
+        schedule: Schedule,
         on_event: Box<dyn FnMut(Event) + Send>,
     ) -> Self {
         Self {
@@ -47,7 +49,8 @@ impl Coordinator {
             ledger,
             inputs: plan.inputs,
             on_event,
-            intake,
+            schedule,
+            counted: HashSet::new(),
             throughput: Vec::new(),
             warned: plan.warnings.into_iter().collect(),
             lists_due: None,
@@ -58,8 +61,12 @@ impl Coordinator {
 
     pub fn run(mut self, devices: Vec<Arc<dyn Device>>, inbox: &Receiver<Report>) -> Ending {
         devices.into_iter().for_each(|device| self.crew.add(device));
-        while self.crew.is_at_work() {
-            if self.intake.is_idle() {
+        while self.crew.is_at_work() || self.schedule.is_learning() {
+            if !self.shared.queue.is_closed() {
+                let started = self.schedule.start_lessons(&self.crew);
+                self.stop_on(started);
+            }
+            if self.schedule.is_over() {
                 self.shared.queue.close();
             }
             let report = match self.lists_due {
@@ -78,15 +85,28 @@ impl Coordinator {
     fn hear(&mut self, report: Report) -> Result<()> {
         match report {
             Report::Command(command) => self.obey(command),
-            Report::DeviceReady(info) => (self.on_event)(Event::DeviceReady(info)),
+            Report::Event(Event::Warning(text)) => self.warn(text),
+            Report::Event(event) => (self.on_event)(event),
             Report::DeviceEnded(id) => self.crew.note_end(&id),
-            Report::Started { name, device_id } => (self.on_event)(Event::Started { name, device_id }),
-            Report::Done(record) => {
-                self.intake.count_return();
+            Report::Done(job, record) => {
+                self.schedule.take_back(job, record.results());
                 self.enter(record);
             }
-            Report::Failed { job, device_id, error } => return self.hear_of_failure(job, &device_id, error),
-            Report::Warning(text) => self.warn(text),
+            Report::Failed { error, .. } if error.is_out_of_space() => return Err(error),
+            Report::Failed { job, device_id, error } if self.blames_a_gpu(&device_id, &error) => {
+                self.schedule.redo_on_cpu(job);
+            }
+            Report::Failed { job, error, .. } => self.fail(job, &error),
+            Report::Learned { kind, outcome: Ok(learned), .. } => return self.schedule.end_lesson(kind, learned),
+            Report::Learned { kind, device_id, outcome: Err(error) } => {
+                if self.blames_a_gpu(&device_id, &error) {
+                    self.schedule.relearn_on_cpu(kind);
+                } else {
+                    // The stages that do not need this model go on to the end of the batch.
+                    self.fault.get_or_insert(error);
+                    return self.schedule.end_lesson(kind, None);
+                }
+            }
         }
         Ok(())
     }
@@ -100,24 +120,21 @@ impl Coordinator {
         }
     }
 
-    fn hear_of_failure(&mut self, job: Job, device_id: &str, error: Error) -> Result<()> {
-        self.intake.count_return();
-        match error {
-            error if error.is_out_of_space() => return Err(error),
-            error if error.may_be_the_devices() && !["", CPU].contains(&device_id) => {
-                self.crew.note_failure(device_id, &error);
-                self.intake.send_again(Job { needs_cpu: true, ..job });
-            }
-            error => self.fail(job, &error),
+    /// If so, the CPU stands by to redo the work.
+    fn blames_a_gpu(&mut self, device_id: &str, error: &Error) -> bool {
+        let is_gpus = error.may_be_the_devices() && !["", CPU].contains(&device_id);
+        if is_gpus {
+            self.crew.note_failure(device_id, error);
         }
-        Ok(())
+        is_gpus
     }
 
     fn fail(&mut self, job: Job, error: &Error) {
         let context = self.shared.context.clone();
         let (input, described) = (job.input.path.display().to_string(), context.here.describe(error));
         let cause = if described.starts_with(&input) { described } else { format!("{input}: {described}") };
-        let record = Record::new(job.name, job.input.path, context.run, Outcome::Failed(cause));
+        let record = Record::new(job.name.clone(), job.input.path.clone(), context.run, Outcome::Failed(cause));
+        self.schedule.take_back(job, None);
         if let Err(error) = record.write_failure(&context.folder, Stamp::of(&context.here.absolute(&record.input)).ok())
         {
             self.warn(context.here.describe(&error));
@@ -131,10 +148,13 @@ impl Coordinator {
         self.lists_due.get_or_insert(Instant::now() + self.list_interval);
         if let Some(work) = record.results().and_then(|results| results.work.last()) {
             self.crew.note_success(&work.device_id);
-            Throughput::tally(&mut self.throughput, work);
-            (self.on_event)(Event::Throughput(self.throughput.clone()));
+            if self.counted.insert(record.name.clone()) {
+                Throughput::tally(&mut self.throughput, work);
+                (self.on_event)(Event::Throughput(self.throughput.clone()));
+            }
         }
-        (self.on_event)(Event::Finished(record));
+        let is_waiting = record.results().is_some_and(|results| results.is_waiting);
+        (self.on_event)(if is_waiting { Event::Advanced(record) } else { Event::Finished(record) });
     }
 
     fn warn(&mut self, text: String) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use nilas_kernels::{Device, open_device};
+use nilas_kernels::{Device, DeviceInfo, DeviceKind, open_device};
 
 use super::{Report, Shared, worker};
 use crate::Error;
@@ -28,7 +28,15 @@ impl Crew {
     }
 
     pub fn add(&mut self, device: Arc<dyn Device>) {
-        self.launch(device.info().id.clone(), move || Ok(device));
+        self.shared.devices().push(device.clone());
+        self.launch(device.info().id.clone(), move |_| Ok(device));
+    }
+
+    /// The strongest that is open and on.
+    pub fn best_device(&self, needs_cpu: bool) -> Option<Arc<dyn Device>> {
+        let serves = |id: &str| if needs_cpu { id == CPU } else { self.shared.queue.is_on(id) };
+        let rank = |info: &DeviceInfo| (info.kind == DeviceKind::SoftwareGpu, info.kind, info.id.clone());
+        self.shared.devices().iter().filter(|it| serves(&it.info().id)).min_by_key(|it| rank(it.info())).cloned()
     }
 
     pub fn switch(&mut self, id: &str, on: bool) {
@@ -66,20 +74,23 @@ impl Crew {
 
     fn open(&mut self, id: &str) {
         if !self.failures_in_a_row.contains_key(id) {
-            let (own_id, options) = (id.to_owned(), self.shared.device_options());
-            self.launch(id.to_owned(), move || open_device(&own_id, &options));
+            let own_id = id.to_owned();
+            self.launch(id.to_owned(), move |shared| {
+                open_device(&own_id, &shared.device_options()).inspect(|device| shared.devices().push(device.clone()))
+            });
         }
     }
 
-    fn launch(&mut self, id: String, open: impl FnOnce() -> nilas_kernels::Result<Arc<dyn Device>> + Send + 'static) {
+    fn launch(
+        &mut self,
+        id: String,
+        open: impl FnOnce(&Shared) -> nilas_kernels::Result<Arc<dyn Device>> + Send + 'static,
+    ) {
         self.failures_in_a_row.insert(id.clone(), 0);
         let shared = self.shared.clone();
         std::thread::spawn(move || {
-            match open() {
-                Ok(device) => {
-                    shared.devices().push(device.clone());
-                    worker::work(&shared, device.as_ref());
-                }
+            match open(&shared) {
+                Ok(device) => worker::work(&shared, device.as_ref()),
                 Err(error) => shared.warn(error.to_string()),
             }
             shared.report(Report::DeviceEnded(id));

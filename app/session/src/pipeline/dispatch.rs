@@ -42,6 +42,11 @@ impl<T> Dispatch<T> {
         if state.closed { None } else { state.offered.take() }
     }
 
+    /// Ends at once if the queue is closed.
+    pub fn wait_out_pause(&self) {
+        drop(self.wait_until(|state| !state.paused));
+    }
+
     pub fn set_paused(&self, paused: bool) {
         self.change(|state| state.paused = paused);
     }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use nilas_kernels::DeviceInfo;
 
-use crate::{Error, Record, Status, Throughput};
+use crate::{Error, LearnedPicker, ModelKind, Record, Status, Throughput, Training, TrainingPoint};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
-    /// Takes no new input until `Resume`. Inputs that are being worked on are finished, here and below.
+    /// Takes no new input until `Resume`. Inputs in hand are finished, here and below, but training is not.
     Pause,
     Resume,
     Stop,
@@ -22,13 +22,29 @@ pub enum Command {
 #[derive(Clone, Debug)]
 pub enum Event {
     DeviceReady(DeviceInfo),
+    /// An input's turn on a device. One that has had to wait for a model has several.
     Started {
         name: String,
         device_id: String,
     },
+    /// An input has new results on the disk, and waits for a model before it can go on.
+    Advanced(Arc<Record>),
     /// An input is done or has failed, and its record is on the disk.
     Finished(Arc<Record>),
-    /// Of this run so far.
+    /// The device goes on with inputs meanwhile.
+    Learning {
+        model: ModelKind,
+        inputs: usize,
+        device_id: String,
+    },
+    /// Of the denoiser, which takes this many steps in all.
+    Training {
+        point: TrainingPoint,
+        steps: usize,
+    },
+    DenoiserLearned(Arc<Training>),
+    PickerLearned(Arc<LearnedPicker>),
+    /// Of each input's first turn in this run so far.
     Throughput(Vec<Throughput>),
     /// The work goes on in a lesser way. Each text comes once.
     Warning(String),

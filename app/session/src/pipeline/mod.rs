@@ -1,8 +1,9 @@
 //! A running session. Different inputs are read, corrected and finished at the same time:
 //!
 //! ```text
-//! reader ── one queue ──┬─ device: motion ── finishers: CTF, previews, files, record ─┬─ coordinator: lists, events
-//!                       └─ device: motion ── finishers ───────────────────────────────┘
+//! reader ── one queue ──┬─ device: motion ── finishers: later stages, files, record ─┬─ coordinator: lists, events
+//!   │                   └─ device: motion ── finishers ──────────────────────────────┘      │
+//!   └───────── backlog ───────── schedule: holds inputs until a lesson gives their model ───┘
 //! ```
 //!
 //! Every hand-over waits for its taker, so the inputs in memory are those that some thread is working on.
@@ -14,7 +15,10 @@ mod crew;
 mod dispatch;
 mod events;
 mod finish;
+mod lesson;
 mod reader;
+mod roster;
+mod schedule;
 mod task;
 mod worker;
 
@@ -26,6 +30,7 @@ use crossbeam_channel::Sender;
 use dispatch::Dispatch;
 pub use events::{Command, Ending, Event};
 use nilas_kernels::{Device, DeviceOptions};
+use schedule::Schedule;
 use task::{Report, Task};
 
 use crate::plan::Context;
@@ -70,8 +75,9 @@ impl Session {
             reports,
             devices: Mutex::default(),
         });
-        let ((mut intake, backlog), reading) = (backlog::open(), shared.clone());
-        plan.jobs.iter().cloned().for_each(|job| intake.add(job));
+        let ((intake, backlog), reading) = (backlog::open(), shared.clone());
+        let mut schedule = Schedule::new(shared.clone(), intake);
+        plan.jobs.iter().cloned().for_each(|job| schedule.add(job));
         std::thread::spawn(move || reader::read_all(&reading, &backlog));
 
         let prepare = || {
@@ -88,7 +94,7 @@ impl Session {
         };
         let (devices, ledger) = prepare().inspect_err(|_: &crate::Error| shared.queue.close())?;
 
-        let coordinator = Coordinator::new(shared.clone(), ledger, plan, intake, Box::new(on_event));
+        let coordinator = Coordinator::new(shared.clone(), ledger, plan, schedule, Box::new(on_event));
         Ok(Self { shared, coordinator: std::thread::spawn(move || coordinator.run(devices, &inbox)) })
     }
 
@@ -119,7 +125,11 @@ impl Shared {
     }
 
     fn warn(&self, text: String) {
-        self.report(Report::Warning(text));
+        self.tell(Event::Warning(text));
+    }
+
+    fn tell(&self, event: Event) {
+        self.report(Report::Event(event));
     }
 
     fn devices(&self) -> MutexGuard<'_, Vec<Arc<dyn Device>>> {

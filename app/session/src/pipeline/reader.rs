@@ -54,6 +54,5 @@ fn read(shared: &Shared, job: &Job, buffers: &mut Buffers, read_s: &mut f64) -> 
             Pixels::Movie(buffer)
         }
     };
-    let ((micrograph, motion, ctf, work), notes) = (Default::default(), remarks.into_notes());
-    Ok(Loaded { results: Results { survey, recipe, micrograph, motion, ctf, notes, work }, pixels })
+    Ok(Loaded { results: Results::new(survey, recipe, remarks.into_notes()), pixels })
 }

@@ -3,29 +3,29 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Instant, SystemTime};
 
-use nilas_kernels::DeviceInfo;
-
-use super::{Command, Shared};
+use super::{Command, Event, Shared};
+use crate::models::Learned;
 use crate::plan::Job;
-use crate::{Error, Record, Result, Work};
+use crate::{Error, ModelKind, Record, Result, Work};
 
 /// What the coordinator hears.
 pub(super) enum Report {
     Command(Command),
-    DeviceReady(DeviceInfo),
+    /// To be passed on.
+    Event(Event),
     DeviceEnded(String),
-    Started {
-        name: String,
-        device_id: String,
-    },
-    Done(Record),
+    Done(Job, Record),
     /// The id is empty if no device had taken it yet.
     Failed {
         job: Job,
         device_id: String,
         error: Error,
     },
-    Warning(String),
+    Learned {
+        kind: ModelKind,
+        device_id: String,
+        outcome: Result<Option<Learned>>,
+    },
 }
 
 pub(super) struct Task<T> {
@@ -54,7 +54,7 @@ impl<T> Task<T> {
     }
 }
 
-fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(super) fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Error::Panic(text.unwrap_or("a panic").to_owned()))

@@ -7,17 +7,16 @@ use nilas_stages::motion::{self, MotionError, MotionSettings};
 use super::finish::{Finisher, Made};
 use super::reader::{Loaded, Pixels};
 use super::task::timed;
-use super::{Report, Shared, Task};
-use crate::folder::Staging;
+use super::{Event, Report, Shared, Task};
 use crate::{Error, Result, Results, Times};
 
-/// CTF fitting and writing are mostly serial, so a fast device needs several at once. Each holds a movie's sums.
+/// Much of the later stages and of writing is serial, so a fast device needs several at once. Each holds a movie's sums.
 const MOST_FINISHERS: usize = 4;
 const THREADS_PER_FINISHER: usize = 4;
 
 pub(super) fn work(shared: &Shared, device: &dyn Device) {
     let info = device.info();
-    shared.report(Report::DeviceReady(info.clone()));
+    shared.tell(Event::DeviceReady(info.clone()));
     std::thread::scope(|scope| {
         let (to_finishers, made) = crossbeam_channel::bounded(0);
         for _ in 0..(rayon::current_num_threads() / THREADS_PER_FINISHER).clamp(1, MOST_FINISHERS) {
@@ -25,7 +24,7 @@ pub(super) fn work(shared: &Shared, device: &dyn Device) {
             scope.spawn(move || made.iter().for_each(|task| finish(shared, device, task)));
         }
         while let Some(mut task) = shared.queue.take(&info.id) {
-            shared.report(Report::Started { name: task.job.name.clone(), device_id: info.id.clone() });
+            shared.tell(Event::Started { name: task.job.name.clone(), device_id: info.id.clone() });
             (task.work.device_id, task.work.device_name) = (info.id.clone(), info.name.clone());
             if let Some(task) = task.step(shared, |_, work, loaded| make(shared, device, loaded, &mut work.times)) {
                 to_finishers.send(task).expect("the finishers outlive this loop");
@@ -35,12 +34,11 @@ pub(super) fn work(shared: &Shared, device: &dyn Device) {
 }
 
 fn finish(shared: &Shared, device: &dyn Device, task: Task<(Results, Made)>) {
-    let context = &shared.context;
     let finished = task.step(shared, |job, work, (results, made)| {
-        Finisher { context, device, job, work, results, files: Staging::new(&context.folder, &job.name) }.run(made)
+        Finisher::new(&shared.context, device, job, work, results).run(made)
     });
     if let Some(task) = finished {
-        shared.report(Report::Done(task.payload));
+        shared.report(Report::Done(task.job, task.payload));
     }
 }
 

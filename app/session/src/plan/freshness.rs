@@ -7,46 +7,56 @@ use rayon::prelude::*;
 
 use super::{Context, Job};
 use crate::folder::{Manifest, Queued};
-use crate::{Output, Recipe, Record, Results, Stage, Stamp};
+use crate::{Output, Recipe, Record, Results, Stage, Stamp, Survey};
 
-enum Freshness {
-    UpToDate,
-    /// The micrograph holds, and these results with it.
-    InPart(Box<Results>),
-    Stale,
+type Records = BTreeMap<String, Arc<Record>>;
+
+pub(super) fn recall_models(context: &Context, jobs: &[Job], records: &Records) {
+    let recipe_of = |name: &str| {
+        let job = jobs.iter().find(|job| job.name == name)?;
+        let survey = stored_results(records, job).map(|results| results.survey.clone());
+        let survey = survey.or_else(|| Some(Survey::open(&context.here.absolute(&job.input.path)).ok()?.0))?;
+        Some(Recipe::resolve(context, &job.input, &survey).ok()?.0)
+    };
+    context.models.recall(context, recipe_of, jobs.iter().any(|job| !records.contains_key(&job.name)));
 }
 
-/// The jobs that have work left, and the inputs of earlier runs whose records are still set aside as stale.
+/// The jobs that have work left, and the same as queued, with the inputs that earlier runs have left set aside.
 pub(super) fn sort_out(
     context: &Context,
     jobs: Vec<Job>,
-    records: &BTreeMap<String, Arc<Record>>,
+    records: &Records,
     earlier: &Manifest,
 ) -> (Vec<Job>, Vec<Queued>) {
     let names: HashSet<_> = jobs.iter().map(|job| job.name.as_str()).collect();
     let is_set_aside = |queued: &&Queued| {
         !names.contains(queued.name.as_str()) && records.get(&queued.name).is_some_and(|it| it.run < queued.run)
     };
-    let set_aside: Vec<_> = earlier.queued.iter().filter(is_set_aside).cloned().collect();
-    let not_in_force: HashSet<_> = names.into_iter().chain(set_aside.iter().map(|it| it.name.as_str())).collect();
+    let mut queued: Vec<_> = earlier.queued.iter().filter(is_set_aside).cloned().collect();
+    let hidden = queued.iter().filter(|it| it.holding.is_empty()).map(|it| it.name.as_str());
+    let not_in_force: HashSet<_> = names.iter().copied().chain(hidden).collect();
     for record in records.values().filter(|record| !not_in_force.contains(record.name.as_str())) {
         record.results().map(|results| reserve_gain(context, results));
     }
 
-    let record_of = |job: &Job| records.get(&job.name).filter(|record| record.input == job.input.path);
-    let results_of = |job: &Job| record_of(job)?.stored_results();
-    let assess = |job: &Job| results_of(job).map_or(Freshness::Stale, |results| assess(context, job, results));
-    let verdicts: Vec<_> = jobs.par_iter().map(assess).collect();
-    let left = jobs.into_iter().zip(verdicts).filter_map(|(job, verdict)| match verdict {
-        Freshness::Stale => Some(job),
-        _ if !results_of(&job).is_some_and(|results| reserve_gain(context, results)) => Some(job),
-        Freshness::InPart(kept) => Some(Job { kept: Some(kept), ..job }),
-        Freshness::UpToDate => {
-            let set_aside = record_of(&job)?.earlier.clone()?;
-            Some(Job { kept: Some(set_aside), ..job })
+    let kept: Vec<_> = jobs.par_iter().map(|job| what_holds(context, job, stored_results(records, job)?)).collect();
+    let mut left = Vec::new();
+    for (job, kept) in jobs.into_iter().zip(kept) {
+        let kept = kept.filter(|kept| reserve_gain(context, kept));
+        let in_force = records.get(&job.name).and_then(|record| record.results());
+        let same_recipe = kept.as_ref().zip(in_force).filter(|(kept, old)| kept.recipe == old.recipe);
+        if same_recipe.is_some_and(|(kept, old)| !kept.is_waiting && !old.is_waiting && kept.stages() == old.stages()) {
+            continue;
         }
-    });
-    (left.collect(), set_aside)
+        let holding = same_recipe.map(|(kept, _)| kept.stages()).unwrap_or_default();
+        queued.push(Queued { name: job.name.clone(), input: job.input.path.clone(), run: context.run, holding });
+        left.push(Job { kept: kept.map(Box::new), ..job });
+    }
+    (left, queued)
+}
+
+fn stored_results<'a>(records: &'a Records, job: &Job) -> Option<&'a Results> {
+    records.get(&job.name).filter(|record| record.input == job.input.path)?.stored_results()
 }
 
 /// False if the gain file that the motion file names has since been given to another gain.
@@ -54,40 +64,65 @@ fn reserve_gain(context: &Context, results: &Results) -> bool {
     results.saved_detector().is_none_or(|(slot, recipe)| context.detectors.reserve(slot, recipe))
 }
 
-fn assess(context: &Context, job: &Job, results: &Results) -> Freshness {
+/// `None` if the input must be read again.
+fn what_holds(context: &Context, job: &Job, results: &Results) -> Option<Results> {
     let has = |output| context.folder.output(output, &job.name).exists();
     // A movie that has been moved to an archive takes nothing from its micrograph.
     let is_same_input = Stamp::of(&context.here.absolute(&job.input.path))
         .map_or(results.survey.is_movie(), |stamp| stamp == results.survey.stamp);
-    let (recipe, remarks) = match Recipe::resolve(context, &job.input, &results.survey) {
-        Ok((recipe, remarks)) if is_same_input && recipe.sum == results.recipe.sum => (recipe, remarks),
-        _ => return Freshness::Stale,
+    let (recipe, remarks) = Recipe::resolve(context, &job.input, &results.survey).ok()?;
+    let holds = |stage| {
+        has_same_settings(context, &job.name, results, &recipe, stage)
+            && promised_outputs(context, results, stage).into_iter().all(has)
     };
-    if !promised_outputs(context, results).all(has) {
-        return Freshness::Stale;
+    if !(is_same_input && holds(Stage::Motion)) {
+        return None;
     }
-    let ctf = results.ctf.filter(|_| recipe.ctf == results.recipe.ctf);
-    let needs_ctf = context.until() >= Stage::Ctf && results.micrograph.is_some() && ctf.is_none();
-    let can_refit =
-        || [Output::Power, Output::PowerSampling, Output::BinnedOddSum, Output::BinnedEvenSum].into_iter().all(has);
-    if recipe == results.recipe && !needs_ctf {
-        Freshness::UpToDate
-    } else if results.survey.is_movie() && (!needs_ctf || can_refit()) {
-        Freshness::InPart(Box::new(Results { recipe, ctf, notes: remarks.into_notes(), ..results.clone() }))
-    } else {
-        Freshness::Stale
+    let kept = results.clone().keeping(holds);
+    let left = context.stages_left(&kept);
+    let can_go_on = left.iter().flat_map(|&stage| needed_cache(results, stage)).all(has);
+    can_go_on.then(|| Results { recipe, notes: remarks.into_notes(), is_waiting: !left.is_empty(), ..kept })
+}
+
+/// A run has no say on the flags of a stage that it stops short of.
+fn has_same_settings(context: &Context, name: &str, results: &Results, recipe: &Recipe, stage: Stage) -> bool {
+    let picks = results.picks.as_ref();
+    match stage {
+        Stage::Motion => recipe.sum == results.recipe.sum,
+        Stage::Ctf => recipe.ctf == results.recipe.ctf,
+        Stage::Pick if context.selection.has_changed_picks(name, results) => false,
+        _ if stage > context.until() => true,
+        Stage::Denoise => context.models.denoiser_for(results).map(|it| it.fingerprint) == results.denoised,
+        Stage::Pick => context.pick_source(name) == picks.map(|picks| picks.source),
+        Stage::Extract => {
+            let wanted =
+                picks.zip(results.micrograph).map(|(it, file)| context.box_size(it.diameter_a, file.pixel_size_a));
+            wanted.and_then(Result::ok) == results.particles.as_ref().map(|particles| particles.box_size)
+        }
     }
 }
 
 /// The cache is not among them: deleting it to make room must not undo a day's work.
-fn promised_outputs(context: &Context, results: &Results) -> impl Iterator<Item = Output> {
+fn promised_outputs(context: &Context, results: &Results, stage: Stage) -> Vec<Output> {
     let has_motion = results.motion.is_some();
     let wants_halves = has_motion && context.settings.value(|it| it.save_halves);
-    let outputs = [
-        (Output::Micrograph, results.micrograph.is_some_and(|file| !file.is_the_input)),
-        (Output::MotionFile, has_motion),
-        (Output::OddSum, wants_halves),
-        (Output::EvenSum, wants_halves),
-    ];
-    outputs.into_iter().filter_map(|(output, promised)| promised.then_some(output))
+    let is_promised = |output: &Output| match output {
+        Output::Micrograph => results.micrograph.is_some_and(|file| !file.is_the_input),
+        Output::MotionFile => has_motion,
+        Output::OddSum | Output::EvenSum => wants_halves,
+        Output::Denoised | Output::Picks | Output::StackPicks => true,
+        Output::Stack => results.particles.as_ref().is_some_and(|particles| particles.count > 0),
+        _ => false,
+    };
+    Output::of(stage).iter().copied().filter(is_promised).collect()
+}
+
+fn needed_cache(results: &Results, stage: Stage) -> Vec<Output> {
+    let is_movie = results.survey.is_movie();
+    let sums = if is_movie { &[Output::BinnedOddSum, Output::BinnedEvenSum][..] } else { &[Output::BinnedSum] };
+    match stage {
+        Stage::Motion | Stage::Extract => Vec::new(),
+        Stage::Ctf => [sums, &[Output::Power, Output::PowerSampling]].concat(),
+        Stage::Denoise | Stage::Pick => sums.to_vec(),
+    }
 }

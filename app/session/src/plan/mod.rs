@@ -1,23 +1,25 @@
 //! From a request to the work that it needs: which inputs there are, their settings, and what is done already.
 
+mod context;
 mod freshness;
 mod names;
 mod prepare;
 mod sample;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use context::Context;
 use nilas_formats::text::star::check_path;
 use sample::Sample;
 
 use crate::detector::Detectors;
 use crate::folder::{Manifest, Queued, Refused};
-use crate::inputs::{Finder, Input};
-use crate::recipe::UsualFrames;
+use crate::inputs::{Coordinates, Finder, Input};
+use crate::models::{Models, StartingDenoiser};
 use crate::{
-    DetectorRecipe, Error, Layers, Record, Request, Result, Results, ResultsFolder, Selection, Settings, Source, Stage,
+    DetectorRecipe, Error, Record, Request, Result, Results, ResultsFolder, Selection, Settings, Source, Stage,
     StampedFile, Value, WorkingFolder,
 };
 
@@ -43,34 +45,14 @@ pub struct Plan {
     has_moved: bool,
 }
 
-/// What every input of a run is processed with.
-pub(crate) struct Context {
-    pub here: WorkingFolder,
-    /// The same folder by its absolute path, and as STAR files name it.
-    pub folder: ResultsFolder,
-    pub folder_as_named: ResultsFolder,
-    pub settings: Layers,
-    /// Without their dashes, and without those that are at their default.
-    pub given_flags: HashSet<String>,
-    pub usual_frames: UsualFrames,
-    pub detectors: Detectors,
-    pub run: u32,
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Job {
     pub name: String,
     pub input: Input,
-    /// An earlier run's results, with what is stale taken out, if its motion correction still holds.
+    /// Its results so far, with what is stale taken out, if its motion correction still holds.
     pub kept: Option<Box<Results>>,
     /// A GPU has failed at it.
     pub needs_cpu: bool,
-}
-
-impl Context {
-    pub fn until(&self) -> Stage {
-        self.settings.value(|it| it.until)
-    }
 }
 
 impl Plan {
@@ -82,19 +64,24 @@ impl Plan {
         check_path(&results_path.join("micrographs"))?;
         let folder = ResultsFolder::claim(&here.absolute(&results_path))?;
         let folder_as_named = ResultsFolder::at(&results_path);
-        let camera_files = camera_files(request, &folder_as_named)?;
-        let (inputs, mut warnings) = Finder::new(here, &folder_as_named, &camera_files).find(&request.inputs)?;
+        let given_files = given_files(request, &folder_as_named)?;
+        let (inputs, mut warnings) = Finder::new(here, &folder_as_named, &given_files).find(&request.inputs)?;
 
         let (records, earlier) = (Record::read_all(&folder)?, Manifest::read(&folder)?);
         check_working_folder(here, &folder, &earlier, &records)?;
         let (jobs, refused) = names::assign(here, inputs, &records);
         let sample = Sample::take(here, &jobs);
+        let (selection, until) = (selection(&folder, request)?, settings.value(|it| it.until));
+        let start = (until >= Stage::Denoise).then(|| StartingDenoiser::new(here, settings)).transpose()?;
         let context = Context {
             here: here.clone(),
             settings: settings.clone(),
             given_flags: settings.flattened()?.as_flags().into_keys().collect(),
             usual_frames: sample.usual_frames(here, &records),
             detectors: Detectors::default(),
+            selection: selection.clone(),
+            models: Models { start, ..Models::default() },
+            coordinates: coordinates(request, &folder_as_named, &jobs, &records)?,
             run: records.values().map(|record| record.run).fold(earlier.run, u32::max) + 1,
             folder,
             folder_as_named,
@@ -105,9 +92,8 @@ impl Plan {
         let inputs =
             jobs.iter().map(|job| &job.input.path).chain(refused.iter().map(|it| &it.input)).cloned().collect();
         let named_count = jobs.len();
-        let (jobs, set_aside) = freshness::sort_out(&context, jobs, &records, &earlier);
-        let mut selection = Selection::read(&context.folder)?;
-        selection.accept = settings.get(|it| it.accept.clone()).map_or(selection.accept, |rules| rules.value);
+        freshness::recall_models(&context, &jobs, &records);
+        let (jobs, queued) = freshness::sort_out(&context, jobs, &records, &earlier);
         Ok(Self {
             example: findings.example,
             values: findings.values,
@@ -116,11 +102,11 @@ impl Plan {
             up_to_date: named_count - jobs.len(),
             refused: refused.iter().map(|refused| refused.cause.clone()).collect(),
             inputs,
-            settings_to_store: settings_to_store(&context, findings.defaults, &selection)?,
+            settings_to_store: settings_to_store(&context, findings.defaults)?,
             selection,
             sampled_detectors: findings.detectors,
             has_moved: earlier.results_path != results_path,
-            manifest: manifest(&context, request, &jobs, set_aside, refused),
+            manifest: manifest(&context, request, queued, refused),
             records,
             jobs,
             context: Arc::new(context),
@@ -141,32 +127,48 @@ impl Plan {
     }
 }
 
-fn manifest(
-    context: &Context,
-    request: &Request,
-    jobs: &[Job],
-    set_aside: Vec<Queued>,
-    refused: Vec<Refused>,
-) -> Manifest {
-    let queue = |job: &Job| Queued { name: job.name.clone(), input: job.input.path.clone(), run: context.run };
+fn manifest(context: &Context, request: &Request, queued: Vec<Queued>, refused: Vec<Refused>) -> Manifest {
     Manifest {
         run: context.run,
         working_folder: context.here.path().to_string_lossy().into_owned(),
         results_path: context.folder_as_named.path().to_owned(),
         arguments: request.inputs.iter().map(|input| input.to_string_lossy().as_ref().into()).collect(),
-        queued: jobs.iter().map(queue).chain(set_aside).collect(),
+        queued,
         refused,
     }
 }
 
-/// The gain reference and the defects that the user gave, which must be there.
-fn camera_files(request: &Request, results: &ResultsFolder) -> Result<Vec<PathBuf>> {
-    let typed = [request.settings.get(|it| it.gain.clone()), request.settings.get(|it| it.defects.clone())];
+/// The folder's, with the rules and the threshold that the user gave in place of its own.
+fn selection(folder: &ResultsFolder, Request { settings, .. }: &Request) -> Result<Selection> {
+    let stored = Selection::read(folder)?;
+    Ok(Selection {
+        accept: settings.get(|it| it.accept.clone()).map_or(stored.accept, |rules| rules.value),
+        pick_threshold: settings.get(|it| it.pick_threshold).map_or(stored.pick_threshold, |it| it.value.score()),
+        ..stored
+    })
+}
+
+/// The inputs of earlier runs count too, so that their picks are not taken for those of a namesake in another folder.
+fn coordinates(
+    request: &Request,
+    results: &ResultsFolder,
+    jobs: &[Job],
+    records: &BTreeMap<String, Arc<Record>>,
+) -> Result<Option<Coordinates>> {
+    let Some(path) = request.settings.get(|it| it.coordinates.clone()) else { return Ok(None) };
+    let names: BTreeSet<_> = jobs.iter().map(|job| &job.name).chain(records.keys()).map(String::as_str).collect();
+    let here = &request.working_folder;
+    Coordinates::find(here, results, &here.relative(&path.value), &Vec::from_iter(names)).map(Some)
+}
+
+/// The files that settings name, which must be there.
+fn given_files(request: &Request, results: &ResultsFolder) -> Result<Vec<PathBuf>> {
+    let Settings { gain, defects, denoiser, coordinates, .. } = request.settings.flattened()?;
     let check = |path: &Path| match StampedFile::new(&request.working_folder, path)?.path {
         path if results.owns(&path) => Err(Error::InResults(path)),
         path => Ok(path),
     };
-    typed.into_iter().flatten().map(|path| check(&path.value)).collect()
+    [gain, defects, denoiser, coordinates].iter().flatten().map(|path| check(path)).collect()
 }
 
 /// From another working folder the same movies would get other names, and so be in the lists twice.
@@ -187,19 +189,21 @@ fn check_working_folder(
 }
 
 /// Values that the inputs gave are left out: taken back as settings, one input's would override every other's.
-fn settings_to_store(context: &Context, defaults: Settings, selection: &Selection) -> Result<Settings> {
+fn settings_to_store(context: &Context, defaults: Settings) -> Result<Settings> {
     let typed = context.settings.flattened()?;
     let from_here = |path: Option<PathBuf>| path.map(|path| context.here.relative(&path));
-    Ok(Settings {
+    let settings = Settings {
         cs: typed.cs.or(defaults.cs),
         amplitude_contrast: typed.amplitude_contrast.or(defaults.amplitude_contrast),
         pre_exposure: typed.pre_exposure.or(defaults.pre_exposure),
         phase_plate: typed.phase_plate.or(defaults.phase_plate),
         gain: from_here(typed.gain.clone()),
         defects: from_here(typed.defects.clone()),
-        accept: Some(selection.accept.clone()),
+        denoiser: from_here(typed.denoiser.clone()),
+        coordinates: from_here(typed.coordinates.clone()),
         ..typed
-    })
+    };
+    Ok(settings.with_selection(&context.selection))
 }
 
 impl Value {

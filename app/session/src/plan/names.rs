@@ -36,5 +36,7 @@ pub(super) fn assign(
             None => jobs.push(Job { name, input, kept: None, needs_cpu: false }),
         }
     }
+    // The models are learned from the first by name, and so can start early.
+    jobs.sort_by(|one, other| one.name.cmp(&other.name));
     (jobs, refused)
 }

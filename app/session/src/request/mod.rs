@@ -99,9 +99,12 @@ fn surroundings(paths: &[PathBuf]) -> Result<(&Path, &std::ffi::OsStr)> {
     Ok((folder.parent().unwrap_or(folder), folder.file_name().unwrap_or("nilas".as_ref())))
 }
 
-/// Without the rules, which the folder keeps anyway.
+/// Without the rules and the threshold, which the folder keeps anyway.
 fn stored_settings(folder: &ResultsFolder) -> Result<Layers> {
-    Ok(Layers { flags: Settings { accept: None, ..Settings::read(&folder.settings())? }, ..Layers::default() })
+    Ok(Layers {
+        flags: Settings { accept: None, pick_threshold: None, ..Settings::read(&folder.settings())? },
+        ..Layers::default()
+    })
 }
 
 #[cfg(test)]

@@ -1,9 +1,11 @@
 //! Which micrographs are accepted. It is worked out from the records, so a new rule redoes nothing.
 
+mod picks;
 mod rules;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+pub use picks::PickEdits;
 pub use rules::{Bound, Comparison, Figure, Rule};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +20,11 @@ pub struct Selection {
     /// The names of those that are rejected, or kept, whatever the rules say.
     pub reject: BTreeSet<String>,
     pub keep: BTreeSet<String>,
+    /// In place of the picker's own.
+    pub pick_threshold: Option<f32>,
+    /// By the micrograph's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pick_edits: BTreeMap<String, PickEdits>,
 }
 
 impl Selection {
@@ -33,7 +40,7 @@ impl Selection {
     /// Makes it the folder's selection, and brings the lists in line. A run that is under way takes it up too.
     pub fn store(&self, folder: &ResultsFolder) -> Result<()> {
         self.write(folder)?;
-        Settings::replace_rules(&folder.settings(), &self.accept)?;
+        Settings::replace_selection(&folder.settings(), self)?;
         rewrite_lists(folder)
     }
 
@@ -93,6 +100,7 @@ impl Selection {
             self.reject.extend(after.reject.get(name).cloned());
             self.keep.extend(after.keep.get(name).cloned());
         }
+        self.merge_picks(before, after);
     }
 
     /// The strictest, if several rules give one.
@@ -118,6 +126,7 @@ mod tests {
             accept: rules.iter().map(|rule| rule.parse().unwrap()).collect(),
             reject: reject.iter().map(ToString::to_string).collect(),
             keep: keep.iter().map(ToString::to_string).collect(),
+            ..Selection::default()
         };
         let before = selection(&["ice<2", "drift<40"], &["a", "b"], &[]);
         let mut theirs = selection(&["ice<2", "drift<50", "ctf-fit<6"], &["a", "b", "c"], &["d"]);

@@ -17,10 +17,11 @@ pub enum Figure {
     CtfFit,
     CtfScore,
     Ice,
+    Particles,
 }
 
 impl Figure {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Drift,
         Self::Bending,
         Self::Defocus,
@@ -29,6 +30,7 @@ impl Figure {
         Self::CtfFit,
         Self::CtfScore,
         Self::Ice,
+        Self::Particles,
     ];
 
     pub fn name(self) -> &'static str {
@@ -41,6 +43,7 @@ impl Figure {
             Self::CtfFit => "ctf-fit",
             Self::CtfScore => "ctf-score",
             Self::Ice => "ice",
+            Self::Particles => "particles",
         }
     }
 
@@ -51,6 +54,7 @@ impl Figure {
             Self::Defocus | Self::Astigmatism => format!("{value:.0} Å"),
             Self::PhaseShift => format!("{value:.0}°"),
             Self::CtfScore | Self::Ice => format!("{value:.2}"),
+            Self::Particles => format!("{value:.0}"),
         }
     }
 
@@ -67,6 +71,7 @@ impl Figure {
             Self::CtfFit => fit?.resolution_a,
             Self::CtfScore => fit?.figure_of_merit,
             Self::Ice => results.ctf?.ice_ratio?,
+            Self::Particles => results.particles.as_ref().map_or(results.picks.as_ref()?.count, |it| it.count) as f64,
         })
     }
 }

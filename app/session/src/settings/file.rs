@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Settings;
 use crate::folder::{FORMAT_VERSION, check_format_version, read_toml, write_text};
-use crate::{Error, Result, Rule};
+use crate::{Error, PickThreshold, Result, Selection};
 
 const VERSION_KEY: &str = "format_version";
 
@@ -19,11 +19,16 @@ impl Settings {
         table.try_into().map_err(|error| Error::invalid(path, error.to_string().trim().replace('\n', " ")))
     }
 
-    /// So that a folder's settings, taken back, do not undo the rules that were set since its last run.
-    pub(crate) fn replace_rules(path: &Path, rules: &[Rule]) -> Result<()> {
+    /// So that a folder's settings, taken back, do not undo what has been selected since its last run.
+    pub(crate) fn replace_selection(path: &Path, selection: &Selection) -> Result<()> {
         let text = std::fs::read_to_string(path).map_err(|error| Error::io(path, error))?;
         let notes: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("# ")).map(str::to_owned).collect();
-        Self { accept: Some(rules.to_vec()), ..Self::read(path)? }.write(path, &notes)
+        Self::read(path)?.with_selection(selection).write(path, &notes)
+    }
+
+    pub(crate) fn with_selection(self, selection: &Selection) -> Self {
+        let pick_threshold = selection.pick_threshold.map(PickThreshold::Score);
+        Self { accept: Some(selection.accept.clone()), pick_threshold, ..self }
     }
 
     /// `notes` follow as comments.

@@ -55,7 +55,12 @@ pub struct Layers {
 impl Layers {
     pub fn check(&self) -> Result<()> {
         self.flags.check()?;
-        self.file.check().map_err(|error| Error::Unfit(format!("in the settings file, {error}")))
+        self.file.check().map_err(|error| Error::Unfit(format!("in the settings file, {error}")))?;
+        let both = self.flattened()?;
+        if both.coordinates.is_some() && both.diameter.is_none() && both.box_size.is_none() {
+            return Err(Error::Unfit("--coordinates needs --diameter or --box-size".to_owned()));
+        }
+        both.check()
     }
 
     /// The value that the user gave, or else its default if that is the same for all inputs.

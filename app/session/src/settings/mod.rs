@@ -8,15 +8,18 @@ mod values;
 use std::path::PathBuf;
 
 pub use layers::{Layers, Source, Sourced};
+use nilas_stages::extract::BoxSize;
+use nilas_stages::pick::DIAMETERS_A;
 use serde::{Deserialize, Serialize};
 pub(crate) use values::stored_as_text;
-pub use values::{FrameRange, GainFlip, GainUse, Stage, parse_count, parse_decimal};
+pub use values::{FrameRange, GainFlip, GainUse, PickThreshold, Stage, parse_count, parse_decimal};
 
 use crate::{DeviceChoice, Error, Result, Rule};
 
 const MICROSCOPE: &str = "Microscope (taken from a STAR list, sidecars or headers where not given)";
 const CAMERA: &str = "Camera";
 const PROCESSING: &str = "Processing";
+const PARTICLES: &str = "Denoising and particles";
 const MACHINE: &str = "Machine";
 
 /// Each field is a flag of `nilas run` and a key of a settings file, and its comment is the help for both.
@@ -85,12 +88,34 @@ pub struct Settings {
     /// Accept only the micrographs that meet every rule, such as "ctf-fit<6"; "all" drops earlier rules
     ///
     /// The figures are ctf-fit, defocus, astigmatism, drift and bending (in Å), phase-shift (in degrees),
-    /// ctf-score and ice.
+    /// ctf-score, ice and particles.
     #[arg(long, value_name = "RULE", num_args = 1.., help_heading = PROCESSING)]
     pub accept: Option<Vec<Rule>>,
     /// The last stage to run [default: all]
-    #[arg(long, value_name = "motion|ctf", hide_possible_values = true, help_heading = PROCESSING)]
+    #[arg(long, value_name = "STAGE", help_heading = PROCESSING)]
     pub until: Option<Stage>,
+
+    /// Denoise with this model, such as another run's models/denoiser.safetensors [default: the shipped one]
+    #[arg(long, value_name = "FILE", help_heading = PARTICLES)]
+    pub denoiser: Option<PathBuf>,
+    /// The steps in which the denoiser adapts to the first inputs [default: by the device; 0 with --denoiser]
+    #[arg(long, value_name = "N", value_parser = parse_count::<usize>, help_heading = PARTICLES)]
+    pub training_steps: Option<usize>,
+    /// The particle's greatest width [default: estimated from the first inputs]
+    #[arg(long, value_name = "Å", value_parser = parse_decimal, help_heading = PARTICLES)]
+    pub diameter: Option<f64>,
+    /// The least score of a pick; it stays with the folder, and "auto" leaves it to the data again [default: auto]
+    #[arg(long, value_name = "SCORE", help_heading = PARTICLES)]
+    pub pick_threshold: Option<PickThreshold>,
+    /// Take the picks from a folder of .star or .box files, or from one STAR file that names the micrographs
+    #[arg(long, value_name = "PATH", help_heading = PARTICLES)]
+    pub coordinates: Option<PathBuf>,
+    /// The side of a box, in pixels of the micrograph [default: about 1.6 diameters]
+    #[arg(long, value_name = "PIXELS", value_parser = parse_count::<usize>, help_heading = PARTICLES)]
+    pub box_size: Option<usize>,
+    /// Its side after Fourier cropping [default: --box-size if that is given, or else for about 2 Å a pixel]
+    #[arg(long, value_name = "PIXELS", value_parser = parse_count::<usize>, help_heading = PARTICLES)]
+    pub cropped_size: Option<usize>,
 
     /// auto (every real GPU, or else the CPU), cpu, gpu (the best adapter, even a software one), or ids from
     /// `nilas devices` such as gpu0,cpu [default: auto]
@@ -119,6 +144,8 @@ impl Settings {
             ("--bin", self.bin, 1.0, 32.0, ""),
             ("--eer-fraction", count(self.eer_fraction), 1.0, 100_000.0, ""),
             ("--eer-upsample", count(self.eer_upsample), 1.0, 2.0, ""),
+            ("--training-steps", count(self.training_steps), 0.0, 1e6, ""),
+            ("--diameter", self.diameter, *DIAMETERS_A.start(), *DIAMETERS_A.end(), " Å"),
             ("--threads", count(self.threads), 1.0, 1024.0, ""),
             ("--gpu-memory", self.gpu_memory, 0.01, 10_000.0, " GB"),
         ];
@@ -134,6 +161,9 @@ impl Settings {
         }
         if self.dose_per_frame.is_some() && self.total_dose.is_some() {
             faults.push("give --dose-per-frame or --total-dose, not both".to_owned());
+        }
+        if let Err(error) = BoxSize::new(*DIAMETERS_A.start(), 1.0, self.box_size, self.cropped_size) {
+            faults.push(format!("--box-size and --cropped-size: {error}"));
         }
         if faults.is_empty() { Ok(()) } else { Err(Error::Unfit(faults.join("; "))) }
     }

@@ -23,8 +23,54 @@ pub fn parse_count<T: FromStr>(text: &str) -> Result<T, String> {
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
     Motion,
-    #[default]
     Ctf,
+    Denoise,
+    Pick,
+    #[default]
+    Extract,
+}
+
+/// The least score of a pick.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PickThreshold {
+    /// The one that the picker chose from the data.
+    Auto,
+    Score(f32),
+}
+
+impl PickThreshold {
+    pub fn score(self) -> Option<f32> {
+        if let Self::Score(score) = self { Some(score) } else { None }
+    }
+}
+
+impl FromStr for PickThreshold {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match parse_decimal(text) {
+            Ok(score @ 0.0..=1000.0) => Ok(Self::Score(score as f32)),
+            _ if text.trim() == "auto" => Ok(Self::Auto),
+            _ => Err("expected auto, or a score from 0 to 1000".to_owned()),
+        }
+    }
+}
+
+impl Serialize for PickThreshold {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Auto => serializer.serialize_str("auto"),
+            Self::Score(score) => serializer.serialize_f32(*score),
+        }
+    }
+}
+
+/// From a number or from text.
+impl<'de> Deserialize<'de> for PickThreshold {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse).map_err(serde::de::Error::custom)
+    }
 }
 
 /// The axis that is reversed.

@@ -97,8 +97,9 @@ pub const PROCESSING: &[Field] = &[
     field(For::Movies, "frames", "Frames", "Those to sum, counted from 1, such as 2..30."),
     field(For::Movies, "bin", "Binning", "Shrinks the sums by this factor, which need not be whole.")
         .told_as("binning"),
+    field(For::All, "diameter", "Diameter (Å)", "Of the particle. Leave it empty to have it estimated."),
     field(For::All, "until", "Last stage", "A later run can go on from there.")
-        .of_kind(Kind::Choice("all", &["motion", "ctf"])),
+        .of_kind(Kind::Choice("all", &["motion", "ctf", "denoise", "pick", "extract"])),
     field(For::All, "float16", "Half precision", "Files of half the size, for RELION 4 or later.")
         .of_kind(Kind::Switch),
     field(For::Movies, "save-halves", "Save halves", "The sums of the odd and the even frames, at full size.")

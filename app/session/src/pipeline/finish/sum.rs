@@ -1,36 +1,29 @@
 //! The files of a corrected movie, or of a finished micrograph.
 
-use nilas_formats::images::mrc;
+use nilas_formats::images::mrc::Precision;
 use nilas_formats::{Image, Size};
 use nilas_stages::Micrograph;
 use nilas_stages::ctf::PowerSpectrum;
+use nilas_stages::denoise::Source;
 use nilas_stages::motion::{Corrected, MotionField, PREVIEW_PIXEL_SIZE_A};
 
-use super::{Finisher, Sums, added};
-use crate::folder::{Levels, write_cached_sum, write_motion_file, write_power};
+use super::Finisher;
+use crate::folder::{Levels, sum_of, write_cached_sum, write_motion_file, write_power};
 use crate::pipeline::task::timed;
-use crate::{Error, MicrographFile, MotionResult, Output, Result};
+use crate::{Error, MicrographFile, MotionResult, Output, Result, Stage};
 
 const THUMBNAIL_SIDE: f64 = 256.0;
 
 impl Finisher<'_> {
     pub(super) fn store_corrected(&mut self, corrected: Corrected, warnings: Vec<String>) -> Result<MotionField> {
-        self.store_thumbnail(&added(&corrected.halves))?;
-        let (size, pixel_size_a) = (corrected.micrograph.image.size, corrected.micrograph.pixel_size_a);
-        self.results.micrograph = Some(MicrographFile { size, pixel_size_a, is_the_input: false });
-        self.write_image(Output::Micrograph, &corrected.micrograph.image, pixel_size_a)?;
         self.results.motion = Some(self.write_motion(&corrected, warnings)?);
-        let Corrected { full_size_halves, halves: [odd, even], unweighted, unaligned, field, .. } = corrected;
+        let Corrected { micrograph, full_size_halves, halves, unweighted, unaligned, field, .. } = corrected;
         for (output, half) in [Output::OddSum, Output::EvenSum].into_iter().zip(full_size_halves.iter().flatten()) {
-            self.write_image(output, half, pixel_size_a)?;
+            self.write_images(output, &[half], micrograph.pixel_size_a)?;
         }
-        let power = self.computing(|device| PowerSpectrum::measure(device, &unweighted))?;
-        self.writing(|files| {
-            let of_halves = Levels::of(&odd.image).deviation;
-            write_cached_sum(&files.add(Output::BinnedOddSum), odd, of_halves)?;
-            write_cached_sum(&files.add(Output::BinnedEvenSum), even, of_halves)?;
-            write_power(files, &power)
-        })?;
+        self.store_power(&unweighted)?;
+        self.store_full_size(micrograph, false)?;
+        self.store_source(Source::Halves(halves))?;
         self.write_picture(Output::Unaligned, &unaligned.image)?;
         Ok(field)
     }
@@ -54,38 +47,54 @@ impl Finisher<'_> {
         })
     }
 
-    /// `None` if the image is blank.
-    pub(super) fn store_micrograph(&mut self, image: Image) -> Result<Option<Sums>> {
+    /// A blank image gives no micrograph.
+    pub(super) fn store_micrograph(&mut self, image: Image) -> Result<()> {
         if !image.mean().is_finite() {
             return Err(Error::Unfit("some of its pixels are not finite numbers".to_owned()));
         }
         let size = Size::new(image.size.width & !1, image.size.height & !1);
         if size.area() == 0 || image.pixels.iter().all(|&value| value == image.pixels[0]) {
-            return Ok(None);
+            return Ok(());
         }
         let is_the_input = self.results.survey.suits_relion && size == image.size;
         let image = if size == image.size { image } else { Image::from_fn(size, |x, y| image.at(x, y)) };
-        let pixel_size_a = self.results.recipe.sum.pixel_size_a;
+        let micrograph = Micrograph { image, pixel_size_a: self.results.recipe.sum.pixel_size_a };
+        let binned = self.computing(|device| micrograph.coarsened(device, PREVIEW_PIXEL_SIZE_A))?;
+        self.store_source(Source::Whole(binned))?;
+        self.store_power(&micrograph)?;
+        self.store_full_size(micrograph, is_the_input)
+    }
+
+    fn store_full_size(&mut self, micrograph: Micrograph, is_the_input: bool) -> Result<()> {
+        let (size, pixel_size_a) = (micrograph.image.size, micrograph.pixel_size_a);
         self.results.micrograph = Some(MicrographFile { size, pixel_size_a, is_the_input });
         if !is_the_input {
-            self.write_image(Output::Micrograph, &image, pixel_size_a)?;
+            self.write_images(Output::Micrograph, &[&micrograph.image], pixel_size_a)?;
         }
-        let unweighted = Micrograph { image, pixel_size_a };
-        let preview = self.computing(|device| unweighted.coarsened(device, PREVIEW_PIXEL_SIZE_A))?;
-        self.store_thumbnail(&preview)?;
-        Ok(Some(Sums { power: self.computing(|device| PowerSpectrum::measure(device, &unweighted))?, preview }))
+        let is_exact = is_the_input || self.results.recipe.sum.precision == Precision::F32;
+        self.micrograph = Some(micrograph).filter(|_| is_exact && self.context.until() >= Stage::Extract);
+        Ok(())
     }
 
-    fn store_thumbnail(&mut self, preview: &Micrograph) -> Result<()> {
-        let longer_side = preview.image.size.width.max(preview.image.size.height) as f64;
-        let pixel_size_a = preview.pixel_size_a * longer_side / THUMBNAIL_SIDE;
-        let thumbnail = self.computing(|device| preview.coarsened(device, pixel_size_a))?;
-        self.write_picture(Output::Thumbnail, &thumbnail.image)
+    fn store_power(&mut self, unweighted: &Micrograph) -> Result<()> {
+        let power = self.computing(|device| PowerSpectrum::measure(device, unweighted))?;
+        self.writing(|files| write_power(files, &power))
     }
 
-    fn write_image(&mut self, output: Output, image: &Image, pixel_size_a: f64) -> Result<()> {
-        let precision = self.results.recipe.sum.precision;
-        self.writing(|files| Ok(mrc::write(&files.add(output), &[image], pixel_size_a, precision)?))
+    fn store_source(&mut self, source: Source) -> Result<()> {
+        let sum = sum_of(&source);
+        let longer_side = sum.image.size.width.max(sum.image.size.height) as f64;
+        let pixel_size_a = sum.pixel_size_a * longer_side / THUMBNAIL_SIDE;
+        let thumbnail = self.computing(|device| sum.coarsened(device, pixel_size_a))?;
+        self.write_picture(Output::Thumbnail, &thumbnail.image)?;
+        let parts = match source {
+            Source::Halves([odd, even]) => vec![(Output::BinnedOddSum, odd), (Output::BinnedEvenSum, even)],
+            Source::Whole(whole) => vec![(Output::BinnedSum, whole)],
+        };
+        let deviation = Levels::of(&parts[0].1.image).deviation;
+        self.writing(|files| {
+            parts.into_iter().try_for_each(|(to, sum)| write_cached_sum(&files.add(to), sum, deviation))
+        })
     }
 }
 

@@ -1,0 +1,67 @@
+//! Which inputs a model is learned from: the first by name that can serve, in whatever order they are finished.
+
+use std::collections::BTreeMap;
+
+pub(super) struct Roster<T>(BTreeMap<String, Standing<T>>);
+
+pub(super) enum Standing<T> {
+    /// It has not been through the CTF stage yet.
+    Unknown,
+    Useless,
+    /// It serves only if none is accepted.
+    Rejected(T),
+    Accepted(T),
+}
+
+impl<T: Clone> Roster<T> {
+    pub fn new() -> Self {
+        Self(BTreeMap::new())
+    }
+
+    pub fn set(&mut self, name: &str, standing: Standing<T>) {
+        self.0.insert(name.to_owned(), standing);
+    }
+
+    pub fn is_unknown(&self, name: &str) -> bool {
+        matches!(self.0.get(name), Some(Standing::Unknown))
+    }
+
+    /// Up to `count` after the first `skipped`. `None` while an unknown input could still be among them.
+    pub fn choose(&self, skipped: usize, count: usize) -> Option<Vec<T>> {
+        let (mut accepted, mut rejected) = (Vec::new(), Vec::new());
+        for standing in self.0.values() {
+            match standing {
+                _ if accepted.len() == skipped + count => break,
+                Standing::Unknown => return None,
+                Standing::Useless => {}
+                Standing::Rejected(it) => rejected.push(it),
+                Standing::Accepted(it) => accepted.push(it),
+            }
+        }
+        let serving = if accepted.is_empty() { rejected } else { accepted };
+        Some(serving.into_iter().skip(skipped).take(count).cloned().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Standing::*;
+    use super::*;
+
+    #[test]
+    fn the_choice_waits_for_earlier_names_and_for_no_later_one() {
+        let mut roster = Roster::new();
+        for (name, standing) in
+            [("e", Unknown), ("d", Accepted(4)), ("c", Accepted(3)), ("b", Rejected(2)), ("a", Unknown)]
+        {
+            roster.set(name, standing);
+        }
+        assert_eq!((roster.choose(0, 2), roster.choose(0, 0)), (None, Some(vec![])));
+        roster.set("a", Useless);
+        assert_eq!((roster.choose(0, 2), roster.choose(1, 2)), (Some(vec![3, 4]), None));
+        roster.set("e", Useless);
+        assert_eq!(roster.choose(1, 2), Some(vec![4]));
+        ["c", "d"].into_iter().for_each(|name| roster.set(name, Useless));
+        assert_eq!(roster.choose(0, 2), Some(vec![2]));
+    }
+}

@@ -1,0 +1,141 @@
+//! Which jobs go to the reader and which wait for a model, and when each model is learned.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::backlog::Intake;
+use super::crew::Crew;
+use super::lesson::{Lesson, State};
+use super::roster::{Roster, Standing};
+use super::{Event, Shared};
+use crate::models::{Example, Learned};
+use crate::plan::Job;
+use crate::{ModelKind, Result, Results, Stage};
+
+pub(super) struct Schedule {
+    shared: Arc<Shared>,
+    intake: Intake,
+    roster: Roster<Example>,
+    lessons: [Lesson; 2],
+    /// By name. Each has results, and none of its remaining stages can run yet.
+    waiting: BTreeMap<String, Job>,
+}
+
+impl Schedule {
+    pub fn new(shared: Arc<Shared>, intake: Intake) -> Self {
+        let lessons = [ModelKind::Denoiser, ModelKind::Picker].map(Lesson::new);
+        Self { shared, intake, roster: Roster::new(), lessons, waiting: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, job: Job) {
+        self.roster.set(&job.name, Standing::Unknown);
+        if let Some(kept) = job.kept.as_ref().filter(|kept| kept.ctf.is_some()) {
+            self.judge(&job.name, Some(kept));
+        }
+        if self.must_wait(&job) { drop(self.waiting.insert(job.name.clone(), job)) } else { self.intake.add(job) }
+    }
+
+    /// After a turn on a device, with the results so far unless the input has failed.
+    pub fn take_back(&mut self, job: Job, results: Option<&Results>) {
+        self.intake.count_return();
+        self.judge(&job.name, results);
+        if let Some(results) = results.filter(|results| results.is_waiting) {
+            self.send_or_hold(Job { kept: Some(Box::new(results.clone())), needs_cpu: false, ..job });
+        }
+    }
+
+    pub fn redo_on_cpu(&mut self, job: Job) {
+        self.intake.count_return();
+        self.intake.send_again(Job { needs_cpu: true, ..job });
+    }
+
+    pub fn is_learning(&self) -> bool {
+        self.lessons.iter().any(|lesson| lesson.state == State::Running)
+    }
+
+    /// Whether nothing is under way, and nothing more can start. A job whose model failed stays pending.
+    pub fn is_over(&self) -> bool {
+        self.intake.is_idle() && !self.is_learning() && !self.lessons.iter().any(|lesson| self.is_due(lesson))
+    }
+
+    /// Starts each lesson that is due, if its examples are known and a device is there for it.
+    pub fn start_lessons(&mut self, crew: &Crew) -> Result<()> {
+        for index in 0..self.lessons.len() {
+            let lesson = &self.lessons[index];
+            let wanted = lesson.wanted_examples(&self.shared.context);
+            let Some(examples) = self.is_due(lesson).then(|| self.roster.choose(lesson.skipped, wanted)).flatten()
+            else {
+                continue;
+            };
+            let lesson = &mut self.lessons[index];
+            if let Some(learned) = lesson.last_resort.take_if(|_| examples.is_empty()) {
+                lesson.state = State::Over;
+                self.adopt(learned)?;
+            } else if let Some(device) = crew.best_device(lesson.needs_cpu) {
+                lesson.start(self.shared.clone(), device, examples);
+            }
+        }
+        Ok(())
+    }
+
+    /// A picker that saw no particles is tried again further on, at ever longer strides.
+    pub fn end_lesson(&mut self, kind: ModelKind, learned: Option<Learned>) -> Result<()> {
+        let lesson = &mut self.lessons[kind as usize];
+        lesson.state = State::Over;
+        if matches!(&learned, Some(Learned::Picker(it)) if it.picker.particles_seen() == 0) {
+            let skipped = 2 * lesson.skipped + lesson.wanted_examples(&self.shared.context);
+            (lesson.state, lesson.skipped, lesson.last_resort) = (State::Wanted, skipped, learned);
+            return Ok(());
+        }
+        learned.map_or(Ok(()), |learned| self.adopt(learned))
+    }
+
+    pub fn relearn_on_cpu(&mut self, kind: ModelKind) {
+        let lesson = &mut self.lessons[kind as usize];
+        (lesson.state, lesson.needs_cpu) = (State::Wanted, true);
+    }
+
+    fn adopt(&mut self, learned: Learned) -> Result<()> {
+        let event = match &learned {
+            Learned::Denoiser(learned) => Event::DenoiserLearned(Arc::new(learned.1.clone())),
+            Learned::Picker(picker) => Event::PickerLearned(Arc::new((**picker).clone())),
+        };
+        self.shared.context.models.adopt(&self.shared.context, learned)?;
+        self.shared.tell(event);
+        std::mem::take(&mut self.waiting).into_values().for_each(|job| self.send_or_hold(job));
+        Ok(())
+    }
+
+    fn is_due(&self, lesson: &Lesson) -> bool {
+        let mut waiting = self.waiting.values().flat_map(|job| &job.kept);
+        lesson.state == State::Wanted && waiting.any(|results| lesson.is_awaited_by(&self.shared.context, results))
+    }
+
+    fn send_or_hold(&mut self, job: Job) {
+        if self.must_wait(&job) {
+            drop(self.waiting.insert(job.name.clone(), job))
+        } else {
+            self.intake.send_again(job)
+        }
+    }
+
+    fn must_wait(&self, job: &Job) -> bool {
+        let is_stuck = |kept: &Results| kept.is_waiting && self.shared.context.next_stage(&job.name, kept).is_none();
+        job.kept.as_deref().is_some_and(is_stuck)
+    }
+
+    /// Once, and by motion and CTF alone, so that what is learned does not depend on what was learned before.
+    fn judge(&mut self, name: &str, results: Option<&Results>) {
+        if self.roster.is_unknown(name) {
+            let accepts = |results: &Results| {
+                self.shared.context.selection.accepts(name, &results.clone().keeping(|stage| stage <= Stage::Ctf))
+            };
+            let standing = match results.and_then(|results| Some((Example::new(name, results)?, accepts(results)))) {
+                Some((example, true)) => Standing::Accepted(example),
+                Some((example, false)) => Standing::Rejected(example),
+                None => Standing::Useless,
+            };
+            self.roster.set(name, standing);
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Which of a micrograph's candidates are picks: by the threshold, and by hand.
+
+use nilas_stages::pick::Candidate;
+use serde::{Deserialize, Serialize};
+
+use super::Selection;
+use crate::{Fingerprint, PickSource, Results};
+
+/// In diameters: nearer than any two particles lie, and further than one moves when it is picked again.
+const EDIT_REACH: f64 = 0.25;
+
+/// In Å from the centre of pixel 0, so that they outlast a change of binning or of picker.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PickEdits {
+    pub added_a: Vec<[f64; 2]>,
+    pub removed_a: Vec<[f64; 2]>,
+}
+
+impl Selection {
+    /// A pick that was added has the score 0, and takes the place of a candidate beside it.
+    pub fn picks(
+        &self,
+        name: &str,
+        candidates: &[Candidate],
+        threshold: Option<f32>,
+        diameter_a: f64,
+    ) -> Vec<Candidate> {
+        let PickEdits { added_a, removed_a } = self.pick_edits.get(name).cloned().unwrap_or_default();
+        let stands = |candidate: &&Candidate| {
+            let [x, y] = candidate.centre_a;
+            let is_beside = |edit: &[f64; 2]| (edit[0] - x).hypot(edit[1] - y) < EDIT_REACH * diameter_a;
+            threshold.is_none_or(|least| candidate.score >= least) && !added_a.iter().chain(&removed_a).any(is_beside)
+        };
+        let added = added_a.iter().map(|&centre_a| Candidate { centre_a, score: 0.0 });
+        candidates.iter().filter(stands).copied().chain(added).collect()
+    }
+
+    /// Whether the threshold or the edits have changed since it was picked, so that a run must extract it again.
+    pub fn has_changed_picks(&self, name: &str, results: &Results) -> bool {
+        results.picks.as_ref().is_some_and(|picks| picks.choices != self.pick_choices(name, picks.source))
+    }
+
+    /// Another program's scores have another scale, so the threshold does not apply to them.
+    pub(crate) fn pick_choices(&self, name: &str, source: PickSource) -> Fingerprint {
+        let threshold = self.pick_threshold.filter(|_| matches!(source, PickSource::Picker(_)));
+        Fingerprint::of(&(threshold, self.pick_edits.get(name).cloned().unwrap_or_default()))
+    }
+
+    pub(super) fn merge_picks(&mut self, before: &Self, after: &Self) {
+        if after.pick_threshold != before.pick_threshold {
+            self.pick_threshold = after.pick_threshold;
+        }
+        self.pick_edits.retain(|name, _| after.pick_edits.contains_key(name) || !before.pick_edits.contains_key(name));
+        let changed = after.pick_edits.iter().filter(|(name, edits)| before.pick_edits.get(*name) != Some(edits));
+        self.pick_edits.extend(changed.map(|(name, edits)| (name.clone(), edits.clone())));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn edits_beat_the_threshold_and_double_nothing() {
+        let candidates = [(100.0, 9.0), (200.0, 8.0), (300.0, 7.0), (400.0, 3.0)]
+            .map(|(x, score)| Candidate { centre_a: [x, 50.0], score });
+        let edits = PickEdits { added_a: vec![[305.0, 50.0], [400.0, 50.0]], removed_a: vec![[110.0, 60.0]] };
+        let selection = Selection { pick_edits: [("a".to_owned(), edits)].into(), ..Selection::default() };
+        let xs = |name| -> Vec<_> {
+            selection.picks(name, &candidates, Some(5.0), 100.0).iter().map(|pick| pick.centre_a[0]).collect()
+        };
+        assert_eq!([xs("a"), xs("b")], [[200.0, 305.0, 400.0], [100.0, 200.0, 300.0]]);
+    }
+}
