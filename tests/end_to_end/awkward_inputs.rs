@@ -90,7 +90,7 @@ fn odd_paths_survive_a_trip_through_the_lists() {
     project.copy(&format!("{FIRST}.tif"), &format!("{name}.TIFF"));
     project.run(&format!("Odd/*/*.TIFF {MICROSCOPE}"), 0);
     assert_eq!(project.general(name, "rlnMicrographMovieName"), format!("{name}.TIFF"));
-    project.nilas(&format!("run {CTF_LIST} --out again --device cpu"), 0).has("voltage 300 kV (STAR list)");
+    project.nilas(&format!("run {CTF_LIST} --out again --device cpu --until ctf"), 0).has("voltage 300 kV (STAR list)");
     assert_eq!(project.listed("again/micrographs_ctf.star"), [format!("out/micrographs/{name}.mrc")]);
 }
 
@@ -99,14 +99,14 @@ fn results_stay_inside_their_folder_and_never_replace_an_input() {
     let project = Project::with(&small(), 1);
     project.write("work/micrographs/mine.mrc", "the user's");
     let run_in_work = |out: &str| {
-        let mut command = project.command(&format!("run ../Movies --device cpu --out {out}"));
+        let mut command = project.command(&format!("run ../Movies --device cpu --out {out} --until ctf"));
         command.current_dir(project.path("work")).output().unwrap().status.code()
     };
     assert_eq!([run_in_work("."), run_in_work("out")], [Some(2), Some(0)]);
     assert_eq!(project.listed("work/out/micrographs_ctf.star"), [format!("out/micrographs/outside/{FIRST}.mrc")]);
 
     let gain = project.bytes("gain.mrc");
-    project.nilas("run Movies --gain gain.mrc --gain-flip y --device cpu --out .", 0);
+    project.nilas("run Movies --gain gain.mrc --gain-flip y --device cpu --out . --until ctf", 0);
     assert!(project.bytes("gain.mrc") == gain && project.path("gain_2.mrc").exists());
-    project.nilas("run micrographs_ctf.star --out .", 2).has("could overwrite");
+    project.nilas("run micrographs_ctf.star --out . --until ctf", 2).has("could overwrite");
 }

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use nilas_session::{Command, Event, Layers, Plan, Request, Session, Settings, WorkingFolder};
+use nilas_session::{Command, Event, Layers, Plan, Request, Session, Settings, Stage, WorkingFolder};
 
 use crate::project::{CTF_LIST, FIRST, MICROSCOPE, Project, small};
 
@@ -25,7 +25,7 @@ fn long_batch() -> Project {
 fn a_signal_stops_cleanly_and_the_rest_stays_pending() {
     let (project, mut done_before) = (long_batch(), 0);
     for signal in ["-TERM", "-INT"] {
-        let mut command = project.command(&format!("run Many --out out --device cpu {MICROSCOPE}"));
+        let mut command = project.command(&format!("run Many --out out --device cpu {MICROSCOPE} --until ctf"));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap().starts_with("[1/")));
@@ -48,6 +48,7 @@ fn a_stopped_run_with_a_wrong_setting_hides_the_stale_results_and_loses_none() {
         pixel_size: Some(1.4),
         voltage: Some(300.0),
         total_dose: Some(40.0),
+        until: Some(Stage::Ctf),
         device: "cpu".parse().ok(),
         ..Settings::default()
     };

@@ -2,7 +2,10 @@
 
 mod awkward_inputs;
 mod control;
+mod coordinates;
+mod models;
 mod other_commands;
+mod particles;
 mod project;
 mod reruns;
 mod results;

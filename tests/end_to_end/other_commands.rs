@@ -11,6 +11,7 @@ fn the_demo_processes_its_sample() {
     let project = Project::empty();
     project.nilas("demo --headless --out out", 0).has("4 done (4 accepted");
     assert_eq!(project.listed(CTF_LIST).len(), 4);
+    assert!(project.json("status out")["particles"].as_u64() > Some(100));
 }
 
 #[test]

@@ -16,6 +16,9 @@ pub const FIRST: &str = "Movies/movie_00000";
 pub const SECOND: &str = "Movies/movie_00001";
 pub const MOTION_LIST: &str = "out/corrected_micrographs.star";
 pub const CTF_LIST: &str = "out/micrographs_ctf.star";
+pub const PARTICLE_LIST: &str = "out/particles.star";
+/// Every stage, with nothing that takes long.
+pub const QUICKLY: &str = "--until extract --training-steps 0 --diameter 130";
 /// The values of [`small`], for inputs that have no sidecar.
 pub const MICROSCOPE: &str = "--pixel-size 1.5 --voltage 300 --total-dose 40";
 
@@ -69,10 +72,11 @@ impl Project {
         Said(said)
     }
 
-    /// On the CPU, into `out`.
+    /// On the CPU, into `out`, and no further than the CTF unless the arguments say so.
     #[track_caller]
     pub fn run(&self, arguments: &str, exit_status: i32) -> Said {
-        self.nilas(&format!("run --out out --device cpu {arguments}"), exit_status)
+        let until = if arguments.contains("--until") { "" } else { "--until ctf" };
+        self.nilas(&format!("run --out out --device cpu {until} {arguments}"), exit_status)
     }
 
     pub fn json(&self, arguments: &str) -> Value {
@@ -101,6 +105,11 @@ impl Project {
 
     pub fn listed(&self, list: &str) -> Vec<String> {
         self.texts(list, "micrographs", "rlnMicrographName")
+    }
+
+    pub fn centres(&self, star: &str, block: &str) -> Vec<[f64; 2]> {
+        let [x, y] = ["rlnCoordinateX", "rlnCoordinateY"].map(|label| self.numbers(star, block, label));
+        x.into_iter().zip(y).map(Into::into).collect()
     }
 
     /// One value of the head of a movie's motion file.

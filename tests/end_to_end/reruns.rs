@@ -61,7 +61,7 @@ fn a_replaced_gain_redoes_its_movies_and_others_keep_the_one_they_had() {
 #[test]
 fn a_moved_folder_opens_and_a_rerun_mends_its_paths() {
     let project = Project::with(&small(), 1);
-    project.nilas("run Movies --gain gain.mrc --device cpu --out before", 0);
+    project.nilas("run Movies --gain gain.mrc --device cpu --out before --until ctf", 0);
     let motion_file = String::from_utf8(project.bytes(&format!("before/micrographs/{FIRST}.star"))).unwrap();
     std::fs::rename(project.path("before"), project.path("out")).unwrap();
     assert_eq!(project.counts(), [1, 0, 0]);
@@ -72,7 +72,8 @@ fn a_moved_folder_opens_and_a_rerun_mends_its_paths() {
         motion_file.replace("before/", "out/").as_bytes()
     );
 
-    let elsewhere = project.command("run . --out ../out").current_dir(project.path("Movies")).output().unwrap();
+    let elsewhere =
+        project.command("run . --out ../out --until ctf").current_dir(project.path("Movies")).output().unwrap();
     assert!(elsewhere.status.code() == Some(2) && String::from_utf8_lossy(&elsewhere.stderr).contains("run there"));
 }
 

@@ -63,18 +63,21 @@ fn a_gpu_agrees_with_the_cpu_and_can_share_a_batch_with_it() {
     let project = Project::with(&small(), 3);
     let devices = project.json("devices");
     if devices[0]["id"] == "cpu" {
-        project.nilas("run Movies --out out --device gpu", 2).has("has only cpu");
+        project.nilas("run Movies --out out --device gpu --until ctf", 2).has("has only cpu");
         return;
     }
     project.run("Movies --gain gain.mrc", 0);
-    project.nilas(&format!("run {FIRST}.tif --gain gain.mrc --out gpu --device gpu"), 0);
+    project.nilas(&format!("run {FIRST}.tif --gain gain.mrc --out gpu --device gpu --until ctf"), 0);
     assert_eq!(project.json("status gpu")["devices"][0]["name"], devices[0]["name"]);
     let on_gpu = project.image(&format!("gpu/micrographs/{FIRST}.mrc"));
     assert!(correlation(&project.image(FIRST_MICROGRAPH), &on_gpu) > 0.999);
     let [cpu, gpu] = [CTF_LIST, "gpu/micrographs_ctf.star"].map(|it| project.numbers(it, "micrographs", "rlnDefocusU"));
     assert!((cpu[0] - gpu[0]).abs() < 10.0, "{cpu:?} {gpu:?}");
 
-    project.nilas("run Movies --gain gain.mrc --out both --device gpu0,cpu", 0).has("Using gpu0").has("Using cpu");
+    project
+        .nilas("run Movies --gain gain.mrc --out both --device gpu0,cpu --until ctf", 0)
+        .has("Using gpu0")
+        .has("Using cpu");
     assert_eq!(project.listed("both/micrographs_ctf.star").len(), 3);
 }
 
@@ -82,7 +85,7 @@ fn a_gpu_agrees_with_the_cpu_and_can_share_a_batch_with_it() {
 fn neither_threads_nor_order_change_a_byte() {
     let project = Project::with(&small(), 2);
     project.run("Movies --threads 3", 0);
-    project.nilas(&format!("run {SECOND}.tif {FIRST}.tif --out other --device cpu --threads 1"), 0);
+    project.nilas(&format!("run {SECOND}.tif {FIRST}.tif --out other --device cpu --threads 1 --until ctf"), 0);
     assert!(project.bytes(FIRST_MICROGRAPH) == project.bytes(&format!("other/micrographs/{FIRST}.mrc")));
     let defoci = |list| project.texts(list, "micrographs", "rlnDefocusU");
     assert_eq!(defoci(CTF_LIST), defoci("other/micrographs_ctf.star"));

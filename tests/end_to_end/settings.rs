@@ -24,7 +24,7 @@ fn each_source_beats_the_next_and_is_named() {
         optics.map(|label| project.numbers("out/corrected_micrographs.star", "optics", label)[0]),
         [2.4, 0.08, 290.0]
     );
-    project.nilas("run list.star --out out --settings out/settings.toml", 0).has("0 to do, 1 up to date");
+    project.nilas("run list.star --out out --settings out/settings.toml --until ctf", 0).has("0 to do, 1 up to date");
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn one_message_names_all_that_is_missing_and_nothing_is_written() {
     project.run(&format!("Movies {MICROSCOPE} --dose-per-frame 1"), 2).has("not both");
     project.run("Movies --pixel-size 0", 2).has("--pixel-size is 0");
     project.run("Moveis", 2).has("Moveis");
-    project.nilas(&format!("run Movies {MICROSCOPE} --out out --device gpu99"), 2).has("gpu99");
+    project.nilas(&format!("run Movies {MICROSCOPE} --out out --device gpu99 --until ctf"), 2).has("gpu99");
     assert!(!project.path("out").exists());
 }
 
@@ -99,7 +99,7 @@ fn a_lists_optics_groups_come_through_whole() {
         format!("data_movies\nloop_\n_rlnMicrographMovieName\n_rlnOpticsGroup\n{FIRST}.tif 7\n{SECOND}.tif 3\n");
     project.write("list.star", format!("{optics}3 left k3.star 0.25\n7 right k3.star -0.5\n{movies}"));
     project.run("list.star --bin 1.25", 0);
-    project.nilas(&format!("run {CTF_LIST} --out again --device cpu"), 0);
+    project.nilas(&format!("run {CTF_LIST} --out again --device cpu --until ctf"), 0);
     for list in [CTF_LIST, "again/micrographs_ctf.star"] {
         assert_eq!(project.numbers(list, "micrographs", "rlnOpticsGroup"), [7.0, 3.0]);
         assert_eq!(project.texts(list, "optics", "rlnOpticsGroupName"), ["left", "right"]);

@@ -80,7 +80,7 @@ fn what_holds(context: &Context, job: &Job, results: &Results) -> Option<Results
     }
     let kept = results.clone().keeping(holds);
     let left = context.stages_left(&kept);
-    let can_go_on = left.iter().flat_map(|&stage| needed_cache(results, stage)).all(has);
+    let can_go_on = left.iter().flat_map(|&stage| needed_cache(context, results, stage)).all(has);
     can_go_on.then(|| Results { recipe, notes: remarks.into_notes(), is_waiting: !left.is_empty(), ..kept })
 }
 
@@ -117,11 +117,12 @@ fn promised_outputs(context: &Context, results: &Results, stage: Stage) -> Vec<O
     Output::of(stage).iter().copied().filter(is_promised).collect()
 }
 
-fn needed_cache(results: &Results, stage: Stage) -> Vec<Output> {
+fn needed_cache(context: &Context, results: &Results, stage: Stage) -> Vec<Output> {
     let is_movie = results.survey.is_movie();
     let sums = if is_movie { &[Output::BinnedOddSum, Output::BinnedEvenSum][..] } else { &[Output::BinnedSum] };
     match stage {
         Stage::Motion | Stage::Extract => Vec::new(),
+        Stage::Pick if context.coordinates.is_some() => Vec::new(),
         Stage::Ctf => [sums, &[Output::Power, Output::PowerSampling]].concat(),
         Stage::Denoise | Stage::Pick => sums.to_vec(),
     }
