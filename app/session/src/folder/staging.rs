@@ -52,8 +52,8 @@ impl<'a> Staging<'a> {
 
     /// The name is always the same, so that the next run replaces what a killed one has left.
     fn staged(&self, output: Output) -> PathBuf {
-        let (path, mut hidden) = (self.folder.output(output, self.name), OsString::from("."));
-        hidden.extend([path.file_name().unwrap_or_default(), ".new".as_ref()]);
+        let (path, mut hidden) = (self.folder.output(output, self.name), OsString::from(".new."));
+        hidden.push(path.file_name().unwrap_or_default());
         path.with_file_name(hidden)
     }
 }
