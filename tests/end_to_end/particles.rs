@@ -18,7 +18,9 @@ fn movies_become_stacks_of_their_true_particles() {
     project.run(&format!("Movies {QUICKLY}"), 0).has("[waits]").has("Picking particles of 130 Å that");
 
     let (picks, truth) = (project.centres(PICKS, ""), project.truth(0).particles);
-    let is_true = |[x, y]: &&[f64; 2]| truth.iter().any(|it| (f64::from(it.centre_px[0]) - x).hypot(f64::from(it.centre_px[1]) - y) < 15.0);
+    let is_true = |[x, y]: &&[f64; 2]| {
+        truth.iter().any(|it| (f64::from(it.centre_px[0]) - x).hypot(f64::from(it.centre_px[1]) - y) < 15.0)
+    };
     let found = picks.iter().filter(is_true).count();
     assert!(
         10 * found >= 9 * picks.len() && 10 * found >= 8 * truth.len(),

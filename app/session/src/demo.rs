@@ -15,6 +15,8 @@ const REAL_LICENCE: &str = include_str!("../../../assets/demo/LICENSE.txt");
 const REAL_CREDIT: &str = "From the test data of mrcfile, contributed by Michael Saur at Astex Pharmaceuticals.";
 const REAL_VOLTAGE_KV: f64 = 300.0;
 const TROUBLES: [&str; 8] = ["good", "good", "drift", "ice", "good", "empty_hole", "frost", "broken"];
+/// Few enough that a laptop with no GPU is done in about a minute.
+const TRAINING_STEPS: usize = 30;
 const MOST_DRIFT_A: f64 = 40.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -74,6 +76,7 @@ impl Demo {
             Self::Real => real(&sample.join("real"))?,
         };
         flags.gain = flags.gain.map(|gain| working_folder.relative(&gain));
+        flags.training_steps = Some(TRAINING_STEPS);
         let inputs = vec![working_folder.relative(&inputs)];
         Ok(Request { working_folder, inputs, out, settings: Layers { flags, ..Layers::default() } })
     }

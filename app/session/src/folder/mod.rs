@@ -13,9 +13,7 @@ mod storage;
 use std::path::{Path, PathBuf};
 
 pub use cache::{Candidates, read_cached_sum};
-pub(crate) use cache::{
-    Levels, read_power, read_source, sum_of, write_cached_sum, write_picture, write_power,
-};
+pub(crate) use cache::{Levels, read_power, read_source, sum_of, write_cached_sum, write_picture, write_power};
 pub use ledger::{Item, Ledger, State};
 pub(crate) use lists::{relink_motion_file, rewrite_lists, write_lists, write_motion_file};
 pub(crate) use manifest::{Manifest, Queued, Refused};
