@@ -1,6 +1,7 @@
 //! The text formats, through the crate's public interface and real files.
 
 mod atoms;
+mod coordinates;
 mod defects;
 mod relion;
 mod sidecar;

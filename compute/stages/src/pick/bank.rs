@@ -6,10 +6,10 @@ use nilas_kernels::matching::{Match, RANK, Templates};
 use nilas_kernels::{Device, Result};
 use rayon::prelude::*;
 
-use super::field::Field;
 use super::raster::{add_scaled, dot};
 use super::rings::Rings;
 use super::template::{ANGLES, Outline, Template};
+use super::whiten::Whitened;
 
 /// A template that still correlates this well with itself after any turn is tried at one angle only.
 const ROUND: f32 = 0.98;
@@ -29,7 +29,8 @@ pub struct Pose {
     pub angle: usize,
     pub outline: Outline,
     mixture: [f32; RANK],
-    /// Of the mixture, which is a little less than the template.
+    /// The mixture, which holds a little less than the template.
+    pub image: Template,
     power: Rings,
 }
 
@@ -59,20 +60,28 @@ impl Bank {
                 std::array::from_fn(|rank| order.get(rank).map_or(0.0, |&at| eigen.eigenvectors[(index, at)]));
             let mut outline = outlines[template];
             outline.rotate_right(angle);
-            Pose { template, angle, outline, mixture, power: Rings::power_of(&mixed(basis.iter(), mixture.iter())) }
+            let image = mixed(basis.iter(), mixture.iter());
+            Pose { template, angle, outline, mixture, power: Rings::power_of(&image), image }
         };
         let poses = turns.par_iter().enumerate().map(pose).collect();
         Self { basis: basis.iter().map(|image| image.image().clone()).collect(), poses }
     }
 
-    /// At each pixel the best pose, and its correlation in standard deviations of what the field holds.
-    pub fn search(&self, device: &dyn Device, field: &Field) -> Result<Vec<Match>> {
+    /// At each pixel the best pose, and its correlation in standard deviations of the noise.
+    pub fn search(&self, device: &dyn Device, field: &Whitened) -> Result<Vec<Match>> {
         let scaled = |pose: &Pose| {
-            let deviation = dot(&pose.power.0, &field.precision.0).sqrt();
+            let deviation = pose.score_in(field);
             pose.mixture.map(|amount| if deviation > 0.0 { amount / deviation } else { 0.0 })
         };
         let mixtures: Vec<_> = self.poses.iter().map(scaled).collect();
         device.match_templates(&field.weighted, &Templates { basis: &self.basis, mixtures: &mixtures })
+    }
+}
+
+impl Pose {
+    /// What its own image would score.
+    pub fn score_in(&self, field: &Whitened) -> f32 {
+        dot(&self.power.0, &field.precision.0).sqrt()
     }
 }
 

@@ -9,9 +9,14 @@ use super::template::RADIUS;
 pub const CELL: usize = 4;
 pub const CELLS_PER_DIAMETER: f32 = 2.0 * RADIUS / CELL as f32;
 
+/// Of a field of this size.
+pub fn grid(size: Size) -> Size {
+    Size::new(size.width.div_ceil(CELL), size.height.div_ceil(CELL))
+}
+
 /// The mean of a value over each cell of a field of this size.
 pub fn cell_means(size: Size, value_at: impl Fn(usize, usize) -> f32 + Sync) -> Image {
-    parallel_image(Size::new(size.width.div_ceil(CELL), size.height.div_ceil(CELL)), |column, row| {
+    parallel_image(grid(size), |column, row| {
         let span = |cell: usize, length: usize| cell * CELL..length.min((cell + 1) * CELL);
         let (across, down) = (span(column, size.width), span(row, size.height));
         let count = across.len() * down.len();

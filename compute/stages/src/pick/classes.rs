@@ -39,7 +39,7 @@ impl Class<'_> {
     /// CTF is weak: the spectrum of a compact body, as strong as the scores say.
     pub fn template(&self) -> Template {
         let precision = Rings::mean(self.0.iter().map(|member| member.precision));
-        let prior = Rings::from_fn(|k| (1.0 + (2.0 * RADIUS * k).powi(2)).powf(-1.5));
+        let prior = Rings::of_a_body();
         let point = Rings::power_of(&Template::from_fn(|x, y| f32::from(x == 0.0 && y == 0.0)));
         let unit_signal: f32 =
             (0..prior.0.len()).map(|ring| point.at(ring) * prior.at(ring) * precision.at(ring)).sum();

@@ -6,17 +6,20 @@ use rayon::prelude::*;
 
 use super::classes::{Class, FEWEST_MEMBERS, Member, split_largest};
 use super::field::Field;
-use super::model::{Findings, Model};
-use super::peaks::share_inside;
-use super::raster::quantile;
+use super::model::{Findings, Model, typical_darkness};
+use super::peaks::{Peak, share_inside};
+use super::raster::{add_scaled, parallel_image, quantile};
+use super::rings::Rings;
 use super::template::{RADIUS, Template, direction};
-use super::{View, threshold};
+use super::{View, stamps, threshold};
 use crate::Micrograph;
 
 /// The views are trimmed to this area between them, in squares of one diameter. It holds some 500 to 2000 particles.
 const MOST_SQUARES: f64 = 2500.0;
 /// Whether each round ends by splitting the large classes.
 const ROUNDS: [bool; 6] = [false, true, true, false, false, false];
+/// Simple shapes match more junk than a particle does, and in views with no particles all that they find is junk.
+const UNLEARNED_THRESHOLD: f32 = 6.0;
 
 /// A model, and how it does on the fields that it was made from.
 pub struct Lesson {
@@ -27,11 +30,11 @@ pub struct Lesson {
 }
 
 /// The middle of each view, with about `squares` squares of one diameter between them.
-pub fn fields(device: &dyn Device, views: &[View], diameter_a: f64, squares: f64) -> Result<Vec<Field>> {
+pub fn fields(views: &[View], diameter_a: f64, squares: f64) -> Vec<Field> {
     let area_a2: f64 = views.iter().map(|view| view.extent_a().iter().product::<f64>()).sum();
     let share = (squares * diameter_a * diameter_a / area_a2).sqrt().min(1.0);
-    let field = |view: &View| Field::new(device, &View { sum: &middle(view.sum, share), ..*view }, diameter_a);
-    views.iter().filter_map(|view| field(view).transpose()).collect()
+    let field = |view: &View| Field::new(&View { sum: &middle(view.sum, share), ..*view }, diameter_a);
+    views.iter().filter_map(field).collect()
 }
 
 fn middle(sum: &Micrograph, share: f64) -> Micrograph {
@@ -43,8 +46,8 @@ fn middle(sum: &Micrograph, share: f64) -> Micrograph {
 
 /// Starts from simple shapes, and keeps them if they find too few particles to learn from. Gives the number used too.
 pub fn learn(device: &dyn Device, views: &[View], diameter_a: f64) -> Result<(Lesson, usize)> {
-    let fields = fields(device, views, diameter_a, MOST_SQUARES)?;
-    let (mut lesson, mut used) = (Lesson::new(device, &fields, Template::shapes(), 0.0)?, 0);
+    let fields = fields(views, diameter_a, MOST_SQUARES);
+    let (mut lesson, mut used) = (Lesson::first(device, &fields, Template::shapes())?, 0);
     for splits in ROUNDS {
         let mut classes = lesson.classes(&fields);
         if classes.is_empty() {
@@ -59,7 +62,12 @@ pub fn learn(device: &dyn Device, views: &[View], diameter_a: f64) -> Result<(Le
             lesson.threshold
         );
         used = classes.iter().map(|class| class.0.len()).sum();
-        lesson = Lesson::new(device, &fields, classes.par_iter().map(Class::template).collect(), lesson.darkness())?;
+        let model =
+            Model::new(classes.par_iter().map(Class::template).collect(), lesson.precision(), lesson.darkness());
+        lesson = Lesson::new(device, &fields, model)?;
+    }
+    if used == 0 {
+        lesson.threshold = lesson.threshold.max(UNLEARNED_THRESHOLD);
     }
     Ok((lesson, used))
 }
@@ -71,15 +79,20 @@ pub fn calibrate(
     diameter_a: f64,
     templates: Vec<Template>,
 ) -> Result<(Lesson, usize)> {
-    let mut lesson = Lesson::new(device, &fields(device, views, diameter_a, MOST_SQUARES)?, templates, 0.0)?;
-    lesson.model.darkness = lesson.darkness();
+    let fields = fields(views, diameter_a, MOST_SQUARES);
+    let first = Lesson::first(device, &fields, templates.clone())?;
+    let lesson = Lesson::new(device, &fields, Model::new(templates, first.precision(), first.darkness()))?;
     let found = lesson.scores().filter(|&score| score >= lesson.threshold).count();
     Ok((lesson, found))
 }
 
 impl Lesson {
-    pub fn new(device: &dyn Device, fields: &[Field], templates: Vec<Template>, darkness: f32) -> Result<Self> {
-        let model = Model::new(templates, fields, darkness);
+    /// With nothing known of the fields yet.
+    pub fn first(device: &dyn Device, fields: &[Field], templates: Vec<Template>) -> Result<Self> {
+        Self::new(device, fields, Model::new(templates, Rings::from_fn(|k| k), None))
+    }
+
+    fn new(device: &dyn Device, fields: &[Field], model: Model) -> Result<Self> {
         let findings = fields.iter().map(|field| model.search(device, field)).collect::<Result<_>>()?;
         let lesson = Self { model, threshold: 0.0, findings };
         Ok(Self { threshold: threshold::choose(&lesson.scores().collect::<Vec<_>>()), ..lesson })
@@ -96,28 +109,49 @@ impl Lesson {
             let outline = &self.model.bank().poses[peak.pose].outline;
             outline.iter().zip(&outline[outline.len() / 2..]).map(|(a, b)| a + b).fold(0.0, f32::max)
         });
-        f64::from(quantile(lengths, 0.75) / (2.0 * RADIUS))
+        f64::from(quantile(lengths, 0.9) / (2.0 * RADIUS))
     }
 
-    fn darkness(&self) -> f32 {
-        let of_picks = self.findings.iter().flat_map(|found| {
-            found.peaks.iter().filter(|peak| peak.score >= self.threshold).map(|peak| found.darkness.at(peak.centre))
-        });
-        quantile(of_picks, 0.5)
+    fn darkness(&self) -> Option<f32> {
+        let of_picks: Vec<_> = self.findings.iter().flat_map(|found| found.darkness.iter().copied()).collect();
+        (!of_picks.is_empty()).then(|| typical_darkness(&of_picks))
+    }
+
+    fn precision(&self) -> Rings {
+        match &self.findings[..] {
+            [] => self.model.precision.clone(),
+            findings => Rings::mean(findings.iter().map(|found| &found.whitened.precision)),
+        }
     }
 
     /// The whole picks, by template, where there are enough.
-    fn classes<'a>(&self, fields: &'a [Field]) -> Vec<Class<'a>> {
+    fn classes(&self, fields: &[Field]) -> Vec<Class<'_>> {
         let mut classes: Vec<_> = self.model.templates.iter().map(|_| Class(Vec::new())).collect();
         for (field, found) in fields.iter().zip(&self.findings) {
-            let picks = found.peaks.iter().take_while(|peak| peak.score >= self.threshold);
-            for peak in picks.filter(|peak| share_inside(peak.centre, field.size()) == 1.0) {
-                let pose = &self.model.bank().poses[peak.pose];
-                let cutout = Template::cut(&field.weighted, peak.centre, direction(pose.angle));
-                classes[pose.template].0.push(Member { cutout, precision: &field.precision, score: peak.score });
+            for (template, member) in self.members(field, found) {
+                classes[template].0.push(member);
             }
         }
         classes.retain(|class| class.0.len() >= FEWEST_MEMBERS);
         classes
+    }
+
+    /// Each is cut from the field less all its picks, and then put back alone, so that no neighbour enters a template.
+    fn members<'a>(&self, field: &Field, Findings { peaks, whitened, .. }: &'a Findings) -> Vec<(usize, Member<'a>)> {
+        let (bank, precision) = (self.model.bank(), &whitened.precision);
+        let picks = &peaks[..peaks.partition_point(|peak| peak.score >= self.threshold)];
+        let mut explained = stamps::spectrum(field, bank, picks);
+        precision.apply(&mut explained);
+        let explained = explained.into_image();
+        let left = parallel_image(field.size(), |x, y| whitened.weighted.at(x, y) - explained.at(x, y));
+        let upright = bank.poses.iter().filter(|pose| pose.angle == 0);
+        let alone: Vec<_> = upright.map(|pose| precision.filter(&pose.image)).collect();
+        let member = |peak: &Peak| {
+            let pose = &bank.poses[peak.pose];
+            let mut cutout = Template::cut(&left, peak.centre, direction(pose.angle));
+            add_scaled(cutout.pixels_mut(), peak.amount, alone[pose.template].pixels());
+            (pose.template, Member { cutout, precision, score: peak.score })
+        };
+        picks.par_iter().filter(|peak| share_inside(peak.centre, field.size()) == 1.0).map(member).collect()
     }
 }

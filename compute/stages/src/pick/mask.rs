@@ -1,26 +1,24 @@
-//! Where not to pick: frost, carbon, gold and thick ice, all of which are darker than particles can make the ice.
+//! Where not to pick: frost, carbon, gold and thick ice, all of which are darker than particles explain.
 
-use nalgebra::{SMatrix, SVector};
 use nilas_formats::{Image, Size};
 use serde::{Deserialize, Serialize};
 
-use super::cells::{CELL, CELLS_PER_DIAMETER, cell_value};
+use super::cells::{CELLS_PER_DIAMETER, cell_means, grid};
 use super::field::Field;
-use super::raster::{blurred, quantile};
+use super::raster::{deviation, quantile};
+use super::separable::blurred;
 
-/// Darkness is averaged over a particle and over its neighbourhood, with these widths in diameters.
-const SIGMAS: [f32; 2] = [0.25, 0.6];
-/// At those two widths, what is darker than this many particles is masked. A crowd is no darker than its members.
-const LIMITS: [f32; 2] = [2.2, 1.2];
-/// Nothing is masked for being darker than the ice by less than this, in units of a pixel's noise.
-const FAINTEST: f32 = 0.5;
-/// The mask is widened by this many diameters.
-const MARGIN: f32 = 0.45;
-/// The ice is sought at this quantile of brightness, so that carbon or gold may cover most of a micrograph.
-const ICE_QUANTILE: f32 = 0.75;
-const ICE_FIT_ROUNDS: usize = 8;
-/// The ice is fitted to every so many cells along each axis.
-const ICE_FIT_STEP: usize = 3;
+/// Darkness is averaged over this many diameters.
+const SIGMA: f32 = 0.25;
+/// A pick explains at most this many times a particle's darkness.
+const MOST_EXPLAINED: f32 = 1.2;
+/// What is left is frost if it has this share of a particle's darkness, and stands out by this many deviations.
+const FROST_DARKNESS: f32 = 0.8;
+const DEVIATIONS: f32 = 5.0;
+/// Blurred cells are much alike, so one in this many serves for their statistics.
+const SAMPLE_STEP: usize = 3;
+/// Masked cells are widened by this many diameters.
+const MARGIN: f32 = 0.3;
 
 /// The parts of a micrograph in which nothing is picked, as a grid of cells that starts at pixel 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,13 +30,48 @@ pub struct Mask {
     pub is_masked: Vec<bool>,
 }
 
-/// How much darker than the ice each cell is, at the two widths.
-pub struct Darkness([Image; 2]);
+/// An image of the field's size as the mask sees it.
+pub fn darkness(image: &Image) -> Image {
+    blurred(&cell_means(image.size, |x, y| image.at(x, y)), SIGMA * CELLS_PER_DIAMETER)
+}
 
 impl Mask {
     /// Covers all of a view of this extent.
     pub(super) fn everything(extent_a: [f64; 2]) -> Self {
         Self { size: Size::square(1), cell_size_a: extent_a, is_masked: vec![true] }
+    }
+
+    /// Covers the dark areas that are wider than any particle.
+    pub(super) fn of_shadows(field: &Field) -> Self {
+        let size = grid(field.size());
+        let mut mask = Self { size, cell_size_a: [field.cell_size_a(); 2], is_masked: vec![false; size.area()] };
+        mask.cover((0..size.area()).filter(|&cell| field.is_shadowed[cell]));
+        mask
+    }
+
+    /// Adds the spots that are darker than the picks explain. Both `explained` and `particle` are [`darkness`].
+    pub(super) fn cover_frost(&mut self, field: &Field, explained: &Image, particle: f32) {
+        let is_clear = |x: usize, y: usize| !self.is_masked[y * self.size.width + x];
+        let cells = cell_means(field.size(), |x, y| field.contrast.at(x, y));
+        let clear = Image::from_fn(self.size, |x, y| if is_clear(x, y) { cells.at(x, y) } else { 0.0 });
+        let mut left = blurred(&clear, SIGMA * CELLS_PER_DIAMETER).pixels;
+        let most = MOST_EXPLAINED * particle;
+        left.iter_mut().zip(&explained.pixels).for_each(|(left, explained)| *left -= explained.min(most));
+        let clear_cells = (0..left.len()).filter(|&cell| !self.is_masked[cell]);
+        let sample: Vec<_> = clear_cells.step_by(SAMPLE_STEP).map(|cell| left[cell]).collect();
+        let limit =
+            quantile(sample.iter().copied(), 0.5) + (FROST_DARKNESS * particle).max(DEVIATIONS * deviation(&sample));
+        self.cover((0..left.len()).filter(|&cell| left[cell] > limit));
+    }
+
+    fn cover(&mut self, cells: impl Iterator<Item = usize>) {
+        let (Size { width, height }, margin) = (self.size, MARGIN * CELLS_PER_DIAMETER);
+        for [x, y] in cells.map(|cell| [cell % width, cell / width]) {
+            for row in y.saturating_sub(margin as usize)..height.min(y + margin as usize + 1) {
+                let half = (margin * margin - row.abs_diff(y).pow(2) as f32).sqrt() as usize;
+                self.is_masked[row * width..][x.saturating_sub(half)..width.min(x + half + 1)].fill(true);
+            }
+        }
     }
 
     pub fn covers(&self, position_a: [f64; 2]) -> bool {
@@ -50,61 +83,4 @@ impl Mask {
     pub fn share(&self) -> f64 {
         self.is_masked.iter().filter(|&&is_masked| is_masked).count() as f64 / self.is_masked.len().max(1) as f64
     }
-}
-
-impl Darkness {
-    pub fn of(field: &Field) -> Self {
-        let [near, wide] = SIGMAS.map(|sigma| blurred(&field.levels, sigma * CELLS_PER_DIAMETER));
-        let ice = ice_level(&near, &wide);
-        Self([near, wide].map(|level| Image::from_fn(level.size, |x, y| ice.at(x, y) - level.at(x, y))))
-    }
-
-    /// Of a particle at this position in the field.
-    pub fn at(&self, position: [f32; 2]) -> f32 {
-        cell_value(&self.0[0], position)
-    }
-
-    /// Given the darkness of a typical particle.
-    pub fn mask(&self, field: &Field, particle: f32) -> Mask {
-        let size @ Size { width, height } = self.0[0].size;
-        let limits = LIMITS.map(|limit| limit * particle.max(FAINTEST));
-        let (margin, mut is_masked) = (MARGIN * CELLS_PER_DIAMETER, vec![false; size.area()]);
-        for cell in (0..size.area()).filter(|&cell| (0..2).any(|at| self.0[at].pixels[cell] > limits[at])) {
-            let (x, y) = (cell % width, cell / width);
-            for row in y.saturating_sub(margin as usize)..height.min(y + margin as usize + 1) {
-                let half = (margin * margin - row.abs_diff(y).pow(2) as f32).sqrt() as usize;
-                is_masked[row * width..][x.saturating_sub(half)..width.min(x + half + 1)].fill(true);
-            }
-        }
-        Mask { size, cell_size_a: field.pixel_size_a.map(|pixel| pixel * CELL as f64), is_masked }
-    }
-}
-
-/// A gentle surface through the bright part of the field. It starts level, and spreads over the cells that lie near
-/// it, so that it follows uneven lighting but does not cross a step.
-fn ice_level(near: &Image, wide: &Image) -> Image {
-    let size = wide.size;
-    let terms = |x: usize, y: usize| {
-        let [x, y] = [x as f64 / size.width as f64 - 0.5, y as f64 / size.height as f64 - 0.5];
-        SVector::from([1.0, x, y, x * x, x * y, y * y])
-    };
-    let cells =
-        (0..size.height).step_by(ICE_FIT_STEP).flat_map(|y| (0..size.width).step_by(ICE_FIT_STEP).map(move |x| (x, y)));
-    let samples: Vec<_> = cells.clone().map(|(x, y)| (terms(x, y), f64::from(wide.at(x, y)))).collect();
-    let tolerance = f64::from(3.0 * quantile(cells.map(|(x, y)| (near.at(x, y) - wide.at(x, y)).abs()), 0.7));
-    let mut surface = SVector::<f64, 6>::zeros();
-    surface[0] = quantile(samples.iter().map(|&(_, level)| level as f32), ICE_QUANTILE).into();
-    for _ in 0..ICE_FIT_ROUNDS {
-        // The damping keeps the surface from bending far on the word of a narrow strip.
-        let (mut normal, mut pull) = (SMatrix::identity() * (1e-4 * samples.len() as f64), SVector::zeros());
-        for (terms, level) in &samples {
-            let misfit = level - surface.dot(terms);
-            if misfit.abs() < tolerance {
-                normal += terms * terms.transpose();
-                pull += terms * misfit;
-            }
-        }
-        surface += normal.cholesky().map_or(SVector::zeros(), |factors| factors.solve(&pull));
-    }
-    Image::from_fn(size, |x, y| surface.dot(&terms(x, y)) as f32)
 }

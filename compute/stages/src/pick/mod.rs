@@ -1,26 +1,30 @@
 //! Finding particles with templates that the data make themselves. `docs/picking.md` explains the method.
 //!
-//! A view becomes a `field`, which a `model` searches with a `bank` of turned `template`s for `peaks` outside the
-//! `mask`. To `learn` is to do that in rounds, with new templates from the `classes` of the last round's picks.
+//! A view becomes a `field` that knows its `ice`. A `model` will `whiten` it and search it with a `bank` of turned
+//! `template`s for `peaks` outside the `mask`. To `learn` is to do that in rounds, with new templates from the
+//! `classes` of the last round's picks.
 
 mod bank;
 mod cells;
 mod classes;
 mod diameter;
 mod field;
+mod ice;
 mod learn;
 mod mask;
 mod model;
 mod peaks;
 mod raster;
 mod rings;
+mod separable;
+mod stamps;
 mod template;
 mod threshold;
+mod whiten;
 
 use std::ops::RangeInclusive;
 use std::time::Instant;
 
-use nilas_formats::Size;
 use nilas_kernels::Device;
 use serde::{Deserialize, Serialize};
 
@@ -28,12 +32,14 @@ use self::field::Field;
 use self::learn::Lesson;
 pub use self::mask::Mask;
 use self::model::Model;
-use self::template::{RADIUS, Template};
+use self::template::{Template, pixel_size_a};
 use crate::Micrograph;
 use crate::optics::Ctf;
 
 /// The diameters that can be picked.
 pub const DIAMETERS_A: RangeInclusive<f64> = 30.0..=2000.0;
+/// The most templates that can be given.
+pub const MOST_TEMPLATES: usize = 24;
 /// Taken where none is given and the views hold no particles.
 const ASSUMED_DIAMETER_A: f64 = 150.0;
 
@@ -43,6 +49,8 @@ pub enum PickError {
     Diameter(f64),
     #[error("none of the templates shows a bright particle")]
     NoTemplate,
+    #[error("there are {0} templates, but at most {MOST_TEMPLATES} can be used")]
+    TooManyTemplates(usize),
     #[error(transparent)]
     Device(#[from] nilas_kernels::Error),
 }
@@ -78,7 +86,7 @@ pub struct Picker {
 pub struct Candidate {
     /// From the centre of pixel 0. Over any copy's pixel size it gives that copy's pixels.
     pub centre_a: [f64; 2],
-    /// The correlation with the best template, in standard deviations of what the micrograph holds.
+    /// The correlation with the best template, in standard deviations of the noise round it.
     pub score: f32,
 }
 
@@ -128,12 +136,18 @@ impl Picker {
         templates: &[Micrograph],
         diameter_a: f64,
     ) -> Result<Self, PickError> {
-        let pixel_size_a = checked(diameter_a)? / f64::from(2.0 * RADIUS);
+        let pixel_size_a = pixel_size_a(checked(diameter_a)?);
+        if templates.len() > MOST_TEMPLATES {
+            return Err(PickError::TooManyTemplates(templates.len()));
+        }
+        let scaled = |given: &Micrograph| Template::scaled(&given.image, (pixel_size_a / given.pixel_size_a) as f32);
         let is_usable = |given: &&Micrograph| {
             let pixels = &given.image.pixels;
-            pixels.iter().all(|value| value.is_finite()) && pixels.iter().any(|&value| value > 0.0)
+            given.pixel_size_a > 0.0
+                && pixels.iter().all(|value| value.is_finite())
+                && pixels.iter().any(|&value| value > 0.0)
         };
-        let templates: Vec<_> = templates.iter().filter(is_usable).map(|given| scaled(given, pixel_size_a)).collect();
+        let templates: Vec<_> = templates.iter().filter(is_usable).map(scaled).collect();
         if templates.is_empty() {
             return Err(PickError::NoTemplate);
         }
@@ -164,7 +178,7 @@ impl Picker {
 
     /// For display: protein bright, without the CTF.
     pub fn templates(&self) -> Vec<Micrograph> {
-        let pixel_size_a = self.diameter_a / f64::from(2.0 * RADIUS);
+        let pixel_size_a = pixel_size_a(self.diameter_a);
         self.model
             .templates
             .iter()
@@ -172,10 +186,10 @@ impl Picker {
             .collect()
     }
 
-    /// A view that is blank, is not finite or has no room for a particle is masked whole.
+    /// A view that is blank, not finite, too coarse to show a particle or too small to hold one is masked whole.
     pub fn pick(&self, device: &dyn Device, view: &View) -> nilas_kernels::Result<Picks> {
         let started = Instant::now();
-        let Some(field) = Field::new(device, view, self.diameter_a)? else {
+        let Some(field) = Field::new(view, self.diameter_a) else {
             return Ok(Picks { candidates: Vec::new(), mask: Mask::everything(view.extent_a()) });
         };
         let prepared = started.elapsed();
@@ -192,11 +206,4 @@ impl Picker {
 
 fn checked(diameter_a: f64) -> Result<f64, PickError> {
     if DIAMETERS_A.contains(&diameter_a) { Ok(diameter_a) } else { Err(PickError::Diameter(diameter_a)) }
-}
-
-/// A given template at the picker's pixel size, blurred first so that its fine detail does not alias.
-fn scaled(given: &Micrograph, pixel_size_a: f64) -> Template {
-    let (Size { width, height }, step) = (given.image.size, (pixel_size_a / given.pixel_size_a) as f32);
-    let smooth = raster::blurred(&given.image, 0.4 * (step * step - 1.0).max(0.01).sqrt());
-    Template::cut(&smooth, [width / 2, height / 2].map(|centre| centre as f32), [step, 0.0])
 }

@@ -1,30 +1,34 @@
 //! What is known of the particle, and the search of one field for it.
 
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use nilas_kernels::{Device, Result};
 use serde::{Deserialize, Serialize};
 
 use super::bank::Bank;
+use super::cells::cell_value;
 use super::field::Field;
-use super::mask::{Darkness, Mask};
+use super::mask::{self, Mask};
 use super::peaks::{self, Peak};
 use super::raster::quantile;
 use super::rings::Rings;
+use super::stamps;
 use super::template::Template;
 use super::threshold::NOISE_CEILING;
+use super::whiten::Whitened;
 
-/// A micrograph's own particles say how dark one is, once they outnumber this many of the learned darkness.
-const DARKNESS_VOTES: usize = 10;
+/// Peaks of the first search that score this much are more probably particles than not.
+const PROBABLE_SCORE: f32 = 3.8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Model {
     #[serde(deserialize_with = "at_least_one")]
     pub templates: Vec<Template>,
     /// The mean of the fields that it was learned from.
-    precision: Rings,
-    /// Of a typical particle, in units of a pixel's noise. It is 0 until particles have been seen.
-    pub darkness: f32,
+    pub precision: Rings,
+    /// Of a typical particle, in units of a pixel's noise. `None` until particles have been seen.
+    pub darkness: Option<f32>,
     #[serde(skip)]
     bank: OnceLock<Bank>,
 }
@@ -34,7 +38,9 @@ pub struct Findings {
     /// Those outside the mask, the best first.
     pub peaks: Vec<Peak>,
     pub mask: Mask,
-    pub darkness: Darkness,
+    pub whitened: Whitened,
+    /// Of each peak that stands above the noise.
+    pub darkness: Vec<f32>,
 }
 
 impl PartialEq for Model {
@@ -44,11 +50,8 @@ impl PartialEq for Model {
 }
 
 impl Model {
-    pub fn new(templates: Vec<Template>, fields: &[Field], darkness: f32) -> Self {
-        let precision = match fields {
-            [] => Rings::from_fn(|k| k),
-            _ => Rings::mean(fields.iter().map(|field| &field.precision)),
-        };
+    /// `precision` is that of a typical field.
+    pub fn new(templates: Vec<Template>, precision: Rings, darkness: Option<f32>) -> Self {
         Self { templates, precision, darkness, bank: OnceLock::new() }
     }
 
@@ -56,14 +59,39 @@ impl Model {
         self.bank.get_or_init(|| Bank::new(&self.templates, &self.precision))
     }
 
+    /// Searches twice. At first the particles count as noise, which is safe but dull. With those that are found taken
+    /// out, what is left shows the frost and the true noise.
     pub fn search(&self, device: &dyn Device, field: &Field) -> Result<Findings> {
-        let mut peaks = peaks::find(field, self.bank(), &self.bank().search(device, field)?);
-        let darkness = Darkness::of(field);
-        let seen = peaks.iter().take_while(|peak| peak.score >= NOISE_CEILING).map(|peak| darkness.at(peak.centre));
-        let mask = darkness.mask(field, quantile(seen.chain([self.darkness; DARKNESS_VOTES]), 0.5));
-        peaks.retain(|peak| !mask.covers(field.position_a(peak.centre)));
-        Ok(Findings { peaks, mask, darkness })
+        let started = Instant::now();
+        let mut mask = Mask::of_shadows(field);
+        let whitened = Whitened::new(field, &mask, None);
+        let mut peaks = self.peaks(device, field, &whitened, &mask)?;
+        peaks.retain(|peak| peak.score >= PROBABLE_SCORE);
+        let searched = started.elapsed();
+        let particles = field.through_ctf(stamps::spectrum(field, self.bank(), &peaks));
+        let explained = mask::darkness(&particles);
+        let clear = peaks.iter().filter(|peak| peak.score >= NOISE_CEILING);
+        let darkness: Vec<_> = clear.map(|peak| cell_value(&explained, peak.centre)).collect();
+        mask.cover_frost(field, &explained, self.darkness.unwrap_or_else(|| typical_darkness(&darkness)));
+        let whitened = Whitened::new(field, &mask, Some(&particles));
+        log::debug!("pick: first search took {searched:.1?}, frost and noise {:.1?}", started.elapsed() - searched);
+        Ok(Findings { peaks: self.peaks(device, field, &whitened, &mask)?, mask, darkness, whitened })
     }
+
+    fn peaks(&self, device: &dyn Device, field: &Field, whitened: &Whitened, mask: &Mask) -> Result<Vec<Peak>> {
+        let started = Instant::now();
+        let matches = self.bank().search(device, whitened)?;
+        let matched = started.elapsed();
+        let mut peaks = peaks::find(whitened, self.bank(), &matches);
+        log::debug!("pick: matching took {matched:.1?}, peaks {:.1?}", started.elapsed() - matched);
+        peaks.retain(|peak| !mask.covers(field.position_a(peak.centre)));
+        Ok(peaks)
+    }
+}
+
+/// That of the darker views of a particle.
+pub fn typical_darkness(of_picks: &[f32]) -> f32 {
+    quantile(of_picks.iter().copied(), 0.75)
 }
 
 fn at_least_one<'de, D: serde::Deserializer<'de>>(source: D) -> std::result::Result<Vec<Template>, D::Error> {

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 
 use super::bank::Bank;
 use super::cells::cell_value;
-use super::field::Field;
 use super::template::{ANGLES, RADIUS, REACH, direction};
+use super::whiten::Whitened;
 
 /// Peaks below this score are not even candidates.
 pub const LOWEST_SCORE: f32 = 3.0;
@@ -21,22 +21,25 @@ pub struct Peak {
     /// In the field's pixels.
     pub centre: [f32; 2],
     pub score: f32,
+    /// How many times its pose's image the particle is.
+    pub amount: f32,
     /// Among the bank's.
     pub pose: usize,
 }
 
 /// The best first. A peak gives way only to better ones, so any threshold leaves a set that could have been picked.
-pub fn find(field: &Field, bank: &Bank, matches: &[Match]) -> Vec<Peak> {
-    let Size { width, height } = field.size();
-    let in_row = |y: usize| (0..width).filter_map(move |x| peak_at(field, matches, [x, y]));
-    let mut peaks: Vec<_> = (0..height).into_par_iter().flat_map_iter(in_row).collect();
+pub fn find(field: &Whitened, bank: &Bank, matches: &[Match]) -> Vec<Peak> {
+    let Size { width, height } = field.weighted.size;
+    // A peak on the rim is the flank of one outside.
+    let in_row = |y: usize| (1..width - 1).filter_map(move |x| peak_at(field, bank, matches, [x, y]));
+    let mut peaks: Vec<_> = (1..height - 1).into_par_iter().flat_map_iter(in_row).collect();
     peaks.sort_by(|a, b| b.score.total_cmp(&a.score));
     let directions: [_; ANGLES] = std::array::from_fn(direction);
     let are_apart = |a: &Peak, b: &Peak| {
         let [from, to] = [a, b].map(|peak| &bank.poses[peak.pose].outline);
         directions.iter().enumerate().any(|(angle, [cos, sin])| {
             let distance = (b.centre[0] - a.centre[0]) * cos + (b.centre[1] - a.centre[1]) * sin;
-            distance >= CLOSEST * (from[angle] + to[(angle + ANGLES / 2) % ANGLES])
+            distance >= CLOSEST * (from[angle].min(RADIUS) + to[(angle + ANGLES / 2) % ANGLES].min(RADIUS))
         })
     };
     let mut by_square: HashMap<[i32; 2], Vec<Peak>> = HashMap::new();
@@ -52,19 +55,24 @@ pub fn find(field: &Field, bank: &Bank, matches: &[Match]) -> Vec<Peak> {
     peaks
 }
 
-fn peak_at(field: &Field, matches: &[Match], [x, y]: [usize; 2]) -> Option<Peak> {
-    let Size { width, height } = field.size();
-    let Match { score, template } = matches[y * width + x];
-    let near = |along: usize, length: usize| [along.saturating_sub(1), along, (along + 1).min(length - 1)];
-    let (across, down, score_at) = (near(x, width), near(y, height), |x: usize, y: usize| matches[y * width + x].score);
+fn peak_at(field: &Whitened, bank: &Bank, matches: &[Match], [x, y]: [usize; 2]) -> Option<Peak> {
+    let size = field.weighted.size;
+    let Match { score, template } = matches[y * size.width + x];
+    let ([across, down], pose) = ([x, y].map(|along| [along - 1, along, along + 1]), template as usize);
+    let score_at = |x: usize, y: usize| matches[y * size.width + x].score;
     if score < LOWEST_SCORE / 2.0 || down.iter().any(|&y| across.iter().any(|&x| score_at(x, y) > score)) {
         return None;
     }
     let [(dx, gain_x), (dy, gain_y)] = [across.map(|x| score_at(x, y)), down.map(|y| score_at(x, y))].map(vertex);
-    let centre = [(x as f32 + dx).clamp(0.0, width as f32 - 1.0), (y as f32 + dy).clamp(0.0, height as f32 - 1.0)];
-    let variance = share_inside(centre, field.size()) * cell_value(&field.unrest, centre).max(1.0);
-    let score = (score + gain_x + gain_y) / variance.sqrt();
-    (score >= LOWEST_SCORE).then_some(Peak { centre, score, pose: template as usize })
+    let (centre, height) = ([x as f32 + dx, y as f32 + dy], score + gain_x + gain_y);
+    let share = share_inside(centre, size);
+    let score = height / (share * cell_value(&field.unrest, centre)).sqrt();
+    (score >= LOWEST_SCORE).then(|| Peak {
+        centre,
+        score,
+        amount: height / share / bank.poses[pose].score_in(field),
+        pose,
+    })
 }
 
 /// Where the parabola through three values peaks, and by how much it tops the middle one.

@@ -12,20 +12,6 @@ pub fn parallel_image(size: Size, value_at: impl Fn(usize, usize) -> f32 + Sync)
     image
 }
 
-/// A Gaussian blur that takes the mean of the pixels it finds, so that edges do not fade.
-pub fn blurred(image: &Image, sigma: f32) -> Image {
-    let reach = (3.0 * sigma).ceil() as usize;
-    let taps: Vec<_> = (0..=2 * reach).map(|at| (-0.5 * ((at as f32 - reach as f32) / sigma).powi(2)).exp()).collect();
-    let across_and_transposed = |image: &Image| {
-        parallel_image(Size::new(image.size.height, image.size.width), |y, x| {
-            let near = image.row(y)[x.saturating_sub(reach)..].iter().zip(&taps[reach.saturating_sub(x)..]);
-            let (sum, weight) = near.fold((0.0, 0.0), |(sum, weight), (value, tap)| (sum + value * tap, weight + tap));
-            sum / weight
-        })
-    };
-    across_and_transposed(&across_and_transposed(image))
-}
-
 /// Bilinear interpolation, with the edge pixels repeated.
 #[inline]
 pub fn linear_at(image: &Image, [x, y]: [f32; 2]) -> f32 {
@@ -58,6 +44,11 @@ pub fn quantile(sample: impl IntoIterator<Item = f32>, share: f32) -> f32 {
     let mut sample: Vec<_> = sample.into_iter().collect();
     let Some(last) = sample.len().checked_sub(1) else { return 0.0 };
     *sample.select_nth_unstable_by((share * last as f32).round() as usize, f32::total_cmp).1
+}
+
+/// The standard deviation of the bulk of a sample, from its quartiles.
+pub fn deviation(sample: &[f32]) -> f32 {
+    (quantile(sample.iter().copied(), 0.75) - quantile(sample.iter().copied(), 0.25)) / 1.349
 }
 
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {

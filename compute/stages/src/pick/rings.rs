@@ -5,9 +5,11 @@ use std::sync::LazyLock;
 use nilas_formats::{Image, Size};
 use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum, frequency};
 use num_complex::Complex32;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::template::{REACH, SIZE, Template};
+use super::raster::add_scaled;
+use super::template::{RADIUS, REACH, SIZE, Template};
 
 /// From the origin to Nyquist.
 pub const RINGS: usize = 128;
@@ -35,7 +37,37 @@ pub fn ring_of(kx: f32, ky: f32) -> usize {
     ((kx * kx + ky * ky).sqrt() * (2 * RINGS) as f32 + 0.5) as usize
 }
 
+/// In cycles a pixel, at a column and a row of the spectrum of an image of this size.
+#[inline]
+pub fn frequency_at([x, y]: [usize; 2], size: Size) -> [f32; 2] {
+    [x as f32 / size.width as f32, frequency(y, size.height) as f32 / size.height as f32]
+}
+
+/// For each ring, the mean of a value at each index of the spectrum of an image of this size, and their number.
+pub fn ring_means(size: Size, value_at: impl Fn(usize) -> f32 + Sync) -> Vec<[f32; 2]> {
+    let of_column = |x: usize| {
+        let mut sums = [[0.0; 2]; RINGS];
+        for y in 0..size.height {
+            let [kx, ky] = frequency_at([x, y], size);
+            if let Some([sum, count]) = sums.get_mut(ring_of(kx, ky)) {
+                (*sum, *count) = (*sum + value_at(x * size.height + y), *count + 1.0);
+            }
+        }
+        sums
+    };
+    let mut totals = [[0.0; 2]; RINGS];
+    for sums in (0..=size.width / 2).into_par_iter().map(of_column).collect::<Vec<_>>() {
+        add_scaled(totals.as_flattened_mut(), 1.0, sums.as_flattened());
+    }
+    totals.map(|[sum, count]| [sum / count.max(1.0), count]).into()
+}
+
 impl Rings {
+    /// The power of a compact body of the particle's size, falling as that of any sharp outline does.
+    pub fn of_a_body() -> Self {
+        Self::from_fn(|k| (1.0 + (2.0 * RADIUS * k).powi(2)).powf(-1.5))
+    }
+
     /// From the value at each frequency, in cycles a pixel.
     pub fn from_fn(value_at: impl Fn(f32) -> f32) -> Self {
         Self((0..RINGS).map(|ring| value_at(ring as f32 / (2 * RINGS) as f32)).collect())
@@ -43,7 +75,7 @@ impl Rings {
 
     pub fn mean<'a>(all: impl ExactSizeIterator<Item = &'a Self>) -> Self {
         let (mut mean, share) = (vec![0.0; RINGS], 1.0 / all.len() as f32);
-        all.for_each(|rings| super::raster::add_scaled(&mut mean, share, &rings.0));
+        all.for_each(|rings| add_scaled(&mut mean, share, &rings.0));
         Self(mean)
     }
 
@@ -59,6 +91,10 @@ impl Rings {
     #[inline]
     pub fn at(&self, ring: usize) -> f32 {
         self.0.get(ring).or(self.0.last()).copied().unwrap_or(0.0)
+    }
+
+    pub fn apply(&self, spectrum: &mut Spectrum) {
+        spectrum.map(|kx, ky, value| value * self.at(ring_of(kx, ky)));
     }
 
     /// The template filtered by these values, and cut back to its reach.

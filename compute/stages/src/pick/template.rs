@@ -6,6 +6,7 @@ use nilas_formats::{Image, Size};
 use serde::{Deserialize, Serialize};
 
 use super::raster::cubic_at;
+use super::separable::blurred;
 
 /// Every particle is scaled to this radius, in pixels. Finer detail adds little to its detection.
 pub const RADIUS: f32 = 10.0;
@@ -40,6 +41,11 @@ impl From<Template> for Vec<f32> {
     }
 }
 
+/// Of the templates and fields of a particle.
+pub fn pixel_size_a(diameter_a: f64) -> f64 {
+    diameter_a / f64::from(2.0 * RADIUS)
+}
+
 /// The unit vector of one of the angles.
 pub fn direction(angle: usize) -> [f32; 2] {
     let (sin, cos) = (TAU * angle as f32 / ANGLES as f32).sin_cos();
@@ -60,16 +66,26 @@ impl Template {
         Self::from_fn(|x, y| cubic_at(image, [left + cos * x - sin * y, top + sin * x + cos * y]))
     }
 
-    /// Solid and hollow balls, rods and a ring, which between them resemble most particles.
+    /// Shells, balls and rods, which between them resemble most particles.
     pub fn shapes() -> Vec<Self> {
         let chord = |x: f32, y: f32, [a, b]: [f32; 2]| b * (1.0 - (x / a).powi(2) - (y / b).powi(2)).max(0.0).sqrt();
         let shape = |(length, width, hollow): (f32, f32, f32)| {
             let outer = [length * RADIUS, width * RADIUS];
             Self::from_fn(|x, y| chord(x, y, outer) - chord(x, y, outer.map(|radius| radius * hollow + 1e-3)))
         };
-        [(0.95, 0.95, 0.0), (0.95, 0.95, 0.65), (0.7, 0.7, 0.0), (0.7, 0.7, 0.6), (1.0, 0.65, 0.0), (1.0, 0.4, 0.0)]
-            .map(shape)
-            .into()
+        // A thin shell matches only within a tenth of its size, so there are more of those.
+        let shells = [1.1, 0.95, 0.82, 0.7].map(|size| (size, size, 0.65));
+        let solids = [(0.95, 0.95), (0.7, 0.7), (1.0, 0.65), (1.0, 0.4)].map(|(length, width)| (length, width, 0.0));
+        shells.into_iter().chain(solids).map(shape).collect()
+    }
+
+    /// From a centred image with pixels `1 / step` of a template's, blurred first so that its detail does not alias.
+    pub fn scaled(image: &Image, step: f32) -> Self {
+        let Size { width, height } = image.size;
+        let greatest = image.pixels.iter().fold(0.0, |greatest, value| value.abs().max(greatest));
+        let unit = Image::from_fn(image.size, |x, y| image.at(x, y) / greatest);
+        let smooth = blurred(&unit, 0.4 * (step * step - 1.0).max(0.01).sqrt());
+        Self::cut(&smooth, [width / 2, height / 2].map(|centre| centre as f32), [step, 0.0])
     }
 
     pub fn image(&self) -> &Image {

@@ -1,0 +1,115 @@
+//! How bright the good ice is across a field, under uneven lighting and beside things that are not ice.
+
+use nalgebra::{Matrix3, Vector3};
+use nilas_formats::{Image, Size};
+use rayon::prelude::*;
+
+use super::cells::CELLS_PER_DIAMETER;
+use super::raster::{linear_at, parallel_image, quantile};
+use super::separable::blurred;
+
+/// The field is divided into about this many blocks, if that leaves each a diameter wide.
+const BLOCKS: f32 = 300.0;
+/// The ice is first sought at this quantile of brightness, so that carbon may cover most of a micrograph.
+const START_QUANTILE: f32 = 0.75;
+/// Gold may cover more: blocks do not count if they lie this many depths of thick ice below the brightest.
+const OPAQUE_DEPTHS: f32 = 3.0;
+const BRIGHTEST_QUANTILE: f32 = 0.97;
+/// A block's say in the level at another falls to an eighth at this distance, in blocks.
+const REACH: f32 = 3.0;
+/// Keeps a slope from being carried far on the word of a narrow strip. In blocks squared.
+const SLOPE_DAMPING: f32 = 0.1;
+const MOST_ROUNDS: usize = 12;
+/// Ice lies within this many usual steps between neighbouring blocks of the fitted level.
+const TOLERATED_STEPS: f32 = 4.0;
+/// A shadow holds a square that reaches this many cells from its middle, and so is 1.4 diameters wide.
+const SHADOW_REACH: usize = 3;
+
+pub struct Ice {
+    /// At each cell.
+    pub level: Image,
+    /// How far from that level ice may lie, crowded with particles or not.
+    tolerance: f32,
+}
+
+impl Ice {
+    /// The level starts flat and spreads over the blocks that lie near it, so it follows a slope but not a step. It
+    /// never falls more than `deepest` below that of the bright ice.
+    pub fn fit(levels: &Image, deepest: f32) -> Self {
+        let blocks = block_medians(levels);
+        let opaque = quantile(blocks.pixels.iter().copied(), BRIGHTEST_QUANTILE) - OPAQUE_DEPTHS * deepest;
+        let start = quantile(blocks.pixels.iter().copied().filter(|&level| level >= opaque), START_QUANTILE);
+        let across = blocks.size.width;
+        let tolerance = TOLERATED_STEPS * usual_step(&blocks, start - deepest);
+        let (mut surface, mut ice) = (Image::from_fn(blocks.size, |_, _| start), Vec::new());
+        for _ in 0..MOST_ROUNDS {
+            let is_ice = |&at: &usize| (blocks.pixels[at] - surface.pixels[at]).abs() <= tolerance;
+            let found = (0..blocks.size.area()).filter(is_ice).map(|at| (place(at, across), blocks.pixels[at] - start));
+            let found: Vec<_> = found.collect();
+            if found == ice || found.is_empty() {
+                break;
+            }
+            ice = found;
+            let level_at = |at: usize| start + plane_at(&ice, place(at, across)).max(-deepest);
+            surface.pixels = (0..blocks.size.area()).into_par_iter().with_min_len(16).map(level_at).collect();
+        }
+        let scales = [across as f32 / levels.size.width as f32, blocks.size.height as f32 / levels.size.height as f32];
+        let at_cell = |x: usize, y: usize| [(x as f32 + 0.5) * scales[0] - 0.5, (y as f32 + 0.5) * scales[1] - 0.5];
+        Self { level: parallel_image(levels.size, |x, y| linear_at(&surface, at_cell(x, y))), tolerance }
+    }
+
+    /// For each cell, whether it lies in a square that is darker than ice throughout. A crowd of particles has gaps.
+    pub fn shadows(&self, levels: &Image) -> Vec<bool> {
+        let smooth = blurred(levels, 1.0);
+        let darkness = parallel_image(levels.size, |x, y| self.level.at(x, y) - smooth.at(x, y));
+        let opened = over_squares(&over_squares(&darkness, f32::min), f32::max);
+        opened.pixels.iter().map(|&darkness| darkness > self.tolerance).collect()
+    }
+}
+
+/// The least or the greatest value in the square round each cell. The edge's values are repeated.
+fn over_squares(cells: &Image, choose: impl Fn(f32, f32) -> f32 + Sync) -> Image {
+    let across_and_transposed = |cells: &Image| {
+        parallel_image(Size::new(cells.size.height, cells.size.width), |y, x| {
+            let near = &cells.row(y)[x.saturating_sub(SHADOW_REACH)..cells.size.width.min(x + SHADOW_REACH + 1)];
+            near.iter().copied().fold(near[0], &choose)
+        })
+    };
+    across_and_transposed(&across_and_transposed(cells))
+}
+
+/// The median difference between neighbours, among the blocks that are no darker than `darkest`.
+fn usual_step(blocks: &Image, darkest: f32) -> f32 {
+    let Size { width, height } = blocks.size;
+    let across = (0..height).flat_map(|y| blocks.row(y).windows(2).map(|pair| (&pair[0], &pair[1])));
+    let pairs = across.chain(blocks.pixels.iter().zip(&blocks.pixels[width..]));
+    quantile(pairs.filter(|&(a, b)| a.min(*b) >= darkest).map(|(a, b)| (a - b).abs()), 0.6)
+}
+
+fn place(index: usize, width: usize) -> [f32; 2] {
+    [(index % width) as f32, (index / width) as f32]
+}
+
+fn block_medians(levels: &Image) -> Image {
+    let side = (levels.size.area() as f32 / BLOCKS).sqrt().max(CELLS_PER_DIAMETER);
+    let [across, down] = [levels.size.width, levels.size.height].map(|length| (length as f32 / side).ceil() as usize);
+    let blocks = Size::new(across, down);
+    let span = |block: usize, count: usize, length: usize| block * length / count..(block + 1) * length / count;
+    Image::from_fn(blocks, |x, y| {
+        let (columns, rows) = (span(x, blocks.width, levels.size.width), span(y, blocks.height, levels.size.height));
+        quantile(rows.flat_map(|y| &levels.row(y)[columns.clone()]).copied(), 0.5)
+    })
+}
+
+/// The height of the plane that fits the samples, the nearest most.
+fn plane_at(samples: &[([f32; 2], f32)], [left, top]: [f32; 2]) -> f32 {
+    let (mut normal, mut moments) = (Matrix3::zeros(), Vector3::zeros());
+    for &([x, y], value) in samples {
+        let terms = Vector3::new(1.0, f64::from(x - left), f64::from(y - top));
+        let weighted = terms / (1.0 + (terms.y * terms.y + terms.z * terms.z) / f64::from(REACH * REACH)).powi(3);
+        normal += weighted * terms.transpose();
+        moments += weighted * f64::from(value);
+    }
+    normal += Matrix3::from_diagonal(&Vector3::new(0.0, 1.0, 1.0)) * (normal.m11 * f64::from(SLOPE_DAMPING));
+    normal.cholesky().map_or(0.0, |factors| factors.solve(&moments).x as f32)
+}

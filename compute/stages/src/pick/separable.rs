@@ -1,0 +1,72 @@
+//! Filters that work along one axis and then the other. None of them joins an edge to the opposite one.
+
+use std::f32::consts::PI;
+
+use nilas_formats::{Image, Size};
+use rayon::prelude::*;
+
+use super::raster::{add_scaled, dot};
+
+const LANCZOS_LOBES: f32 = 4.0;
+
+/// The weights that make one output pixel, and the input pixel that the first is for.
+struct Taps {
+    first: usize,
+    weights: Vec<f32>,
+}
+
+/// Lanczos resampling to pixels `step` times as large. Pixel 0 stays in place.
+pub fn resampled(image: &Image, step: f64) -> Image {
+    let width = step.max(1.0) as f32;
+    let sinc = |x: f32| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) };
+    let lanczos = |offset: f32| sinc(offset / width) * sinc(offset / width / LANCZOS_LOBES);
+    filtered(image, |length| {
+        let centres = (0..=((length - 1) as f64 / step) as usize).map(|at| (at as f64 * step) as f32);
+        centres.map(|centre| Taps::new(centre, LANCZOS_LOBES * width, length, lanczos)).collect()
+    })
+}
+
+/// A Gaussian blur that takes the mean of the pixels it finds, so that edges do not fade.
+pub fn blurred(image: &Image, sigma: f32) -> Image {
+    filtered(image, |length| (0..length).map(|at| Taps::gaussian(at, sigma, length)).collect())
+}
+
+/// As [`blurred`], but a slope stays a slope right to the edges.
+pub fn trend(image: &Image, sigma: f32) -> Image {
+    filtered(image, |length| (0..length).map(|at| Taps::gaussian(at, sigma, length).fitting_a_line(at)).collect())
+}
+
+fn filtered(image: &Image, taps_for: impl Fn(usize) -> Vec<Taps> + Sync) -> Image {
+    let (across, down) = rayon::join(|| taps_for(image.size.width), || taps_for(image.size.height));
+    let mut result = Image::zeros(Size::new(across.len(), down.len()));
+    result.pixels.par_chunks_mut(across.len()).zip(down).with_min_len(8).for_each(|(row, down)| {
+        let mut sum = vec![0.0; image.size.width];
+        (down.first..).zip(down.weights).for_each(|(y, weight)| add_scaled(&mut sum, weight, image.row(y)));
+        row.iter_mut().zip(&across).for_each(|(value, taps)| *value = dot(&sum[taps.first..], &taps.weights));
+    });
+    result
+}
+
+impl Taps {
+    /// The weights add up to 1.
+    fn new(centre: f32, reach: f32, length: usize, weight_at: impl Fn(f32) -> f32) -> Self {
+        let pixels = (centre - reach).ceil() as usize..length.min((centre + reach) as usize + 1);
+        let mut weights: Vec<_> = pixels.clone().map(|at| weight_at(at as f32 - centre)).collect();
+        let total: f32 = weights.iter().sum();
+        weights.iter_mut().for_each(|weight| *weight /= total);
+        Self { first: pixels.start, weights }
+    }
+
+    fn gaussian(centre: usize, sigma: f32, length: usize) -> Self {
+        Self::new(centre as f32, 3.0 * sigma, length, |offset| (-0.5 * (offset / sigma).powi(2)).exp())
+    }
+
+    /// The weights that give the value at `centre` of the line fitted with these.
+    fn fitting_a_line(mut self, centre: usize) -> Self {
+        let offsets: Vec<_> = (self.first..).take(self.weights.len()).map(|at| at as f32 - centre as f32).collect();
+        let mean = dot(&offsets, &self.weights);
+        let variance: f32 = offsets.iter().zip(&self.weights).map(|(at, weight)| weight * (at - mean).powi(2)).sum();
+        self.weights.iter_mut().zip(offsets).for_each(|(weight, at)| *weight *= 1.0 - mean * (at - mean) / variance);
+        self
+    }
+}
