@@ -19,9 +19,11 @@ const BRIGHTEST_QUANTILE: f32 = 0.97;
 const REACH: f32 = 3.0;
 /// Keeps a slope from being carried far on the word of a narrow strip. In blocks squared.
 const SLOPE_DAMPING: f32 = 0.1;
-const MOST_ROUNDS: usize = 12;
-/// Ice lies within this many usual steps between neighbouring blocks of the fitted level.
-const TOLERATED_STEPS: f32 = 4.0;
+const MOST_ROUNDS: usize = 16;
+/// Ice lies within this many times its roughness of the fitted level.
+const TOLERATED_ROUGHNESS: f32 = 4.0;
+/// Whatever the roughness, that stays between these shares of the depth of thick ice.
+const TOLERATED_DEPTHS: [f32; 2] = [0.1, 1.0];
 /// A shadow holds a square that reaches this many cells from its middle, and so is 1.4 diameters wide.
 const SHADOW_REACH: usize = 3;
 
@@ -40,7 +42,8 @@ impl Ice {
         let opaque = quantile(blocks.pixels.iter().copied(), BRIGHTEST_QUANTILE) - OPAQUE_DEPTHS * deepest;
         let start = quantile(blocks.pixels.iter().copied().filter(|&level| level >= opaque), START_QUANTILE);
         let across = blocks.size.width;
-        let tolerance = TOLERATED_STEPS * usual_step(&blocks, start - deepest);
+        let tolerance = (TOLERATED_ROUGHNESS * roughness(&blocks, start - deepest))
+            .clamp(TOLERATED_DEPTHS[0] * deepest, TOLERATED_DEPTHS[1] * deepest);
         let (mut surface, mut ice) = (Image::from_fn(blocks.size, |_, _| start), Vec::new());
         for _ in 0..MOST_ROUNDS {
             let is_ice = |&at: &usize| (blocks.pixels[at] - surface.pixels[at]).abs() <= tolerance;
@@ -78,12 +81,14 @@ fn over_squares(cells: &Image, choose: impl Fn(f32, f32) -> f32 + Sync) -> Image
     across_and_transposed(&across_and_transposed(cells))
 }
 
-/// The median difference between neighbours, among the blocks that are no darker than `darkest`.
-fn usual_step(blocks: &Image, darkest: f32) -> f32 {
+/// How far a block usually lies from the mean of its two neighbours, among those no darker than `darkest`.
+fn roughness(blocks: &Image, darkest: f32) -> f32 {
     let Size { width, height } = blocks.size;
-    let across = (0..height).flat_map(|y| blocks.row(y).windows(2).map(|pair| (&pair[0], &pair[1])));
-    let pairs = across.chain(blocks.pixels.iter().zip(&blocks.pixels[width..]));
-    quantile(pairs.filter(|&(a, b)| a.min(*b) >= darkest).map(|(a, b)| (a - b).abs()), 0.6)
+    let line = |middle: usize, step: usize| [middle - step, middle, middle + step].map(|at| blocks.pixels[at]);
+    let across = (0..height).flat_map(|y| (1..width - 1).map(move |x| line(y * width + x, 1)));
+    let lines = across.chain((width..(height - 1) * width).map(|at| line(at, width)));
+    let bright = lines.filter(|line| line.iter().all(|&level| level >= darkest));
+    quantile(bright.map(|[before, middle, after]| (middle - (before + after) / 2.0).abs()), 0.6)
 }
 
 fn place(index: usize, width: usize) -> [f32; 2] {

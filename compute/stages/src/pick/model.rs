@@ -20,6 +20,8 @@ use super::whiten::Whitened;
 
 /// Peaks of the first search that score this much are more probably particles than not.
 const PROBABLE_SCORE: f32 = 3.8;
+/// Of this many picks in one micrograph, most are taken to be particles.
+const OUTNUMBERING_FROST: usize = 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Model {
@@ -72,10 +74,19 @@ impl Model {
         let explained = mask::darkness(&particles);
         let clear = peaks.iter().filter(|peak| peak.score >= NOISE_CEILING);
         let darkness: Vec<_> = clear.map(|peak| cell_value(&explained, peak.centre)).collect();
-        mask.cover_frost(field, &explained, self.darkness.unwrap_or_else(|| typical_darkness(&darkness)));
+        mask.cover_frost(field, &explained, self.particle_darkness(&darkness));
         let whitened = Whitened::new(field, &mask, Some(&particles));
         log::debug!("pick: first search took {searched:.1?}, frost and noise {:.1?}", started.elapsed() - searched);
         Ok(Findings { peaks: self.peaks(device, field, &whitened, &mask)?, mask, darkness, whitened })
+    }
+
+    /// Far from focus particles are darker than they were learned, but a few dark picks may all be frost.
+    fn particle_darkness(&self, of_picks: &[f32]) -> f32 {
+        match self.darkness {
+            Some(learned) if of_picks.len() < OUTNUMBERING_FROST => learned,
+            Some(learned) => learned.max(quantile(of_picks.iter().copied(), 0.5)),
+            None => typical_darkness(of_picks),
+        }
     }
 
     fn peaks(&self, device: &dyn Device, field: &Field, whitened: &Whitened, mask: &Mask) -> Result<Vec<Peak>> {

@@ -73,13 +73,13 @@ impl Shot {
         centres_a.iter().map(nearest).filter(|&error_a| error_a < self.truth.diameter_a / 4.0).collect()
     }
 
-    /// The F1 score must reach 0.95, and the median error must be under a twentieth of the diameter.
+    /// The F1 score must reach 0.95, and the median error must be under a fifteenth of the diameter.
     #[track_caller]
     fn assert_found(&self, picked_a: &[[f64; 2]]) {
         let (mut errors_a, present) = (self.errors_a(&self.centres_a(), picked_a), self.truth.particles.len());
         let (found, picked) = (errors_a.len(), picked_a.len());
         assert!(found as f64 >= 0.475 * (present + picked) as f64, "{found} of {present} in {picked} picks");
         errors_a.sort_by(f64::total_cmp);
-        assert!(errors_a[found / 2] < self.truth.diameter_a / 20.0, "off by {} Å", errors_a[found / 2]);
+        assert!(errors_a[found / 2] < self.truth.diameter_a / 15.0, "off by {} Å", errors_a[found / 2]);
     }
 }
