@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, TryRecvError};
 
-use egui::{ColorImage, Context, TextureHandle, TextureOptions};
-use nilas_session::{Output, Record, ResultsFolder, read_greys};
+use egui::{Context, TextureHandle, TextureOptions};
+use nilas_session::{Output, Record, ResultsFolder, read_picture};
 
 use crate::background::spawn;
+use crate::viewer::plainly_painted;
 
 /// About 150 MB.
 const MOST_KEPT: usize = 600;
@@ -67,7 +68,5 @@ impl Thumbnails {
 }
 
 fn load(context: &Context, (path, _, width): &Key) -> Thumbnail {
-    let (size, greys) = read_greys(path, *width).ok()?;
-    let image = ColorImage::from_gray([size.width, size.height], &greys);
-    Some(context.load_texture("thumbnail", image, TextureOptions::LINEAR))
+    Some(context.load_texture("thumbnail", plainly_painted(read_picture(path, *width).ok()?), TextureOptions::LINEAR))
 }

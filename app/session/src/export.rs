@@ -99,6 +99,6 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let save = |rgba: [u8; 4]| export_view(&ResultsFolder::at(root.path()), "A/b", Size::square(1), &rgba).unwrap();
         let paths = [save([10, 10, 10, 255]), save([20, 20, 20, 255])];
-        assert_eq!(paths.map(|path| crate::read_greys(&path, 1).unwrap().1), [[10], [20]]);
+        assert_eq!(paths.map(|path| crate::read_picture(&path, 1).unwrap().pixels), [[10.0], [20.0]]);
     }
 }

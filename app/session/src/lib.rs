@@ -45,4 +45,4 @@ pub use settings::{
 };
 pub use status::{DeviceStatus, ItemStatus, Progress, Status};
 pub use throughput::{History, Throughput};
-pub use viewing::{CtfView, Reach, Version, low_passed, read_frames, read_greys};
+pub use viewing::{CtfView, Reach, Version, low_passed, read_frames, read_picture};

@@ -2,6 +2,7 @@
 
 use nilas_session::Figure;
 
+use crate::figures::look;
 use crate::project::{Collection, Verdict};
 use crate::thumbnails::Thumbnails;
 
@@ -13,6 +14,17 @@ pub enum SortBy {
     Time,
     Verdict,
     Figure(Figure),
+}
+
+impl SortBy {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Name => "Name",
+            Self::Time => "Time",
+            Self::Verdict => "Status",
+            Self::Figure(figure) => look(figure).title,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -1,64 +1,33 @@
-//! Thumbnails in a grid, of which only the visible lines are drawn.
+//! The listed rows as thumbnails.
 
-use egui::{Align2, Color32, Rect, ScrollArea, Sense, StrokeKind, Ui, Vec2, vec2};
+use egui::{Align2, Color32, Rect, StrokeKind, Ui, vec2};
 use nilas_session::Figure;
 
 use super::browser::Browser;
+use super::list::Grid;
 use crate::figures::look;
 use crate::project::{Project, Row, Verdict};
 use crate::theme::{palette, regular};
 use crate::thumbnails::Thumbnails;
-use crate::widgets::{WHOLE_TEXTURE, as_button, paint_line, shortened};
+use crate::widgets::{WHOLE_TEXTURE, paint_line, shortened};
 
 const CAPTION_HEIGHT: f32 = 40.0;
 const SPACING: f32 = 8.0;
 const PICTURE_SHAPE: f32 = 0.75;
 
 pub fn show(ui: &mut Ui, project: &Project, browser: &mut Browser, least_width: f32) {
-    let (collection, room) = (&project.collection, ui.available_width() + SPACING);
-    let (columns, current) = (((room / (least_width + SPACING)) as usize).max(1), browser.current(collection));
-    // Each layout scrolls by itself, and starts from the chosen row.
-    browser.must_reveal |= std::mem::replace(&mut browser.columns, columns) != columns;
+    let room = ui.available_width() + SPACING;
+    let columns = ((room / (least_width + SPACING)) as usize).max(1);
     let width = room / columns as f32 - SPACING;
-    let size = vec2(width, width * PICTURE_SHAPE + CAPTION_HEIGHT);
-    let pitch = size + Vec2::splat(SPACING);
-
-    ScrollArea::vertical().id_salt(("gallery", columns)).auto_shrink(false).animated(false).show_viewport(
-        ui,
-        |ui, visible| {
-            let origin = ui.max_rect().min;
-            let rect_at = |place| {
-                Rect::from_min_size(origin + pitch * vec2((place % columns) as f32, (place / columns) as f32), size)
-            };
-            ui.set_height(browser.listed().len().div_ceil(columns) as f32 * pitch.y);
-            if let Some(place) = browser.take_place_to_reveal(collection) {
-                ui.scroll_to_rect(rect_at(place), None);
-            }
-            let first = (visible.top() / pitch.y) as usize * columns;
-            let end = ((visible.bottom() / pitch.y).ceil() as usize * columns).min(browser.listed().len());
-            for place in first..end {
-                let (index, rect) = (browser.listed()[place], rect_at(place));
-                let row = &collection.rows()[index];
-                let response = ui.interact(rect, ui.scope_id().with(index), Sense::CLICK);
-                paint_card(ui, rect, project, row, &mut browser.thumbnails);
-                if current == Some(index) || response.hovered() {
-                    let colour = if current == Some(index) { palette(ui).accent } else { palette(ui).weak };
-                    ui.painter().rect_stroke(rect, 6, (2.0, colour), StrokeKind::Inside);
-                }
-                let response = as_button(ui, response, current == Some(index), &row.name).on_hover_ui(|ui| {
-                    ui.label(&row.name);
-                    if let Some(reason) = row.reason(collection.selection()) {
-                        ui.weak(reason.full);
-                    }
-                });
-                if response.double_clicked() {
-                    browser.look_at(collection, index);
-                } else if response.clicked() {
-                    browser.choose(collection, index);
-                }
-            }
-        },
-    );
+    let cell_size = vec2(width, width * PICTURE_SHAPE + CAPTION_HEIGHT);
+    let grid = Grid { name: "gallery", columns, cell_size, spacing: SPACING };
+    grid.show(ui, &project.collection, browser, |ui, cell, thumbnails| {
+        paint_card(ui, cell.rect, project, cell.row, thumbnails);
+        if cell.is_chosen || cell.is_hovered {
+            let colour = if cell.is_chosen { palette(ui).accent } else { palette(ui).weak };
+            ui.painter().rect_stroke(cell.rect, 6, (2.0, colour), StrokeKind::Inside);
+        }
+    });
 }
 
 fn paint_card(ui: &Ui, rect: Rect, project: &Project, row: &Row, thumbnails: &mut Thumbnails) {

@@ -3,6 +3,7 @@
 mod browser;
 mod devices;
 mod gallery;
+mod list;
 mod micrograph;
 mod overview;
 mod problems;

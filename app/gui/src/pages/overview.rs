@@ -64,13 +64,12 @@ impl Overview {
 
 fn sort_menu(ui: &mut Ui, browser: &mut Browser) {
     let arrow = if browser.listing.descending { "↓" } else { "↑" };
-    let menu =
-        ComboBox::from_id_salt("sort").selected_text(format!("{} {arrow}", table::heading(browser.listing.sort_by)));
+    let menu = ComboBox::from_id_salt("sort").selected_text(format!("{} {arrow}", browser.listing.sort_by.title()));
     let entries = |ui: &mut Ui| {
         for sort_by in
             [SortBy::Name, SortBy::Time, SortBy::Verdict].into_iter().chain(SHOWN.map(|(it, _)| SortBy::Figure(it)))
         {
-            if ui.selectable_label(browser.listing.sort_by == sort_by, table::heading(sort_by)).clicked() {
+            if ui.selectable_label(browser.listing.sort_by == sort_by, sort_by.title()).clicked() {
                 browser.sort(sort_by);
             }
         }

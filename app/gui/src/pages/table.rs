@@ -1,97 +1,84 @@
-//! Every figure of every input, of which only the visible rows are drawn.
+//! The listed rows with their figures, as many as there is room for.
 
-use egui::{Align, Label, Layout, RichText, Sense, Ui};
-use egui_extras::{Column, TableBuilder, TableRow};
+use egui::{Align2, Rect, Sense, Ui, vec2};
+use nilas_session::Figure;
 
 use super::browser::{Browser, Listing, SortBy};
+use super::list::{Cell, Grid};
 use crate::figures::{SHOWN, look};
-use crate::project::{Collection, Row};
+use crate::project::Collection;
 use crate::theme::{palette, regular, strong};
-use crate::widgets::{as_button, at_right, shortened};
+use crate::widgets::{as_button, shortened};
 
 const ROW_HEIGHT: f32 = 24.0;
-const VERDICT_WIDTH: f32 = 80.0;
-const FIGURE_WIDTH: f32 = 78.0;
-const LEAST_NAME_WIDTH: f32 = 110.0;
-
-pub fn heading(sort_by: SortBy) -> &'static str {
-    match sort_by {
-        SortBy::Name => "Name",
-        SortBy::Time => "Time",
-        SortBy::Verdict => "Status",
-        SortBy::Figure(figure) => look(figure).title,
-    }
-}
+const MARGIN: f32 = 8.0;
+const VERDICT_WIDTH: f32 = 84.0;
+const FIGURE_WIDTH: f32 = 82.0;
+const LEAST_NAME_WIDTH: f32 = 150.0;
 
 pub fn show(ui: &mut Ui, collection: &Collection, browser: &mut Browser) {
-    browser.columns = 1;
-    ui.spacing_mut().item_spacing = egui::Vec2::ZERO;
-    let room = ((ui.available_width() - LEAST_NAME_WIDTH - VERDICT_WIDTH) / FIGURE_WIDTH) as usize;
-    let figures = SHOWN.into_iter().map(|(figure, _)| figure).filter(|&it| collection.series(it).median.is_some());
-    let columns: Vec<_> =
-        [SortBy::Name, SortBy::Verdict].into_iter().chain(figures.take(room).map(SortBy::Figure)).collect();
-    let current = browser.current(collection);
-
-    let mut table = TableBuilder::new(ui)
-        .id_salt(columns.len())
-        .striped(true)
-        .auto_shrink(false)
-        .animate_scrolling(false)
-        .sense(Sense::CLICK)
-        .cell_layout(Layout::left_to_right(Align::Center))
-        .column(Column::remainder().clip(true))
-        .column(Column::exact(VERDICT_WIDTH))
-        .columns(Column::exact(FIGURE_WIDTH), columns.len() - 2);
-    if let Some(place) = browser.take_place_to_reveal(collection) {
-        table = table.scroll_to_row(place, None);
+    let room = (ui.available_width() - 2.0 * MARGIN - LEAST_NAME_WIDTH - VERDICT_WIDTH) / FIGURE_WIDTH;
+    let known = SHOWN.into_iter().map(|(figure, _)| figure).filter(|&it| collection.series(it).median.is_some());
+    let figures: Vec<_> = known.take(room as usize).collect();
+    let (head, _) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::hover());
+    for (column, rect) in columns(head, &figures) {
+        sorter(ui, rect, browser, column);
     }
-    let table = table.header(ROW_HEIGHT + 4.0, |mut header| {
-        for &column in &columns {
-            aligned_cell(&mut header, column, |ui| sorter(ui, browser, column));
-        }
-    });
-    table.body(|body| {
-        body.rows(ROW_HEIGHT, browser.listed().len(), |mut line| {
-            let index = browser.listed()[line.index()];
-            line.set_selected(current == Some(index));
-            for &column in &columns {
-                aligned_cell(&mut line, column, |ui| content(ui, &collection.rows()[index], column));
-            }
-            if line.response().double_clicked() {
-                browser.look_at(collection, index);
-            } else if line.response().clicked() {
-                browser.choose(collection, index);
-            }
-        });
-    });
+    let grid = Grid { name: "table", columns: 1, cell_size: head.size(), spacing: 0.0 };
+    grid.show(ui, collection, browser, |ui, cell, _| paint_row(ui, &cell, &figures));
 }
 
-fn aligned_cell(line: &mut TableRow<'_, '_>, column: SortBy, content: impl FnOnce(&mut Ui)) {
-    line.col(|ui| if matches!(column, SortBy::Figure(_)) { at_right(ui, content) } else { content(ui) });
+/// The name takes what the others leave.
+fn columns(line: Rect, figures: &[Figure]) -> impl Iterator<Item = (SortBy, Rect)> {
+    let name_width = line.width() - 2.0 * MARGIN - VERDICT_WIDTH - figures.len() as f32 * FIGURE_WIDTH;
+    let figures = figures.iter().map(|&figure| (SortBy::Figure(figure), FIGURE_WIDTH));
+    let widths = [(SortBy::Name, name_width), (SortBy::Verdict, VERDICT_WIDTH)].into_iter().chain(figures);
+    widths.scan(line.left() + MARGIN, move |left, (column, width)| {
+        *left += width;
+        Some((column, Rect::from_x_y_ranges(*left - width..=*left, line.y_range())))
+    })
 }
 
-fn sorter(ui: &mut Ui, browser: &mut Browser, column: SortBy) {
-    let colour = if browser.listing.sort_by == column { palette(ui).accent } else { palette(ui).weak };
-    let arrow = match browser.listing {
-        Listing { sort_by, .. } if sort_by != column => "",
-        Listing { descending, .. } => ["↑", "↓"][usize::from(descending)],
+fn alignment(column: SortBy) -> Align2 {
+    if matches!(column, SortBy::Figure(_)) { Align2::RIGHT_CENTER } else { Align2::LEFT_CENTER }
+}
+
+fn sorter(ui: &Ui, rect: Rect, browser: &mut Browser, column: SortBy) {
+    let (response, Listing { sort_by, descending, .. }) =
+        (ui.interact(rect, ui.scope_id().with(column.title()), Sense::click()), browser.listing);
+    let (arrow, colour) = match (sort_by == column, response.hovered()) {
+        (true, _) => (if descending { " ↓" } else { " ↑" }, palette(ui).accent),
+        (false, true) => ("", palette(ui).text),
+        (false, false) => ("", palette(ui).weak),
     };
-    let text = RichText::new(format!("{}{arrow}", heading(column))).font(strong(11.5)).color(colour);
-    let response = ui.add(Label::new(text).sense(Sense::click()).extend());
-    if as_button(ui, response, !arrow.is_empty(), &format!("Sort by {}", heading(column))).clicked() {
+    let (anchor, text) = (alignment(column), format!("{}{arrow}", column.title()));
+    ui.painter().text(anchor.pos_in_rect(&rect), anchor, text, strong(11.5), colour);
+    if as_button(ui, response, sort_by == column, &format!("Sort by {}", column.title())).clicked() {
         browser.sort(column);
     }
 }
 
-fn content(ui: &mut Ui, row: &Row, column: SortBy) {
-    let text = match column {
-        SortBy::Name | SortBy::Time => shortened(ui, row.short_name(), &regular(12.0), ui.available_width() - 8.0),
-        SortBy::Verdict => {
-            row.verdict.mark(ui);
-            ui.add_space(5.0);
-            row.verdict.word().to_owned()
-        }
-        SortBy::Figure(figure) => look(figure).show_or_dash(row.figure(figure)),
-    };
-    ui.add(Label::new(RichText::new(text).size(12.0)).truncate());
+fn paint_row(ui: &Ui, &Cell { rect, row, place, is_chosen, is_hovered }: &Cell<'_>, figures: &[Figure]) {
+    let palette = palette(ui);
+    let fills = [
+        (is_chosen, palette.tint(palette.accent)),
+        (is_hovered, palette.control),
+        (place % 2 == 0, ui.visuals().faint_bg_color),
+    ];
+    if let Some((_, fill)) = fills.into_iter().find(|(applies, _)| *applies) {
+        ui.painter().rect_filled(rect, 4, fill);
+    }
+    for (column, mut rect) in columns(rect, figures) {
+        let text = match column {
+            SortBy::Figure(figure) => look(figure).show_or_dash(row.figure(figure)),
+            SortBy::Verdict => {
+                row.verdict.paint_mark(ui, rect.left_center() + vec2(6.0, 0.0));
+                rect.min.x += 17.0;
+                row.verdict.word().to_owned()
+            }
+            _ => shortened(ui, row.short_name(), &regular(12.0), rect.width() - MARGIN),
+        };
+        let anchor = alignment(column);
+        ui.painter().text(anchor.pos_in_rect(&rect), anchor, text, regular(12.0), palette.text);
+    }
 }

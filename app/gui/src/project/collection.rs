@@ -1,6 +1,7 @@
 //! The inputs of a results folder as rows, with what the pages count and plot.
 
 use std::cell::OnceCell;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -62,7 +63,7 @@ impl Collection {
         &self.rows
     }
 
-    /// Those of the rows, side by side for the plots, which look at all of them in every frame.
+    /// Those of the rows, side by side for what looks at all of them.
     pub fn verdicts(&self) -> &[Verdict] {
         &self.verdicts
     }
@@ -122,7 +123,14 @@ impl Collection {
     }
 
     pub fn select(&mut self, selection: Selection) {
-        self.rows.iter_mut().for_each(|row| row.judge(&selection));
+        if selection.accept != self.selection.accept {
+            self.rows.iter_mut().for_each(|row| row.apply_rules(&selection));
+        }
+        for name in selection.differences_by_hand(&self.selection) {
+            if let Some(index) = self.index_of(name) {
+                self.rows[index].judge(&selection);
+            }
+        }
         self.selection = selection;
         self.note_new_verdicts();
     }
@@ -141,7 +149,8 @@ impl Collection {
 
     fn note_new_verdicts(&mut self) {
         self.verdicts = self.rows.iter().map(|row| row.verdict).collect();
-        self.counts = Verdict::ALL.map(|verdict| self.verdicts.iter().filter(|&&it| it == verdict).count());
+        self.counts = Default::default();
+        self.verdicts.iter().for_each(|&verdict| self.counts[verdict as usize] += 1);
         self.verdicts_revision = next_revision();
     }
 }
@@ -151,9 +160,15 @@ impl Series {
         let mut values: Vec<_> = points.iter().map(|point| point.value).collect();
         let Some(last) = values.len().checked_sub(1) else { return Self::default() };
         let (outliers, middle) = (values.len() / OUTLIER_RARITY, values.len() / 2);
-        let [median, least, most, low, high] = [middle, 0, last, outliers, last - outliers]
-            .map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
-        Self { points, median: Some(median), least, most, usual: [low, high] }
+        // Each selection puts the values in order about its rank, so that the next has fewer to look at.
+        let mut select = |among: RangeInclusive<usize>, rank: usize| {
+            let first = *among.start();
+            *values[among].select_nth_unstable_by(rank - first, f64::total_cmp).1
+        };
+        let median = select(0..=last, middle);
+        let usual = [select(0..=middle, outliers), select((middle + 1).min(last)..=last, last - outliers)];
+        let (least, most) = (select(0..=outliers, 0), select(last - outliers..=last, last));
+        Self { points, median: Some(median), least, most, usual }
     }
 }
 
@@ -161,4 +176,22 @@ impl Series {
 fn next_revision() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(1);
     LAST.fetch_add(1, Ordering::Relaxed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_range_leaves_out_outliers_only_among_many() {
+        let summary = |count: usize| {
+            let shuffled = (0..count).map(|row| Point { row, place: row, value: (row * 7 % count) as f64 });
+            let series = Series::new(shuffled.collect());
+            [series.least, series.usual[0], series.median.unwrap(), series.usual[1], series.most]
+        };
+        assert_eq!(summary(1), [0.0; 5]);
+        assert_eq!(summary(2), [0.0, 0.0, 1.0, 1.0, 1.0]);
+        assert_eq!(summary(5), [0.0, 0.0, 2.0, 4.0, 4.0]);
+        assert_eq!(summary(1000), [0.0, 2.0, 500.0, 997.0, 999.0]);
+    }
 }

@@ -25,7 +25,10 @@ pub struct Row {
     /// `None` while it waits.
     pub record: Option<Arc<Record>>,
     pub verdict: Verdict,
+    /// These say what the record and the selection do, but are quick to look at: dragging a limit judges every row anew
+    /// in each frame.
     figures: [Option<f64>; FIGURES],
+    follows_rules: bool,
 }
 
 impl Row {
@@ -34,18 +37,27 @@ impl Row {
         if let Some(results) = record.as_ref().and_then(|record| record.results()) {
             Figure::ALL.into_iter().for_each(|figure| figures[figure as usize] = figure.of(results));
         }
-        let mut row = Self { name: name.to_owned(), record, verdict: Verdict::Waiting, figures };
+        let mut row = Self { name: name.to_owned(), record, verdict: Verdict::Waiting, figures, follows_rules: false };
         row.judge(selection);
         row
     }
 
     pub(super) fn judge(&mut self, selection: &Selection) {
+        self.follows_rules =
+            self.results().is_some_and(Selection::can_accept) && selection.by_hand(&self.name).is_none();
         self.verdict = match self.record.as_ref().map(|record| record.results()) {
             None => Verdict::Waiting,
             Some(None) => Verdict::Failed,
             Some(Some(results)) if selection.accepts(&self.name, results) => Verdict::Accepted,
             Some(Some(_)) => Verdict::Rejected,
         };
+    }
+
+    /// As [`Row::judge`], where only the rules have changed.
+    pub(super) fn apply_rules(&mut self, selection: &Selection) {
+        if self.follows_rules {
+            self.verdict = selection.breach(|it| self.figure(it)).map_or(Verdict::Accepted, |_| Verdict::Rejected);
+        }
     }
 
     pub fn results(&self) -> Option<&Results> {
@@ -77,9 +89,9 @@ impl Row {
             _ if self.verdict == Verdict::Accepted => None,
             _ if results.micrograph.is_none() => plain("No signal", "It has no signal."),
             Some(cause) => plain("No CTF fit", &format!("No CTF fit: {cause}.")),
-            None if selection.reject.contains(&self.name) => plain("Rejected by hand", "It was rejected by hand."),
+            None if !self.follows_rules => plain("Rejected by hand", "It was rejected by hand."),
             None => {
-                let figure = selection.breach(results)?;
+                let figure = selection.breach(|figure| self.figure(figure))?;
                 let (look, value) = (look(figure), self.figure(figure)?);
                 let upper = selection.limit(figure, Bound::Upper).filter(|&limit| value >= limit);
                 let limit = look.show(upper.or(selection.limit(figure, Bound::Lower))?);

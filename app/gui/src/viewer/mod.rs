@@ -18,6 +18,7 @@ use nilas_session::Version;
 use nilas_stages::motion::MotionField;
 use overlays::Stage;
 pub use overlays::{paint_caption, paint_message};
+pub use picture::plainly_painted;
 use picture::{AUTOMATIC, Contrast};
 use playback::Playback;
 pub use subject::{Identity, Subject};

@@ -88,6 +88,12 @@ impl Level {
     }
 }
 
+/// All of it, with automatic contrast.
+pub fn plainly_painted(image: Image) -> ColorImage {
+    let level = Level::new(image);
+    level.paint(level.whole(), AUTOMATIC)
+}
+
 fn can_halve(image: &Image) -> bool {
     image.size.width.max(image.size.height) >= 2 * SMALLEST_SIDE && image.size.width.min(image.size.height) >= 2
 }

@@ -7,7 +7,7 @@ use egui::{Color32, Context, Mesh, Painter, Rect, TextureHandle, TextureOptions,
 use nilas_session::read_frames;
 use nilas_stages::motion::MotionField;
 
-use super::picture::{AUTOMATIC, Level};
+use super::picture::plainly_painted;
 use super::{Identity, Subject};
 use crate::background::Latest;
 
@@ -41,10 +41,8 @@ impl Playback {
 fn load(context: &Context, subject: &Subject) -> Result<Frames, String> {
     let frames =
         read_frames(&subject.here, &subject.folder, &subject.record).map_err(|it| subject.here.describe(&it))?;
-    let upload = |(number, image)| {
-        let level = Level::new(image);
-        (number, context.load_texture("frame", level.paint(level.whole(), AUTOMATIC), TextureOptions::LINEAR))
-    };
+    let upload =
+        |(number, image)| (number, context.load_texture("frame", plainly_painted(image), TextureOptions::LINEAR));
     Ok(frames.into_iter().map(upload).collect())
 }
 

@@ -50,19 +50,28 @@ impl Selection {
     }
 
     pub fn accepts(&self, name: &str, results: &Results) -> bool {
-        let passes = || self.keep.contains(name) || self.accept.iter().all(|rule| rule.breach(results).is_none());
-        Self::can_accept(results) && !self.reject.contains(name) && passes()
+        Self::can_accept(results) && self.by_hand(name).unwrap_or_else(|| self.breach(|it| it.of(results)).is_none())
     }
 
-    /// The first figure that fails a rule.
-    pub fn breach(&self, results: &Results) -> Option<Figure> {
-        self.accept.iter().find_map(|rule| Some(rule.breach(results)?.0))
+    /// True for one that is kept, and false for one that is rejected, whatever the rules say.
+    pub fn by_hand(&self, name: &str) -> Option<bool> {
+        if self.reject.contains(name) { Some(false) } else { self.keep.contains(name).then_some(true) }
+    }
+
+    /// The names that this selection and the other treat differently by hand.
+    pub fn differences_by_hand<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a String> {
+        self.reject.symmetric_difference(&other.reject).chain(self.keep.symmetric_difference(&other.keep))
+    }
+
+    /// The first of a micrograph's figures that fails a rule.
+    pub fn breach(&self, value_of: impl Fn(Figure) -> Option<f64>) -> Option<Figure> {
+        self.accept.iter().find_map(|rule| Some(rule.breach(&value_of)?.0))
     }
 
     /// Why a micrograph is rejected, if it is.
     pub fn rejection(&self, name: &str, results: &Results) -> Option<String> {
         let describe = |rule: &Rule| {
-            let (figure, value) = rule.breach(results)?;
+            let (figure, value) = rule.breach(|figure| figure.of(results))?;
             Some(format!("{figure} is {}, which fails {rule}", figure.show(value)))
         };
         match results.ctf.and_then(|ctf| ctf.no_fit) {
@@ -93,9 +102,7 @@ impl Selection {
         let added: Vec<_> = after.accept.iter().filter(|rule| !before.accept.contains(rule)).collect();
         self.accept.retain(|rule| !added.iter().any(|new| new.side() == rule.side()));
         self.accept.extend(added);
-        for name in
-            before.reject.symmetric_difference(&after.reject).chain(before.keep.symmetric_difference(&after.keep))
-        {
+        for name in before.differences_by_hand(after) {
             self.forget(name);
             self.reject.extend(after.reject.get(name).cloned());
             self.keep.extend(after.keep.get(name).cloned());

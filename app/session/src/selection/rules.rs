@@ -146,9 +146,9 @@ pub enum Rule {
 
 impl Rule {
     /// The figure that fails the rule, and its value. A micrograph that lacks the figure passes.
-    pub(super) fn breach(self, results: &Results) -> Option<(Figure, f64)> {
+    pub(super) fn breach(self, value_of: impl Fn(Figure) -> Option<f64>) -> Option<(Figure, f64)> {
         let Self::Limit(figure, comparison, limit) = self else { return None };
-        Some((figure, figure.of(results).filter(|&value| !comparison.holds(value, limit))?))
+        Some((figure, value_of(figure).filter(|&value| !comparison.holds(value, limit))?))
     }
 
     /// The figure that it bounds, and from which side.

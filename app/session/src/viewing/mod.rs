@@ -36,7 +36,7 @@ impl Version {
     pub fn read(self, here: &WorkingFolder, folder: &ResultsFolder, record: &Record) -> Result<Micrograph> {
         let file = record.results().and_then(|results| results.micrograph);
         let file = file.ok_or_else(|| Error::invalid(&record.input, "it gave no micrograph"))?;
-        let picture = |output| read_picture(&folder.output(output, &record.name));
+        let picture = |output| read_picture(&folder.output(output, &record.name), usize::MAX);
         let image = match self {
             Self::Unaligned => picture(Output::Unaligned)?,
             Self::Deconvolved => picture(Output::Deconvolved)?,
@@ -47,18 +47,14 @@ impl Version {
     }
 }
 
-/// A picture from `cache/`, row by row from the top. One that is wider than asked for is averaged down to that width.
-pub fn read_greys(path: &Path, most_width: usize) -> Result<(Size, Vec<u8>)> {
+/// The greys of a picture from `cache/`. One that is wider than asked for is averaged down to that width.
+pub fn read_picture(path: &Path, most_width: usize) -> Result<Image> {
     let mut picture = image::open(path).map_err(|error| Error::invalid(path, error))?;
     if picture.width() as usize > most_width {
         picture = picture.resize(most_width as u32, u32::MAX, image::imageops::FilterType::Triangle);
     }
-    Ok((Size::new(picture.width() as usize, picture.height() as usize), picture.into_luma8().into_raw()))
-}
-
-fn read_picture(path: &Path) -> Result<Image> {
-    let (size, greys) = read_greys(path, usize::MAX)?;
-    Ok(Image::new(size, greys.into_iter().map(f32::from).collect()))
+    let size = Size::new(picture.width() as usize, picture.height() as usize);
+    Ok(Image::new(size, picture.into_luma8().iter().copied().map(f32::from).collect()))
 }
 
 /// A Gaussian that halves the amplitude at this resolution.

@@ -44,7 +44,7 @@ impl CtfView {
             (Some(model), Reach::ClearRings) => clear_reach_per_a(model, nyquist_per_a, side),
             _ => nyquist_per_a,
         };
-        let greys = draw(&read_picture(&path)?, model.as_ref(), nyquist_per_a, edge_per_a, side);
+        let greys = draw(&read_picture(&path, usize::MAX)?, model.as_ref(), nyquist_per_a, edge_per_a, side);
         let curves = read_json(&folder.output(Output::Curves, name))?;
         Ok(Self { side, greys, edge_resolution_a: f64::from(edge_per_a.recip()), curves })
     }

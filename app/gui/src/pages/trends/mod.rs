@@ -1,10 +1,14 @@
 //! Each figure over the course of the collection, with its histogram and its limits.
 
+mod cloud;
 mod limits;
 mod points;
 
+use std::collections::BTreeMap;
+
+use cloud::Cloud;
 use egui::{Id, Rect, Sense, Ui, vec2};
-use egui_plot::{AxisHints, GridMark, PlotTransform};
+use egui_plot::{AxisHints, GridInput, GridMark, PlotTransform};
 use nilas_session::{Bound, Figure};
 
 use super::browser::Browser;
@@ -13,11 +17,11 @@ use crate::plots::{labelled, multiples, quiet_axis, round_step, still_plot};
 use crate::project::{Collection, Project};
 use crate::theme::CONTROL_HEIGHT;
 use crate::widgets::{at_right, choice, empty_state, name_place, note, title, within};
-use crate::words::duration;
+use crate::words::{duration, grouped};
 
 /// Files that were copied or simulated have times which tell nothing of the microscope, and lie close together.
 const LEAST_TOLD_DURATION_S: f64 = 600.0;
-const HISTOGRAM_WIDTH: f32 = 64.0;
+const HISTOGRAM_SHARE: f32 = 0.15;
 const AXIS_HEIGHT: f32 = 16.0;
 /// Of the span of the values, above and below them. A limit that is dragged to the outer edge is dropped.
 const MARGIN: f64 = 0.18;
@@ -26,6 +30,7 @@ const MARGIN: f64 = 0.18;
 pub struct Trends {
     /// Those that the user has shown or hidden.
     flipped: Vec<Figure>,
+    clouds: BTreeMap<Figure, Cloud>,
 }
 
 /// One figure's plot, as it lies on the screen.
@@ -53,7 +58,9 @@ impl Trends {
             let is_last = place + 1 == shown.len();
             let size = vec2(all.width(), height + if is_last { AXIS_HEIGHT } else { 0.0 });
             let rect = Rect::from_min_size(all.min + vec2(0.0, place as f32 * height), size);
-            within(ui, rect, |ui| ui.push_id(figure.name(), |ui| show_trend(ui, project, browser, figure, is_last)));
+            let cloud = self.clouds.entry(figure).or_default();
+            let show = |ui: &mut Ui| show_trend(ui, project, browser, figure, cloud, is_last);
+            within(ui, rect, |ui| ui.push_id(figure.name(), show));
         }
         within(ui, foot, |ui| {
             ui.horizontal(|ui| {
@@ -78,7 +85,14 @@ impl Trends {
     }
 }
 
-fn show_trend(ui: &mut Ui, project: &mut Project, browser: &mut Browser, figure: Figure, has_axis: bool) {
+fn show_trend(
+    ui: &mut Ui,
+    project: &mut Project,
+    browser: &mut Browser,
+    figure: Figure,
+    cloud: &mut Cloud,
+    has_axis: bool,
+) {
     let (look, rect) = (look(figure), ui.max_rect());
     ui.spacing_mut().interact_size.y = 20.0;
     ui.spacing_mut().button_padding = vec2(6.0, 1.0);
@@ -87,14 +101,15 @@ fn show_trend(ui: &mut Ui, project: &mut Project, browser: &mut Browser, figure:
         note(ui, look.unit.trim());
         at_right(ui, |ui| limits::fields(ui, project, figure, &look));
     });
-    let plot_rect =
-        Rect::from_min_max(rect.min + vec2(0.0, CONTROL_HEIGHT - 3.0), rect.max - vec2(HISTOGRAM_WIDTH, 6.0));
+    let plot_rect = Rect::from_min_max(
+        rect.min + vec2(0.0, CONTROL_HEIGHT - 3.0),
+        rect.max - vec2(HISTOGRAM_SHARE * rect.width(), 6.0),
+    );
     let shown = within(ui, plot_rect, |ui| axes(ui, &project.collection, figure, &look, has_axis));
     let trend =
         Trend { figure, look, transform: shown.transform, area: shown.transform.frame().with_max_x(rect.right()) };
     name_place(ui, *trend.transform.frame(), &format!("Plot of {}", trend.look.title));
-    trend.paint_histogram(ui, &project.collection);
-    trend.paint_points(ui, &project.collection, browser.current(&project.collection));
+    trend.paint(ui, &project.collection, browser.current(&project.collection), cloud);
     if let Some(point) = shown.response.hover_pos().and_then(|pointer| trend.nearest(&project.collection, pointer)) {
         trend.describe(ui, &shown.response, project, browser, point);
     }
@@ -115,7 +130,8 @@ fn axes(
     let low = (least.midpoint(most) - span / 2.0).max(least.min(0.0));
     let range = low - MARGIN * span..=low + (1.0 + MARGIN) * span;
     let step = round_step(span / f64::from(ui.available_height() / 34.0).max(1.5));
-    let whole = |mark: GridMark, _: &_| if mark.value.fract() == 0.0 { mark.value.to_string() } else { String::new() };
+    let places = move |input: GridInput| multiples(round_step((input.bounds.1 - input.bounds.0) / 8.0).max(1.0))(input);
+    let counted = |mark: GridMark, _: &_| if mark.value >= 1.0 { grouped(mark.value as usize) } else { String::new() };
     still_plot(ui, "plot")
         .sense(Sense::CLICK | Sense::DRAG)
         .allow_zoom([true, false])
@@ -126,8 +142,9 @@ fn axes(
         .set_margin_fraction(vec2(0.01, 0.0))
         .show_axes([has_axis, true])
         .show_grid([false, true])
+        .x_grid_spacer(places)
         .y_grid_spacer(multiples(step))
-        .custom_x_axes(vec![quiet_axis(ui, AxisHints::new_x().formatter(whole).label_spacing(30.0..=40.0))])
+        .custom_x_axes(vec![quiet_axis(ui, AxisHints::new_x().formatter(counted))])
         .custom_y_axes(vec![labelled(ui, AxisHints::new_y().min_thickness(38.0), step)])
         .show(ui, |plot| plot.set_plot_bounds_y(range))
 }

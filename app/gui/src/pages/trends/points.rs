@@ -1,19 +1,16 @@
 //! The points of a plot, their histogram, and the one under the pointer.
 
-use egui::{CursorIcon, Mesh, Painter, Pos2, Rect, Sense, Shape, Stroke, Ui, Vec2, pos2, vec2};
+use egui::{Color32, CursorIcon, Painter, Pos2, Rect, Sense, Stroke, Ui, pos2, vec2};
 
 use super::Trend;
+use super::cloud::{Cloud, Tally};
 use crate::pages::browser::Browser;
 use crate::pages::gallery::paint_thumbnail;
 use crate::project::{Collection, Point, Project, Series, Verdict};
 use crate::theme::palette;
-use crate::widgets::note;
+use crate::widgets::{WHOLE_TEXTURE, note};
 use crate::words::{duration, grouped};
 
-const BINS: usize = 20;
-/// With more points than this, those that fall on the same spot are drawn once.
-const MOST_CIRCLES: usize = 400;
-const SPOT: f32 = 2.5;
 const REACH: f32 = 10.0;
 
 impl Trend {
@@ -23,45 +20,42 @@ impl Trend {
         let ([across, down], scale) = (self.transform.dpos_dvalue(), self.look.scale);
         let [first, end] = [self.transform.bounds().min()[0], self.transform.bounds().max()[0]]
             .map(|edge| series.points.partition_point(|point| (point.place as f64) < edge));
-        let heights = self.area.y_range();
+        let heights = self.area.y_range().shrink(1.0);
         let place = move |it: &Point| {
             pos2(x + (it.place as f64 * across) as f32, heights.clamp(y + (it.value * scale * down) as f32))
         };
         series.points[first..end].iter().map(move |point| (*point, place(point)))
     }
 
-    pub(super) fn paint_points(&self, ui: &Ui, collection: &Collection, current: Option<usize>) {
+    pub(super) fn paint(&self, ui: &Ui, collection: &Collection, current: Option<usize>, cloud: &mut Cloud) {
         let (palette, frame, series) = (palette(ui), *self.transform.frame(), collection.series(self.figure));
-        let painter = ui.painter().with_clip_rect(frame.expand(4.0));
-        let mut spots = Spots::new(frame);
-        let is_sparse = self.points(series).size_hint().0 <= MOST_CIRCLES;
-        for (point, at) in self.points(series) {
-            match collection.verdicts()[point.row] {
-                verdict if !is_sparse => spots.add(at, verdict),
-                Verdict::Accepted => {
-                    painter.circle_filled(at, 3.0, palette.accent);
-                }
-                _ => paint_cross(&painter, at, Stroke::new(1.6, palette.rejected)),
-            }
-            if current == Some(point.row) {
-                spots.ring = Some(at);
-            }
+        let points =
+            || self.points(series).map(|(point, at)| (at, collection.verdicts()[point.row] == Verdict::Accepted));
+        cloud.refresh(ui, &self.transform, collection.verdicts_revision, points());
+        self.paint_histogram(ui, &cloud.histogram);
+
+        let painter = ui.painter().with_clip_rect(frame.expand(7.0));
+        if let Some(texture) = &cloud.texture {
+            painter.image(texture.id(), frame, WHOLE_TEXTURE, Color32::WHITE);
+        } else {
+            points().for_each(|(at, is_accepted)| match is_accepted {
+                true => drop(painter.circle_filled(at, 3.0, palette.accent)),
+                false => paint_cross(&painter, at, Stroke::new(1.6, palette.rejected)),
+            });
         }
-        spots.paint(ui, &painter);
+        if let Some((_, at)) = self.points(series).find(|(point, _)| Some(point.row) == current) {
+            painter.circle_stroke(at, 6.0, (1.5, palette.text));
+        }
     }
 
     /// On its side, sharing the plot's axis, with the rejected part of each bar at its end.
-    pub(super) fn paint_histogram(&self, ui: &Ui, collection: &Collection) {
+    fn paint_histogram(&self, ui: &Ui, bins: &[Tally]) {
         let rect = self.area.with_min_x(self.transform.frame().right() + 6.0);
-        let (mut bins, pitch) = ([[0_u32; 2]; BINS], rect.height() / BINS as f32);
-        for (point, at) in self.points(collection.series(self.figure)) {
-            let bin = (((at.y - rect.top()) / pitch) as usize).min(BINS - 1);
-            bins[bin][usize::from(collection.verdicts()[point.row] != Verdict::Accepted)] += 1;
-        }
+        let pitch = rect.height() / bins.len() as f32;
         let most = bins.iter().map(|[accepted, rejected]| accepted + rejected).fold(1, u32::max) as f32;
         let palette = palette(ui);
         ui.painter().vline(rect.left(), rect.y_range(), (1.0, palette.border));
-        for (bin, counts) in bins.into_iter().enumerate() {
+        for (bin, counts) in bins.iter().copied().enumerate() {
             let mut corner = rect.min + vec2(1.0, bin as f32 * pitch);
             for (count, colour) in counts.into_iter().zip([palette.accent, palette.rejected]).filter(|it| it.0 > 0) {
                 let width = (count as f32 / most * (rect.width() - 24.0)).max(1.0);
@@ -108,43 +102,5 @@ impl Trend {
 fn paint_cross(painter: &Painter, at: Pos2, stroke: Stroke) {
     for arm in [vec2(3.0, 3.0), vec2(3.0, -3.0)] {
         painter.line_segment([at - arm, at + arm], stroke);
-    }
-}
-
-/// A grid over a plot, with the worst verdict in each spot.
-struct Spots {
-    frame: Rect,
-    columns: usize,
-    verdicts: Vec<Option<Verdict>>,
-    /// Round the chosen micrograph.
-    ring: Option<Pos2>,
-}
-
-impl Spots {
-    fn new(frame: Rect) -> Self {
-        let [columns, rows] = [frame.width(), frame.height()].map(|length| (length / SPOT) as usize + 1);
-        Self { frame, columns, verdicts: vec![None; columns * rows], ring: None }
-    }
-
-    fn add(&mut self, at: Pos2, verdict: Verdict) {
-        let cell = (at - self.frame.min) / SPOT;
-        if let Some(spot) = self.verdicts.get_mut(cell.y as usize * self.columns + cell.x as usize) {
-            *spot = Some(verdict).max(*spot);
-        }
-    }
-
-    fn paint(self, ui: &Ui, painter: &Painter) {
-        let mut mesh = Mesh::default();
-        for (index, verdict) in self.verdicts.iter().enumerate().filter_map(|(index, it)| Some((index, (*it)?))) {
-            let corner = self.frame.min + SPOT * vec2((index % self.columns) as f32, (index / self.columns) as f32);
-            mesh.add_colored_rect(
-                Rect::from_min_size(corner, Vec2::splat(SPOT)),
-                verdict.colour(palette(ui)).gamma_multiply(0.8),
-            );
-        }
-        painter.add(Shape::mesh(mesh));
-        if let Some(at) = self.ring {
-            painter.circle_stroke(at, 6.0, (1.5, palette(ui).text));
-        }
     }
 }

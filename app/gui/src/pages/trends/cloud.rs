@@ -1,0 +1,69 @@
+//! What is made from all the points of a plot, and kept until they or the plot change.
+
+use egui::{Color32, ColorImage, Pos2, Rect, TextureHandle, TextureOptions, Ui};
+use egui_plot::{PlotBounds, PlotTransform};
+
+use crate::theme::{Palette, palette};
+
+/// With more points than this, they are drawn as one picture of their density.
+const MOST_MARKS: usize = 400;
+/// The side of that picture's pixels, in points.
+const SPOT: f32 = 2.5;
+/// How much of the ground each point lets through.
+const TRANSPARENCY: f32 = 0.5;
+const BIN_HEIGHT: f32 = 4.0;
+
+/// Accepted and rejected.
+pub type Tally = [u32; 2];
+
+#[derive(Default)]
+pub struct Cloud {
+    /// From the top down.
+    pub histogram: Vec<Tally>,
+    pub texture: Option<TextureHandle>,
+    /// With the revision of the verdicts, and whether the theme is dark.
+    made_for: Option<(Rect, PlotBounds, u64, bool)>,
+}
+
+impl Cloud {
+    /// Each point comes with whether it is accepted.
+    pub fn refresh(
+        &mut self,
+        ui: &Ui,
+        plot: &PlotTransform,
+        revision: u64,
+        points: impl Iterator<Item = (Pos2, bool)>,
+    ) {
+        let (frame, is_dense) = (*plot.frame(), points.size_hint().0 > MOST_MARKS);
+        let wanted = (frame, *plot.bounds(), revision, ui.visuals().dark_mode);
+        if self.made_for.replace(wanted) == Some(wanted) {
+            return;
+        }
+        let count = |length: f32, pitch: f32| ((length / pitch) as usize).max(1);
+        let size = if is_dense { [count(frame.width(), SPOT), count(frame.height(), SPOT)] } else { [1, 1] };
+        let mut spots = vec![Tally::default(); size[0] * size[1]];
+        self.histogram = vec![Tally::default(); count(frame.height(), BIN_HEIGHT)];
+        let (bins, per_point) = (self.histogram.len(), egui::Vec2::ONE / frame.size());
+        points.for_each(|(at, is_accepted)| {
+            let (share, kind) = ((at - frame.min) * per_point, usize::from(!is_accepted));
+            let cell = |share: f32, count: usize| ((share * count as f32) as usize).min(count - 1);
+            spots[cell(share.y, size[1]) * size[0] + cell(share.x, size[0])][kind] += 1;
+            self.histogram[cell(share.y, bins)][kind] += 1;
+        });
+        self.texture = is_dense.then(|| {
+            let image = ColorImage::new(size, colours(&spots, palette(ui)));
+            ui.ctx().load_texture("cloud", image, TextureOptions::NEAREST)
+        });
+    }
+}
+
+/// A spot has the colour of most of its points, and is the more solid the more it has.
+fn colours(spots: &[Tally], palette: &Palette) -> Vec<Color32> {
+    let shades = [palette.accent, palette.rejected]
+        .map(|colour| [0, 1, 2, 3, 4, 5].map(|count| colour.gamma_multiply(1.0 - TRANSPARENCY.powi(count))));
+    let colour = |&[accepted, rejected]: &Tally| {
+        let shades = &shades[usize::from(rejected >= accepted)];
+        shades[((accepted + rejected) as usize).min(shades.len() - 1)]
+    };
+    spots.iter().map(colour).collect()
+}
