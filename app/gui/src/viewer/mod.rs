@@ -112,6 +112,9 @@ impl Viewer {
         };
         let measured = self.paint_overlays(&stage, divide, subject).map(|length| format!(", with a ruler of {length}"));
         name_place(ui, stage.visible(), &format!("Picture: {shown}{}", measured.unwrap_or_default()));
+        if self.wipes && !is_playing {
+            within(ui, stage.visible().shrink(8.0), |ui| self.comparison_menu(ui, subject));
+        }
         stage.visible()
     }
 
@@ -158,8 +161,8 @@ impl Viewer {
                 shown.push(paint_message(&painter, layer.fault(subject).map_or("Loading…", String::as_str)));
                 continue;
             }
-            if self.wipes {
-                stage.caption([Align2::LEFT_TOP, Align2::RIGHT_TOP][side], name);
+            if self.wipes && side == 1 {
+                stage.caption(Align2::RIGHT_TOP, name);
             }
             shown.push(name.to_owned());
         }

@@ -44,16 +44,18 @@ impl Viewer {
                 toggle(ui, is_on, text).on_hover_text(format!("{help}. Key: {}", key.name()));
                 *is_on ^= pressed(ui.ctx(), key);
             }
-            if self.wipes && !self.plays {
-                let list = ComboBox::from_id_salt("against").selected_text(name(self.version(0, subject), subject));
-                let entries = |ui: &mut Ui| {
-                    for &version in &versions {
-                        ui.selectable_value(&mut self.versions[0], version, name(version, subject));
-                    }
-                };
-                list.show_ui(ui, entries).response.accessible_name("Compare with");
-            }
         });
+    }
+
+    /// The version to the left of the wipe. It lies on the picture, in place of a caption.
+    pub(super) fn comparison_menu(&mut self, ui: &mut Ui, subject: &Subject) {
+        let list = ComboBox::from_id_salt("against").selected_text(name(self.version(0, subject), subject));
+        let entries = |ui: &mut Ui| {
+            for version in Version::ALL.into_iter().filter(|version| version.exists(subject.results())) {
+                ui.selectable_value(&mut self.versions[0], version, name(version, subject));
+            }
+        };
+        list.show_ui(ui, entries).response.accessible_name("Compare with");
     }
 
     pub(super) fn lower_bar(&mut self, ui: &mut Ui, subject: &Subject, shown: Rect) {

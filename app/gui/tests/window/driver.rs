@@ -10,7 +10,7 @@ use egui_kittest::{Harness, Node, TestRenderer};
 use nilas_gui::{App, Opening};
 
 /// Only so that a test which has gone wrong ends.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(90);
 const PAUSE: Duration = Duration::from_millis(20);
 
 pub struct Window {

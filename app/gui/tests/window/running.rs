@@ -1,6 +1,7 @@
 //! From a dropped folder to results, and all that can happen on the way.
 
 use egui::{Key, ViewportCommand, ViewportEvent, ViewportId};
+use nilas_kernels::{DeviceInfo, DeviceKind, list_devices};
 use nilas_session::Status;
 
 use crate::folder::{CTF_LIST, Folder, name};
@@ -102,6 +103,14 @@ fn the_devices_page_shows_the_work_that_was_measured() {
     window.wait_for("takes longest");
     let device = &Status::read(folder.results().path()).unwrap().devices[0];
     assert!(window.shows(&device.name) && window.shows(&format!("{} done, at", device.movies)));
+
+    // Lavapipe starts switched off, and so does the CPU where there is a real GPU.
+    let is_real = |it: &DeviceInfo| it.kind < DeviceKind::SoftwareGpu;
+    if let [first, _, ..] = &list_devices()[..] {
+        window.click(if is_real(first) { "Use cpu" } else { "Use gpu0" });
+        window.click("Settings");
+        window.wait_for(if is_real(first) { ",cpu" } else { "cpu,gpu0" });
+    }
 }
 
 #[test]

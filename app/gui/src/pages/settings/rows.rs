@@ -94,11 +94,19 @@ fn control(ui: &mut Ui, form: &Form, field: &Field, hint: &str, dialog: &mut Fil
 
 /// What the files give shows in the empty field.
 fn entry(ui: &mut Ui, field: &Field, text: &mut String, hint: &str) {
-    let whole = if text.is_empty() { hint } else { text.as_str() }.to_owned();
-    let hint = RichText::new(hint).color(palette(ui).text.gamma_multiply(0.8));
-    let entry = TextEdit::singleline(text).hint_text(hint).margin(vec2(8.0, 5.0)).desired_width(f32::INFINITY);
-    let response = ui.add(entry).accessible_name(field.label);
-    if !whole.is_empty() && !response.has_focus() {
+    let (id, whole) = (ui.scope_id().with("entry"), if text.is_empty() { hint } else { text.as_str() }.to_owned());
+    let is_edited = ui.memory(|memory| memory.has_focus(id));
+    // The start of a long path, which is all that would fit, says least.
+    let brief = |text: &str| match text.rsplit_once(['/', '\\']) {
+        Some((_, name)) if field.kind == Kind::File && !is_edited => format!("…/{name}"),
+        _ => text.to_owned(),
+    };
+    let (mut shown, hint) = (brief(text), RichText::new(brief(hint)).color(palette(ui).text.gamma_multiply(0.8)));
+    let entry = TextEdit::singleline(&mut shown).id(id).hint_text(hint).margin(vec2(8.0, 5.0));
+    let response = ui.add(entry.desired_width(f32::INFINITY)).accessible_name(field.label);
+    if is_edited {
+        *text = shown;
+    } else if !whole.is_empty() {
         response.on_hover_text(whole);
     }
 }

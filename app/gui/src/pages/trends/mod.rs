@@ -129,7 +129,11 @@ fn axes(
     let span = (most - least).max(look.least_span);
     let low = (least.midpoint(most) - span / 2.0).max(least.min(0.0));
     let range = low - MARGIN * span..=low + (1.0 + MARGIN) * span;
-    let step = round_step(span / f64::from(ui.available_height() / 34.0).max(1.5));
+    let step = round_step(span / f64::from(ui.available_height() / 30.0).max(2.5));
+    // A label at the very edge would run into a title.
+    let clear = f64::from(5.0 / ui.available_height()) * (range.end() - range.start());
+    let bounds = (range.start() + clear, range.end() - clear);
+    let values = move |input: GridInput| multiples(step)(GridInput { bounds, ..input });
     let places = move |input: GridInput| multiples(round_step((input.bounds.1 - input.bounds.0) / 8.0).max(1.0))(input);
     let counted = |mark: GridMark, _: &_| if mark.value >= 1.0 { grouped(mark.value as usize) } else { String::new() };
     still_plot(ui, "plot")
@@ -143,7 +147,7 @@ fn axes(
         .show_axes([has_axis, true])
         .show_grid([false, true])
         .x_grid_spacer(places)
-        .y_grid_spacer(multiples(step))
+        .y_grid_spacer(values)
         .custom_x_axes(vec![quiet_axis(ui, AxisHints::new_x().formatter(counted))])
         .custom_y_axes(vec![labelled(ui, AxisHints::new_y().min_thickness(38.0), step)])
         .show(ui, |plot| plot.set_plot_bounds_y(range))
