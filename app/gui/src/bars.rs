@@ -1,7 +1,7 @@
 //! The bars above and below every page.
 
 use egui::{Button, Label, RichText, Ui};
-use nilas_session::{Command, Export};
+use nilas_session::{Command, Export, ModelKind};
 
 use crate::keys;
 use crate::pages::{Page, Pages};
@@ -98,6 +98,10 @@ fn describe(run: &Run) -> String {
         (Phase::Starting, _) => "Starting…".to_owned(),
         (Phase::Stopping, _) => "Stopping…".to_owned(),
         (Phase::Paused, _) => format!("{count} · paused"),
+        _ if run.learning.contains(&ModelKind::Denoiser) => {
+            format!("{count} · training the denoiser, {:.0}%", 100.0 * run.trained)
+        }
+        _ if run.learning.contains(&ModelKind::Picker) => format!("{count} · learning to pick"),
         (Phase::Running, Some(seconds)) => format!("{count} · {} left", duration(seconds)),
         (Phase::Running, None) => count,
     }

@@ -83,7 +83,10 @@ impl Form {
         self.request = match Settings::from_flags(&self.texts) {
             Ok(_) if self.out.trim().is_empty() => Err("Name a folder for the results.".to_owned()),
             Ok(mut flags) => {
-                for path in [&mut flags.gain, &mut flags.defects].into_iter().flatten() {
+                for path in [&mut flags.gain, &mut flags.defects, &mut flags.denoiser, &mut flags.coordinates]
+                    .into_iter()
+                    .flatten()
+                {
                     *path = typed_path(&path.to_string_lossy());
                 }
                 let settings = Layers { flags, ..Layers::default() };

@@ -128,14 +128,14 @@ impl Project {
         let run = self.run.as_mut()?;
         match news {
             News::Begun(beginning) => self.begin(context, *beginning),
-            News::Event(Event::Finished(record)) => {
-                run.finished += 1;
-                self.collection.add(record);
+            News::Event(event) => {
+                run.hear(&event);
+                match event {
+                    Event::Advanced(record) | Event::Finished(record) => self.collection.add(record),
+                    Event::Warning(text) => self.warnings.push(text),
+                    _ => {}
+                }
             }
-            News::Event(Event::Advanced(record)) => self.collection.add(record),
-            News::Event(Event::Throughput(rates)) => run.rates = rates,
-            News::Event(Event::Warning(text)) => self.warnings.push(text),
-            News::Event(_) => {}
             News::Memory(bytes) => run.memory_bytes = bytes.into_iter().collect(),
             News::Ended(fault) => return Some(self.end(fault)),
         }

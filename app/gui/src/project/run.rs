@@ -5,7 +5,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use egui::Context;
-use nilas_session::{Command, Controller, Event, Ledger, Plan, Request, Result, ResultsFolder, Session, Throughput};
+use nilas_session::{
+    Command, Controller, Event, Ledger, ModelKind, Plan, Request, Result, ResultsFolder, Session, Throughput,
+};
 
 use super::Collection;
 use crate::background::{Postbox, next, spawn};
@@ -41,7 +43,10 @@ pub struct Run {
     pub phase: Phase,
     pub to_do: usize,
     pub finished: usize,
-    pub rates: Vec<Throughput>,
+    /// The models that inputs are waiting for, and the share of the denoiser's training that is done.
+    pub learning: Vec<ModelKind>,
+    pub trained: f32,
+    rates: Vec<Throughput>,
     pub memory_bytes: HashMap<String, u64>,
     news: Receiver<News>,
     controller: Option<Controller>,
@@ -55,8 +60,19 @@ impl Run {
             let fault = drive(&request, postbox).err();
             postbox.send(News::Ended(fault.map(|fault| request.working_folder.describe(&fault))));
         });
-        let (to_do, finished, rates, memory_bytes, controller, early_commands) = Default::default();
-        Self { phase: Phase::Starting, to_do, finished, rates, memory_bytes, news, controller, early_commands }
+        let (to_do, finished, learning, trained, rates, memory_bytes, controller, early_commands) = Default::default();
+        Self {
+            phase: Phase::Starting,
+            to_do,
+            finished,
+            learning,
+            trained,
+            rates,
+            memory_bytes,
+            news,
+            controller,
+            early_commands,
+        }
     }
 
     pub(super) fn next_news(&self) -> Option<News> {
@@ -68,6 +84,18 @@ impl Run {
         (self.controller, self.to_do) = (Some(controller), to_do);
         if self.phase == Phase::Starting {
             self.phase = Phase::Running;
+        }
+    }
+
+    pub(super) fn hear(&mut self, event: &Event) {
+        match event {
+            Event::Finished(_) => self.finished += 1,
+            Event::Throughput(rates) => self.rates.clone_from(rates),
+            Event::Learning { model, .. } => self.learning.push(*model),
+            Event::Training { point, steps } => self.trained = point.step as f32 / *steps as f32,
+            Event::DenoiserLearned(_) => self.learning.retain(|model| *model != ModelKind::Denoiser),
+            Event::PickerLearned(_) => self.learning.retain(|model| *model != ModelKind::Picker),
+            _ => {}
         }
     }
 

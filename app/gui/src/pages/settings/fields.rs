@@ -97,7 +97,6 @@ pub const PROCESSING: &[Field] = &[
     field(For::Movies, "frames", "Frames", "Those to sum, counted from 1, such as 2..30."),
     field(For::Movies, "bin", "Binning", "Shrinks the sums by this factor, which need not be whole.")
         .told_as("binning"),
-    field(For::All, "diameter", "Diameter (Å)", "Of the particle. Leave it empty to have it estimated."),
     field(For::All, "until", "Last stage", "A later run can go on from there.")
         .of_kind(Kind::Choice("all", &["motion", "ctf", "denoise", "pick", "extract"])),
     field(For::All, "float16", "Half precision", "Files of half the size, for RELION 4 or later.")
@@ -106,8 +105,18 @@ pub const PROCESSING: &[Field] = &[
         .of_kind(Kind::Switch),
 ];
 
+pub const PARTICLES: &[Field] = &[
+    field(For::All, "diameter", "Diameter (Å)", "Of the particle. Leave it empty to have it estimated."),
+    field(For::All, "box-size", "Box (pixels)", "Of the micrograph. If empty, about 1.6 diameters."),
+    field(For::All, "cropped-size", "Cropped (pixels)", "The side of a box after Fourier cropping."),
+    field(For::All, "coordinates", "Picks from", "A STAR file, or a folder of .star or .box files.")
+        .of_kind(Kind::File),
+    field(For::Movies, "denoiser", "Denoiser", "Another run's model, in place of the shipped one.").of_kind(Kind::File),
+    field(For::Movies, "training-steps", "Training steps", "For the denoiser to adapt. If empty, by the device."),
+];
+
 fn all() -> impl Iterator<Item = &'static Field> {
-    [MICROSCOPE, CAMERA, PROCESSING].into_iter().flatten()
+    [MICROSCOPE, CAMERA, PROCESSING, PARTICLES].into_iter().flatten()
 }
 
 /// The field whose flag this word of a message is.

@@ -7,7 +7,7 @@ mod summary;
 use std::path::PathBuf;
 
 use egui::{Label, RichText, ScrollArea, Ui, vec2};
-use fields::{CAMERA, Field, MICROSCOPE, PROCESSING};
+use fields::{CAMERA, Field, MICROSCOPE, PARTICLES, PROCESSING};
 
 use crate::paths::Dialog;
 use crate::project::{Form, Project};
@@ -71,6 +71,7 @@ impl SettingsPage {
         ui.spacing_mut().item_spacing.x = GAP;
         ui.columns_const(|[left, right]| {
             self.group(left, form, "Microscope", MICROSCOPE);
+            self.group(left, form, "Particles", PARTICLES);
             self.group(right, form, "Camera", CAMERA);
             self.group(right, form, "Processing", PROCESSING);
         });
