@@ -56,7 +56,7 @@ pub fn paint_thumbnail(ui: &Ui, rect: Rect, project: &Project, row: &Row, thumbn
     let corners = egui::CornerRadius { nw: 6, ne: 6, sw: 0, se: 0 };
     let width_px = rect.width() * ui.pixels_per_point();
     let Some(texture) = source.and_then(|(folder, record)| thumbnails.get(folder, record, width_px)) else {
-        ui.painter().rect_filled(rect, corners, palette(ui).ground);
+        ui.painter().rect_filled(rect, corners, palette(ui).border);
         if !has_picture && row.verdict != Verdict::Waiting {
             ui.painter().text(rect.center(), Align2::CENTER_CENTER, "No picture", regular(11.0), palette(ui).weak);
         }
