@@ -15,7 +15,7 @@ use crate::background::{Postbox, postbox};
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub enum Order {
-    Edit(Edit),
+    Edit(Box<Edit>),
     Export(Export),
     /// Off during the window's own run, whose events tell sooner what is new. The selection is always followed.
     Follow(bool),
@@ -95,7 +95,7 @@ impl Worker {
         let mut exports = Vec::new();
         for order in orders {
             match order {
-                Order::Edit(edit) => self.unstored.push(edit),
+                Order::Edit(edit) => self.unstored.push(*edit),
                 Order::Export(export) => exports.push(export),
                 Order::Follow(follows) => (self.follows, self.seen) = (follows, None),
             }

@@ -103,7 +103,8 @@ impl Project {
     /// Called when no limit is being dragged, so that the lists are not written for every step of the way.
     pub fn store_selection(&mut self) {
         if let Some(before) = self.before_edits.take() {
-            self.order(Order::Edit(Edit { before, after: self.collection.selection().clone(), count: self.edits }));
+            let edit = Edit { before, after: self.collection.selection().clone(), count: self.edits };
+            self.order(Order::Edit(Box::new(edit)));
         }
     }
 

@@ -153,8 +153,8 @@ impl Viewer {
     /// This and the next give what they show, in words.
     fn paint_versions(&mut self, stage: &Stage<'_>, halves: [Rect; 2], subject: &Subject) -> String {
         let mut shown = Vec::new();
-        for side in usize::from(!self.wipes)..2 {
-            let (version, painter) = (self.version(side, subject), stage.painter.with_clip_rect(halves[side]));
+        for (side, half) in halves.into_iter().enumerate().skip(usize::from(!self.wipes)) {
+            let (version, painter) = (self.version(side, subject), stage.painter.with_clip_rect(half));
             let (layer, name) = (&mut self.layers[side], toolbars::name(version, subject));
             layer.load(painter.ctx(), subject, version, self.low_pass_a);
             if !layer.paint(&painter, subject, stage.whole, stage.painter.clip_rect(), self.contrast) {

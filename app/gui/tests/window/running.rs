@@ -119,6 +119,9 @@ fn the_real_demo_is_one_click_away() {
     let mut window = folder.window();
     window.click("A real micrograph");
     window.wait_for("1 accepted");
+    if window.can_click("Stop") {
+        window.control("Stop").click();
+    }
     window.until("the end", |window| window.can_click("Start"));
     let defocus = folder.column("home/nilas-demo-real/micrographs_ctf.star", "micrographs", "rlnDefocusU");
     // CTFFIND 4.1.14 gives 27,295 Å for the micrograph at its full size.
