@@ -3,6 +3,7 @@
 mod awkward_inputs;
 mod control;
 mod coordinates;
+mod export;
 mod models;
 mod other_commands;
 mod particles;

@@ -2,6 +2,7 @@
 
 mod demo;
 mod devices;
+mod export;
 mod info;
 mod output;
 mod progress;
@@ -42,6 +43,7 @@ enum Command {
     Run(Box<run::Arguments>),
     Select(select::Arguments),
     Status(status::Arguments),
+    Export(export::Arguments),
     Info(info::Arguments),
     Devices(devices::Arguments),
     Simulate(Box<simulate::Arguments>),
@@ -59,6 +61,7 @@ fn main() -> ExitCode {
         Command::Select(arguments) => arguments.execute().map(succeeded),
         Command::Run(arguments) => arguments.execute(),
         Command::Status(arguments) => arguments.execute().map(succeeded),
+        Command::Export(arguments) => arguments.execute().map(succeeded),
         Command::Info(arguments) => arguments.execute().map(succeeded),
         Command::Devices(arguments) => arguments.execute().map(succeeded),
         Command::Simulate(arguments) => arguments.execute().map(succeeded),

@@ -62,11 +62,14 @@ fn key_help(ui: &mut Ui) {
 fn export_menu(ui: &mut Ui, project: &mut Project) {
     let button = ui.add_enabled_ui(project.collection.done() > 0, |ui| choice(ui, false, "Export")).inner;
     egui::Popup::menu(&button).show(|ui| {
-        if ui.button("Accepted micrographs, as STAR").clicked() {
-            project.export(Export::Accepted);
+        if ui.button("The accepted set, for RELION").clicked() {
+            project.export(Export::Relion);
+        }
+        if ui.button("The accepted set, for cryoSPARC").clicked() {
+            project.export(Export::Cryosparc);
         }
         if ui.button("Every figure, as CSV").clicked() {
-            project.export(Export::Table);
+            project.export(Export::Csv);
         }
     });
 }

@@ -1,12 +1,11 @@
 //! The thread that keeps the window and the results folder in step, in both directions.
 
-use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use egui::Context;
-use nilas_session::{Export, Ledger, Result, ResultsFolder, Selection, Stamp};
+use nilas_session::{Export, Exported, Ledger, Result, ResultsFolder, Selection, Stamp};
 
 use super::{Collection, Fault};
 use crate::background::{Postbox, postbox};
@@ -33,7 +32,7 @@ pub enum Report {
     /// These two come with the count of the user's edits that the folder had by then.
     Read(Box<Collection>, u64),
     Selection(Selection, u64),
-    Exported(PathBuf),
+    Exported(Exported),
     /// What could not be done, and why.
     Fault(Fault),
 }
@@ -105,7 +104,7 @@ impl Worker {
         exports.retain(|_| self.unstored.is_empty());
         for export in exports {
             self.attempt("The export failed", |this| {
-                export.write(&this.folder).map(|it| this.send(Report::Exported(it)))
+                export.write(&this.folder, &Ledger::read(&this.folder)?).map(|it| this.send(Report::Exported(it)))
             });
         }
     }

@@ -11,7 +11,7 @@ pub use collection::{Collection, Point, Series};
 use egui::Context;
 pub use form::{Form, Origin};
 use keeper::{Edit, Keeper, Order, Report};
-use nilas_session::{Event, Export, ResultsFolder, Selection};
+use nilas_session::{Event, Export, Exported, ResultsFolder, Selection};
 pub use opening::{Opened, Opener, Opening};
 pub use row::{Row, Verdict};
 use run::{Beginning, News};
@@ -184,7 +184,10 @@ impl Project {
                 }
                 None
             }
-            Report::Exported(path) => Some(Notice::Done(format!("Saved {}", path.display()))),
+            Report::Exported(Exported { path, warnings }) => {
+                let hint = if warnings.is_empty() { "" } else { ", with warnings in its README.txt" };
+                Some(Notice::Done(format!("Saved {}{hint}", path.display())))
+            }
             Report::Fault(fault) => {
                 self.is_loading = false;
                 Some(self.fault.insert(fault).notice())

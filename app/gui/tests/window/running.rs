@@ -24,9 +24,9 @@ fn load_run_reject_reopen_and_export() {
     window.click("Movies-results");
     window.wait_for("1 rejected");
     window.click("Export");
-    window.click("Accepted micrographs, as STAR");
-    window.wait_for("accepted_1.star");
-    assert_eq!(folder.listed("Movies-results/exports/accepted_1.star"), [0, 2]);
+    window.click("The accepted set, for RELION");
+    window.wait_for("relion_1");
+    assert_eq!(folder.listed("Movies-results/exports/relion_1/micrographs_ctf.star"), [0, 2]);
     window.click("Export");
     window.click("Every figure, as CSV");
     window.wait_for("micrographs_1.csv");

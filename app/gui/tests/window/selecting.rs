@@ -79,7 +79,7 @@ fn a_selection_that_cannot_be_stored_is_reported_and_stored_later() {
     assert_eq!(folder.listed(CTF_LIST), [0, 1]);
     std::fs::write(&path, "").unwrap();
     window.click("Export");
-    window.click("Accepted micrographs, as STAR");
-    window.wait_for("accepted_1.star");
-    assert_eq!(folder.listed("Movies-results/exports/accepted_1.star"), [1]);
+    window.click("The accepted set, for RELION");
+    window.wait_for("relion_1");
+    assert_eq!(folder.listed("Movies-results/exports/relion_1/micrographs_ctf.star"), [1]);
 }

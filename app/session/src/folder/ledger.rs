@@ -85,6 +85,10 @@ impl Ledger {
         self.records.values().filter_map(|record| Some((record.as_ref(), record.results()?)))
     }
 
+    pub fn accepted(&self) -> impl Iterator<Item = (&Record, &Results)> {
+        self.done().filter(|(record, results)| self.selection.accepts(&record.name, results))
+    }
+
     /// For each device that has made a micrograph, over all runs.
     pub fn throughput(&self) -> Vec<Throughput> {
         let mut work: Vec<_> = self.done().filter_map(|(_, results)| results.work.first()).collect();

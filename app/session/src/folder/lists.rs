@@ -31,15 +31,14 @@ fn write(folder: &ResultsFolder, named: &ResultsFolder, until: Stage, ledger: &L
         let rows: Vec<_> = ledger.done().filter_map(|done| corrected_row(named, done)).collect();
         relion::write_corrected(&motion_list, &rows)?;
     }
-    let accepted = || ledger.done().filter(|(record, results)| ledger.selection.accepts(&record.name, results));
     if ctf_list.exists() || until >= Stage::Ctf {
-        relion::write_ctf(&ctf_list, &accepted().filter_map(|done| ctf_row(named, done)).collect::<Vec<_>>())?;
+        relion::write_ctf(&ctf_list, &ledger.accepted().filter_map(|done| ctf_row(named, done)).collect::<Vec<_>>())?;
     }
     if folder.particle_list().exists() || until >= Stage::Extract {
         let has_stack = |(record, results): &(&Record, &Results)| {
             results.particles.is_some() && folder.output(Output::Stack, &record.name).exists()
         };
-        write_particle_list(folder, named, &accepted().filter(has_stack).collect::<Vec<_>>())?;
+        write_particle_list(folder, named, &ledger.accepted().filter(has_stack).collect::<Vec<_>>())?;
     }
     Ok(())
 }
@@ -52,22 +51,30 @@ fn write_particle_list(folder: &ResultsFolder, named: &ResultsFolder, done: &[(&
     if read_json(&note).is_ok_and(|noted: (Fingerprint, _)| noted == (contents, Stamp::of(&list).ok())) {
         return Ok(());
     }
-    let stack = |&(record, results): &(&Record, &Results)| {
-        let (micrograph, particles) = (ctf_row(named, (record, results))?, results.particles.as_ref()?);
-        Some(coordinates::read(&folder.output(Output::StackPicks, &record.name)).map(|picks| ParticleStack {
-            micrograph,
-            stack: named.output(Output::Stack, &record.name),
-            pixel_size_a: particles.pixel_size_a,
-            side: particles.box_size.cropped_side(),
-            picks,
-        }))
-    };
-    let stacks = done.par_iter().filter_map(stack).collect::<nilas_formats::Result<Vec<_>>>()?;
+    let stacks = done.par_iter().filter_map(|&done| particle_stack(folder, named, done)).collect::<Result<Vec<_>>>()?;
     relion::write_particles(&list, &stacks)?;
     write_json(&note, &(contents, Stamp::of(&list)?))
 }
 
-fn corrected_row(folder: &ResultsFolder, (record, results): (&Record, &Results)) -> Option<CorrectedRow> {
+/// `None` if it has no stack.
+pub(crate) fn particle_stack(
+    folder: &ResultsFolder,
+    named: &ResultsFolder,
+    (record, results): (&Record, &Results),
+) -> Option<Result<ParticleStack>> {
+    let particles = results.particles.as_ref().filter(|_| folder.output(Output::Stack, &record.name).exists())?;
+    let micrograph = ctf_row(named, (record, results))?;
+    let picks = coordinates::read(&folder.output(Output::StackPicks, &record.name));
+    Some(picks.map_err(Into::into).map(|picks| ParticleStack {
+        micrograph,
+        stack: named.output(Output::Stack, &record.name),
+        pixel_size_a: particles.pixel_size_a,
+        side: particles.box_size.cropped_side(),
+        picks,
+    }))
+}
+
+pub(crate) fn corrected_row(folder: &ResultsFolder, (record, results): (&Record, &Results)) -> Option<CorrectedRow> {
     Some(CorrectedRow {
         motion: results.motion.as_ref()?.accumulated,
         pixel_size_a: results.micrograph?.pixel_size_a,
@@ -77,7 +84,7 @@ fn corrected_row(folder: &ResultsFolder, (record, results): (&Record, &Results))
     })
 }
 
-fn ctf_row(folder: &ResultsFolder, (record, results): (&Record, &Results)) -> Option<CtfRow> {
+pub(crate) fn ctf_row(folder: &ResultsFolder, (record, results): (&Record, &Results)) -> Option<CtfRow> {
     let (file, fit) = (results.micrograph?, results.ctf?.fit?);
     let own_copy = || folder.output(Output::Micrograph, &record.name);
     Some(CtfRow {

@@ -15,7 +15,9 @@ use std::path::{Path, PathBuf};
 pub use cache::{Candidates, read_cached_sum};
 pub(crate) use cache::{Levels, read_power, read_source, sum_of, write_cached_sum, write_picture, write_power};
 pub use ledger::{Item, Ledger, State};
-pub(crate) use lists::{relink_motion_file, rewrite_lists, write_lists, write_motion_file};
+pub(crate) use lists::{
+    corrected_row, ctf_row, particle_stack, relink_motion_file, rewrite_lists, write_lists, write_motion_file,
+};
 pub(crate) use manifest::{Manifest, Queued, Refused};
 pub use output::Output;
 pub use record::{Outcome, Record};
@@ -33,9 +35,9 @@ pub const FORMAT_VERSION: u32 = 1;
 const SETTINGS: &str = "settings.toml";
 const SELECTION: &str = "selection.toml";
 const MANIFEST: &str = "inputs.json";
-const MOTION_LIST: &str = "corrected_micrographs.star";
-const CTF_LIST: &str = "micrographs_ctf.star";
-const PARTICLE_LIST: &str = "particles.star";
+pub(crate) const MOTION_LIST: &str = "corrected_micrographs.star";
+pub(crate) const CTF_LIST: &str = "micrographs_ctf.star";
+pub(crate) const PARTICLE_LIST: &str = "particles.star";
 const RECORDS: &str = "records";
 const MICROGRAPHS: &str = "micrographs";
 const HALVES: &str = "halves";

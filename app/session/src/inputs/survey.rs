@@ -1,13 +1,16 @@
 //! What an input's own file says. Records keep it, so that a rerun need not open what has not changed.
 
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use nilas_formats::images::{Format, ImageFile};
 use nilas_formats::{SampleType, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
+
+/// The end of the year 9999, after which a date cannot be written.
+const LATEST_DATE: Duration = Duration::from_secs(253_402_300_799);
 
 /// Changes when a file is replaced.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +27,12 @@ impl Stamp {
             Ok(Self { bytes: metadata.len(), modified_unix_us: modified.as_micros() as u64 })
         };
         read().map_err(|error| Error::io(path, error))
+    }
+
+    /// Such as "2026-03-01T17:45:09Z".
+    pub(crate) fn modified_utc(self) -> String {
+        let since_1970 = Duration::from_micros(self.modified_unix_us).min(LATEST_DATE);
+        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since_1970).to_string()
     }
 }
 
