@@ -4,6 +4,7 @@ mod awkward_inputs;
 mod control;
 mod coordinates;
 mod export;
+mod gain;
 mod models;
 mod other_commands;
 mod particles;

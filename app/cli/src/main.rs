@@ -1,5 +1,6 @@
 //! The command line: flags in, progress and tables out.
 
+mod completions;
 mod demo;
 mod devices;
 mod export;
@@ -49,6 +50,7 @@ enum Command {
     Simulate(Box<simulate::Arguments>),
     Demo(demo::Arguments),
     TrainDenoiser(train_denoiser::Arguments),
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -66,6 +68,7 @@ fn main() -> ExitCode {
         Command::Devices(arguments) => arguments.execute().map(succeeded),
         Command::Simulate(arguments) => arguments.execute().map(succeeded),
         Command::Demo(arguments) => arguments.execute(),
+        Command::Completions(arguments) => arguments.execute(Arguments::command()).map(succeeded),
         Command::TrainDenoiser(arguments) => arguments.execute().map(succeeded),
     };
     let exit = outcome.unwrap_or_else(|error| {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use nilas_formats::images::ImageFile;
 use nilas_formats::images::gain::{DefectMap, GainReference, Operation, Orientation};
 use nilas_formats::images::mrc::{self, Precision};
 use nilas_formats::text::defects::{self, DefectList};
@@ -12,9 +13,10 @@ use nilas_stages::motion::Detector;
 use serde::{Deserialize, Serialize};
 
 use crate::folder::{read_json, remove_if_present, write_json};
+use crate::gain::Gains;
 use crate::inputs::has_extension;
 use crate::plan::Context;
-use crate::{Result, Stamp, WorkingFolder};
+use crate::{Result, ResultsFolder, Stamp, WorkingFolder};
 
 const MAP_EXTENSIONS: [&str; 6] = ["mrc", "mrcs", "tif", "tiff", "dm3", "dm4"];
 
@@ -26,6 +28,9 @@ pub struct DetectorRecipe {
     pub is_eer: bool,
     pub gain: Option<GainRecipe>,
     pub defects: Option<StampedFile>,
+    /// The sensor's size, if the gain is estimated from the movies.
+    #[serde(default)]
+    pub estimated_for: Option<Size>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +58,8 @@ pub(crate) struct LoadedDetector {
     pub detector: Detector,
     /// Those of the defect file alone. RELION finds the others as the gain's zeros.
     listed_defects: Vec<usize>,
+    /// An estimated gain at the sensor's size, and where it is kept for later runs.
+    estimate: Option<(PathBuf, Image)>,
     pub warnings: Vec<String>,
 }
 
@@ -72,12 +79,12 @@ pub(crate) struct Detectors {
 }
 
 impl Detectors {
-    pub fn load(&self, here: &WorkingFolder, recipe: &DetectorRecipe) -> Result<Arc<LoadedDetector>> {
+    pub fn load(&self, context: &Context, recipe: &DetectorRecipe) -> Result<Arc<LoadedDetector>> {
         let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, detector)) = loaded.iter().find(|(known, _)| known == recipe) {
             return Ok(detector.clone());
         }
-        let detector = Arc::new(recipe.load(here)?);
+        let detector = Arc::new(recipe.load(&context.here, &context.folder, &context.gains)?);
         loaded.push((recipe.clone(), detector.clone()));
         Ok(detector)
     }
@@ -99,10 +106,11 @@ impl Detectors {
         let files = context.folder.detector_files(slot);
         let [gain, defects, note] = &files;
         let is_saved = read_json(note).is_ok_and(|saved: DetectorRecipe| saved == *recipe)
-            && (recipe.gain.is_none() || gain.exists())
+            && (recipe.gain.is_none() && recipe.estimated_for.is_none() || gain.exists())
             && (recipe.defects.is_none() || defects.exists());
         if !is_saved {
-            self.load(&context.here, recipe)?.write(recipe, &files)?;
+            context.gains.save(&context.folder)?;
+            self.load(context, recipe)?.write(recipe, &files)?;
         }
         let [named_gain, named_defects, _] = context.folder_as_named.detector_files(slot);
         let (gain, defects) = (gain.exists().then_some(named_gain), defects.exists().then_some(named_defects));
@@ -111,8 +119,15 @@ impl Detectors {
 }
 
 impl DetectorRecipe {
-    pub(crate) fn load(&self, here: &WorkingFolder) -> Result<LoadedDetector> {
+    pub(crate) fn load(&self, here: &WorkingFolder, folder: &ResultsFolder, gains: &Gains) -> Result<LoadedDetector> {
         let mut loaded = LoadedDetector::default();
+        if let Some(need) = self.estimated_for.and_then(|size| gains.need(here, size)) {
+            let path = folder.model_file(&need.file_name());
+            let factors = if path.exists() { ImageFile::open(&path)?.read_image(0)? } else { need.estimate(here)? };
+            let gain = GainReference::from_values(&path, factors.clone());
+            let gain = gain.fit(Orientation::default(), Operation::Multiply, self.size)?;
+            (loaded.detector.gain, loaded.estimate) = (Some(Arc::new(gain.factors)), Some((path, factors)));
+        }
         if let Some(GainRecipe { file, orientation, operation }) = &self.gain {
             let gain = GainReference::read(&here.absolute(&file.path))?.fit(*orientation, *operation, self.size)?;
             // That is how EER is always rendered at super-resolution.
@@ -152,6 +167,9 @@ impl DetectorRecipe {
 impl LoadedDetector {
     /// In this order, a file that lies beside the note is always the one that the note describes.
     fn write(&self, recipe: &DetectorRecipe, [gain, defects, note]: &[PathBuf; 3]) -> Result<()> {
+        if let Some((path, factors)) = &self.estimate {
+            mrc::write(path, &[factors], 1.0, Precision::F32)?;
+        }
         remove_if_present(gain)?;
         remove_if_present(defects)?;
         write_json(note, recipe)?;

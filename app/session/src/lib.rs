@@ -11,6 +11,7 @@ mod devices;
 mod error;
 mod export;
 mod folder;
+mod gain;
 mod inputs;
 mod models;
 mod pipeline;

@@ -1,6 +1,9 @@
 //! A movie in memory: frames of counts, as narrow as their file stored them.
 
+use std::ops::Range;
+
 use crate::{Image, Size};
+use rayon::prelude::*;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum SampleType {
@@ -106,5 +109,26 @@ impl Movie {
             Samples::F32(samples) => samples.to_vec(),
         };
         Image::new(self.size, pixels)
+    }
+
+    /// These columns and rows of the sum of all frames.
+    pub fn sum(&self, columns: Range<usize>, rows: Range<usize>) -> Image {
+        fn add<T: Copy + Into<f32>>(sums: &mut [f32], samples: &[T]) {
+            sums.iter_mut().zip(samples).for_each(|(sum, &sample)| *sum += sample.into());
+        }
+        let mut sum = Image::zeros(Size::new(columns.len(), rows.len()));
+        sum.pixels.par_chunks_mut(columns.len()).zip(rows).for_each(|(sums, y)| {
+            let start = y * self.size.width + columns.start;
+            for frame in 0..self.frames.len() {
+                match self.samples(frame) {
+                    Samples::U8(samples) => add(sums, &samples[start..]),
+                    Samples::I8(samples) => add(sums, &samples[start..]),
+                    Samples::U16(samples) => add(sums, &samples[start..]),
+                    Samples::I16(samples) => add(sums, &samples[start..]),
+                    Samples::F32(samples) => add(sums, &samples[start..]),
+                }
+            }
+        });
+        sum
     }
 }

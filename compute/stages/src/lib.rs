@@ -4,6 +4,7 @@ pub mod ctf;
 pub mod denoise;
 pub mod dose;
 pub mod extract;
+pub mod gain;
 mod lbfgs;
 mod micrograph;
 pub mod motion;

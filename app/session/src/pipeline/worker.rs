@@ -54,7 +54,7 @@ fn make(shared: &Shared, device: &dyn Device, loaded: Loaded, times: &mut Times)
 fn correct(shared: &Shared, device: &dyn Device, movie: &Movie, results: &Results, times: &mut Times) -> Result<Made> {
     let (context, sum) = (&shared.context, &results.recipe.sum);
     let recipe = sum.movie.as_ref().expect("it was read as a movie");
-    let detector = recipe.detector.as_ref().map(|recipe| context.detectors.load(&context.here, recipe));
+    let detector = recipe.detector.as_ref().map(|recipe| context.detectors.load(context, recipe));
     let detector = detector.transpose()?.unwrap_or_default();
     detector.warnings.iter().for_each(|text| shared.warn(text.clone()));
     let settings = MotionSettings {

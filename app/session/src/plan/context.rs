@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use nilas_stages::extract::BoxSize;
 
 use crate::detector::Detectors;
+use crate::gain::Gains;
 use crate::inputs::Coordinates;
 use crate::models::Models;
 use crate::recipe::UsualFrames;
@@ -22,6 +23,7 @@ pub(crate) struct Context {
     pub selection: Selection,
     pub usual_frames: UsualFrames,
     pub detectors: Detectors,
+    pub gains: Gains,
     pub models: Models,
     pub coordinates: Option<Coordinates>,
     pub run: u32,

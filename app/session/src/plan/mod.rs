@@ -16,6 +16,7 @@ use sample::Sample;
 
 use crate::detector::Detectors;
 use crate::folder::{Manifest, Queued, Refused};
+use crate::gain::Gains;
 use crate::inputs::{Coordinates, Finder, Input};
 use crate::models::{Models, StartingDenoiser};
 use crate::{
@@ -56,7 +57,7 @@ pub(crate) struct Job {
 }
 
 impl Plan {
-    /// Reads a few headers and the results folder's records, and writes nothing.
+    /// Reads a few headers, a few frames to judge the gain by, and the results folder's records, and writes nothing.
     pub fn new(request: &Request) -> Result<Self> {
         let (here, settings) = (&request.working_folder, &request.settings);
         settings.check()?;
@@ -79,6 +80,7 @@ impl Plan {
             given_flags: settings.flattened()?.as_flags().into_keys().collect(),
             usual_frames: sample.usual_frames(here, &records),
             detectors: Detectors::default(),
+            gains: Gains::recall(&folder, &jobs),
             selection: selection.clone(),
             models: Models { start, ..Models::default() },
             coordinates: coordinates(request, &folder_as_named, &jobs, &records)?,
@@ -118,7 +120,7 @@ impl Plan {
     pub(crate) fn load_detector(&self) -> Result<Vec<String>> {
         let mut first_error = None;
         for recipe in self.sampled_detectors.iter().filter(|_| self.to_do > 0) {
-            match self.context.detectors.load(&self.context.here, recipe) {
+            match self.context.detectors.load(&self.context, recipe) {
                 Ok(loaded) => return Ok(loaded.warnings.clone()),
                 Err(error) => drop(first_error.get_or_insert(error)),
             }

@@ -17,6 +17,7 @@ impl Plan {
             .collect();
         self.settings_to_store.write(&folder.settings(), &notes)?;
         self.selection.write(folder)?;
+        context.gains.save(folder)?;
         if self.has_moved {
             self.relink_motion_files()?;
         }

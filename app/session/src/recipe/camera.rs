@@ -6,18 +6,29 @@ use nilas_formats::Size;
 use nilas_formats::images::gain::{Flip, Operation, Orientation, Rotation};
 
 use super::{Resolver, Stated, with_sources};
+use crate::gain::{GainNeed, Usage};
 use crate::{DetectorRecipe, GainFlip, GainRecipe, GainUse, Result, Settings, Source, Sourced, StampedFile};
 
 impl Resolver<'_> {
     pub(super) fn detector(&mut self, size: Size) -> Result<Option<DetectorRecipe>> {
+        let (gain, estimated_for) = self.gain_or_estimate()?;
+        let defects_names = [None, self.sidecar.defects_name.clone(), None];
+        let defects = self.camera_file("defects", |it| it.defects.clone(), defects_names)?;
+        let is_needed = gain.is_some() || defects.is_some() || estimated_for.is_some();
+        Ok(is_needed.then_some(DetectorRecipe { size, is_eer: self.survey.is_eer(), gain, defects, estimated_for }))
+    }
+
+    fn gain_or_estimate(&mut self) -> Result<(Option<GainRecipe>, Option<Size>)> {
+        if let Some(Sourced { value: GainUse::None, source }) = self.settings.get(|it| it.gain_use) {
+            self.describe("gain", source, "none");
+            return Ok((None, None));
+        }
         // EPU names the EER gain also beside fractions that the camera has corrected already.
         let in_sidecar = self.sidecar.gain_name.clone().filter(|_| self.survey.is_eer() || !self.sidecar_is_epus);
-        let gain = self.camera_file("gain", |it| it.gain.clone(), [None, in_sidecar, self.survey.gain_name.clone()])?;
-        let gain = gain.map(|file| self.gain(file));
-        let defects_names = [None, self.sidecar.defects_name.clone(), None];
-        let defects = self.camera_file("defects", |it| it.defects.clone(), defects_names)?.map(|file| file.value);
-        let is_eer = self.survey.is_eer();
-        Ok((gain.is_some() || defects.is_some()).then_some(DetectorRecipe { size, is_eer, gain, defects }))
+        Ok(match self.camera_file("gain", |it| it.gain.clone(), [None, in_sidecar, self.survey.gain_name.clone()])? {
+            Some(file) => (Some(self.gain(file)), None),
+            None => (None, self.size_to_estimate_for()),
+        })
     }
 
     /// The file that the user gave, or the one that the movie names if it can be found.
@@ -26,7 +37,7 @@ impl Resolver<'_> {
         flag: &'static str,
         typed: impl Fn(&Settings) -> Option<PathBuf>,
         names: Stated<String>,
-    ) -> Result<Option<Sourced<StampedFile>>> {
+    ) -> Result<Option<StampedFile>> {
         let found = self.settings.get(typed).or_else(|| self.find_named(flag, with_sources(names).next()?));
         let Some(Sourced { value: path, source }) = found else {
             self.describe(flag, Source::Default, "none");
@@ -34,7 +45,7 @@ impl Resolver<'_> {
         };
         let file = StampedFile::new(&self.context.here, &path)?;
         self.describe(flag, source, file.path.display().to_string());
-        Ok(Some(source.gives(file)))
+        Ok(Some(file))
     }
 
     fn find_named(&mut self, flag: &str, Sourced { value: name, source }: Sourced<String>) -> Option<Sourced<PathBuf>> {
@@ -47,29 +58,68 @@ impl Resolver<'_> {
         source.may_give(found)
     }
 
-    fn gain(&mut self, Sourced { value: file, source }: Sourced<StampedFile>) -> GainRecipe {
-        let (degrees, axis) = (self.settings.sourced(|it| it.gain_rotate), self.settings.sourced(|it| it.gain_flip));
-        let rotation = [Rotation::None, Rotation::Quarter, Rotation::Half, Rotation::ThreeQuarters];
-        let flip = match axis.value {
-            GainFlip::None => Flip::None,
-            GainFlip::X => Flip::Columns,
-            GainFlip::Y => Flip::Rows,
+    /// Flags are obeyed. What they leave open is as RELION would have it, unless the data plainly say otherwise.
+    fn gain(&mut self, file: StampedFile) -> GainRecipe {
+        let (orientation, operation) = (self.typed_orientation(), self.typed_operation());
+        let usual = Usage {
+            orientation: orientation.map(|it| it.value).unwrap_or_default(),
+            operation: operation.map_or(Operation::default_for(self.survey.format, &file.path), |it| it.value),
         };
-        let orientation = Orientation::new(rotation[degrees.value as usize / 90], flip);
-        let oriented_by = degrees.source.min(axis.source);
-        self.describe("gain orientation", oriented_by, orientation.to_string());
-        if source == Source::Sidecar && oriented_by == Source::Default && !self.survey.is_eer() {
-            let advice = "is applied as stored, but SerialEM's references often need --gain-rotate or --gain-flip";
-            self.remarks.warnings.push(format!("{} {advice}", file.path.display()));
-        }
-        let typed = self.settings.get(|it| it.gain_use);
-        let operation = match typed.map(|typed| typed.value) {
-            Some(GainUse::Multiply) => Operation::Multiply,
-            Some(GainUse::Divide) => Operation::Divide,
-            None => Operation::default_for(self.survey.format, &file.path),
+        let obeys = |usage: Usage| {
+            (orientation.is_none() || usage.orientation == usual.canonical().orientation)
+                && (operation.is_none() || usage.operation == usual.operation)
         };
-        let word = if operation == Operation::Multiply { "multiply" } else { "divide" };
-        self.describe("gain use", typed.map_or(Source::Default, |typed| typed.source), word);
-        GainRecipe { file, orientation, operation }
+        let evidence = self.context.gains.evidence(&self.context.here, &file, self.survey.size, &self.input.path);
+        let used = evidence.as_ref().and_then(|it| it.better_than(usual.canonical(), obeys)).unwrap_or(usual);
+        let source =
+            |typed: Option<Source>, is_usual| typed.unwrap_or(if is_usual { Source::Default } else { Source::Data });
+        let oriented_by = source(orientation.map(|it| it.source), used.orientation == usual.orientation);
+        self.describe("gain orientation", oriented_by, used.orientation.to_string());
+        self.describe(
+            "gain use",
+            source(operation.map(|it| it.source), used.operation == usual.operation),
+            used.verb(),
+        );
+        let doubt = evidence.and_then(|evidence| match evidence.better_than(used.canonical(), |_| true) {
+            Some(better) => Some(format!("is used as the flags say, but the data call for {better}")),
+            None if evidence.is_foreign() => {
+                Some("does not match the movies: it is another camera's, or they are corrected already".to_owned())
+            }
+            None => (used != usual && used != usual.canonical())
+                .then(|| format!("matches the movies with {used}, and is used so")),
+        });
+        self.remarks.warnings.extend(doubt.map(|doubt| format!("{} {doubt}", file.path.display())));
+        GainRecipe { file, orientation: used.orientation, operation: used.operation }
+    }
+
+    /// Either flag alone settles it.
+    fn typed_orientation(&self) -> Option<Sourced<Orientation>> {
+        let (degrees, axis) = (self.settings.get(|it| it.gain_rotate), self.settings.get(|it| it.gain_flip));
+        let rotations = [Rotation::None, Rotation::Quarter, Rotation::Half, Rotation::ThreeQuarters];
+        let flip = match axis.map(|axis| axis.value) {
+            None | Some(GainFlip::None) => Flip::None,
+            Some(GainFlip::X) => Flip::Columns,
+            Some(GainFlip::Y) => Flip::Rows,
+        };
+        let source = degrees.map(|it| it.source).into_iter().chain(axis.map(|it| it.source)).min()?;
+        Some(source.gives(Orientation::new(rotations[degrees.map_or(0, |it| it.value) as usize / 90], flip)))
+    }
+
+    fn typed_operation(&self) -> Option<Sourced<Operation>> {
+        let Sourced { value, source } = self.settings.get(|it| it.gain_use)?;
+        Some(source.gives(if value == GainUse::Divide { Operation::Divide } else { Operation::Multiply }))
+    }
+
+    /// The sensor's size, if its movies plainly need a gain.
+    fn size_to_estimate_for(&mut self) -> Option<Size> {
+        let GainNeed { size, pattern, inputs } = self.context.gains.need(&self.context.here, self.survey.size)?;
+        let value = self.remarks.values.last_mut().expect("the gain has just been described");
+        value.text = format!("estimated from {} movies", inputs.len());
+        self.remarks.warnings.push(format!(
+            "the {size} movies share a pattern of {:.1}% and have no gain reference, so one is estimated from them; \
+             the camera's own is better: give it with --gain",
+            100.0 * pattern
+        ));
+        Some(size)
     }
 }

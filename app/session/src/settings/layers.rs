@@ -13,6 +13,8 @@ pub enum Source {
     List,
     Sidecar,
     Header,
+    /// Found from the pixels.
+    Data,
     Default,
 }
 
@@ -24,6 +26,7 @@ impl fmt::Display for Source {
             Self::List => "STAR list",
             Self::Sidecar => "sidecar",
             Self::Header => "header",
+            Self::Data => "data",
             Self::Default => "default",
         })
     }

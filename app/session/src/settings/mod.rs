@@ -54,14 +54,14 @@ pub struct Settings {
     /// The gain reference: MRC, TIFF, .gain or DM4
     #[arg(long, value_name = "FILE", help_heading = CAMERA)]
     pub gain: Option<PathBuf>,
-    /// Turn the gain reference first, as RELION does [default: 0]
+    /// Turn the gain reference first, as RELION does [default: found from the data]
     #[arg(long, value_name = "0|90|180|270", help_heading = CAMERA)]
     pub gain_rotate: Option<i32>,
-    /// Then mirror it: x reverses the columns (left to right), y the rows (upside down) [default: none]
+    /// Then mirror it: x reverses the columns (left to right), y the rows (upside down) [default: found from the data]
     #[arg(long, value_name = "none|x|y", hide_possible_values = true, help_heading = CAMERA)]
     pub gain_flip: Option<GainFlip>,
-    /// How the gain applies [default: multiply, but divide for EER unless the file is a .gain]
-    #[arg(long, value_name = "multiply|divide", hide_possible_values = true, help_heading = CAMERA)]
+    /// How the gain applies; none applies and estimates no gain at all [default: found from the data]
+    #[arg(long, value_name = "multiply|divide|none", hide_possible_values = true, help_heading = CAMERA)]
     pub gain_use: Option<GainUse>,
     /// Bad pixels: a MotionCor2 or SerialEM text file, or an image that is non-zero at them
     #[arg(long, value_name = "FILE", help_heading = CAMERA)]
@@ -171,8 +171,6 @@ impl Settings {
     /// The defaults that do not depend on the inputs.
     fn defaults() -> Self {
         Self {
-            gain_rotate: Some(0),
-            gain_flip: Some(GainFlip::None),
             eer_upsample: Some(1),
             frames: Some(FrameRange::default()),
             bin: Some(1.0),

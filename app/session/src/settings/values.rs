@@ -88,6 +88,7 @@ pub enum GainFlip {
 pub enum GainUse {
     Multiply,
     Divide,
+    None,
 }
 
 /// Stores a type in settings files and records as the text that a user types.

@@ -7,6 +7,7 @@ use nilas_kernels::cpu::Cpu;
 use nilas_stages::{Micrograph, ctf};
 
 use super::low_passed;
+use crate::gain::Gains;
 use crate::{Error, Record, Result, ResultsFolder, WorkingFolder};
 
 /// In e/Å². With less, the eye finds nothing in the noise to follow.
@@ -27,7 +28,8 @@ pub fn read_frames(here: &WorkingFolder, folder: &ResultsFolder, record: &Record
     if movie.size != sum.size || movie.frames.len() != field.drift_a.len() {
         return Err(Error::invalid(&record.input, "it has changed since it was processed"));
     }
-    let detector = recipe.detector.as_ref().map(|recipe| recipe.load(here)).transpose()?.unwrap_or_default().detector;
+    let detector = recipe.detector.as_ref().map(|recipe| recipe.load(here, folder, &Gains::recall(folder, &[])));
+    let detector = detector.transpose()?.unwrap_or_default().detector;
     let longer_side_a = sum.size.width.max(sum.size.height) as f64 * sum.pixel_size_a;
     let (cpu, pixel_size_a) = (Cpu::default(), PIXEL_SIZE_A.max(longer_side_a / MOST_SIDE));
     let mut loaded = cpu.load_movie(&movie, detector.gain.as_ref())?;

@@ -86,8 +86,13 @@ impl ImageFile {
 
     /// Reads all frames into `movie`, reusing its memory. After an error its pixels mean nothing.
     pub fn read_movie(&self, rendering: &EerRendering, movie: &mut Movie) -> Result<()> {
+        self.read_first_frames(rendering, usize::MAX, movie)
+    }
+
+    /// As [`Self::read_movie`], for no more than so many frames.
+    pub fn read_first_frames(&self, rendering: &EerRendering, most: usize, movie: &mut Movie) -> Result<()> {
         let shape = self.movie_shape(rendering)?;
-        movie.reshape(shape.size, shape.sample_type, shape.frames);
+        movie.reshape(shape.size, shape.sample_type, shape.frames.min(most));
         let frames = movie.frames.iter_mut().map(Frame::bytes_mut).collect();
         self.read_frames(rendering, 0, frames).map_err(|cause| cause.at(&self.path))
     }

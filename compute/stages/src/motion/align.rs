@@ -109,7 +109,7 @@ impl<'a> Tiles<'a> {
         // The camera's pattern would pull every frame towards no shift. This much less of the frames' mean leaves
         // their noise uncorrelated again.
         for run in runs {
-            let share = 1.0 - (1.0 + run.frames.len() as f64 * survey.pattern_share).sqrt().recip();
+            let share = 1.0 - (1.0 + run.frames.len() as f64 * survey.pattern.share).sqrt().recip();
             spectra.subtract_mean(run.frames.clone(), share as f32)?;
         }
         let offsets_a = offsets.iter().map(|offset| offset.map(|px| f64::from(px) * tiling.pixel_size_a)).collect();

@@ -9,6 +9,7 @@ mod fixed;
 mod likelihood;
 mod limits;
 mod model;
+mod pattern;
 mod prior;
 mod search;
 mod sum;
@@ -35,6 +36,8 @@ pub const PREVIEW_PIXEL_SIZE_A: f64 = 3.0;
 /// The drift's prior costs the cube of the frame count.
 pub const MOST_FRAMES: usize = 1000;
 pub const SMALLEST_SIDE: usize = 64;
+/// A fixed pattern stronger than this share of the counts means that the gain reference is missing or wrong.
+pub const PLAIN_PATTERN: f64 = 0.02;
 
 #[derive(Clone, Debug)]
 pub struct MotionSettings {
@@ -89,6 +92,8 @@ pub struct Corrected {
     pub bad_frames: BadFrames,
     /// The mean of the summed frames, which is electrons a pixel for a counting camera.
     pub mean_counts: f64,
+    /// The root mean square of what the gain has left in every frame, as a share of the counts. 0 if none shows.
+    pub fixed_pattern: f64,
     /// False if the frames share nothing to align them by, as in an empty hole. They are then summed as they are.
     pub aligned: bool,
 }
@@ -137,7 +142,7 @@ pub fn correct(
     reached("summed");
     let unaligned =
         Micrograph { image: device.resample(&survey.sum, halves[0].image.size)?, pixel_size_a: halves[0].pixel_size_a };
-    let Survey { found: defects, mean_counts, .. } = survey;
+    let Survey { found: defects, mean_counts, pattern, .. } = survey;
     Ok(Corrected {
         micrograph,
         unweighted,
@@ -148,6 +153,7 @@ pub fn correct(
         defects,
         bad_frames,
         mean_counts,
+        fixed_pattern: if mean_counts > 0.0 { pattern.deviation / mean_counts } else { 0.0 },
         aligned,
     })
 }

@@ -5,6 +5,7 @@ use nilas_kernels::{DefectMask, LoadedMovie, Repair};
 use rayon::prelude::*;
 
 use super::defects::{fill, find_defects};
+use super::pattern::{self, Pattern};
 use super::{Detector, FoundDefects, MotionError, MotionSettings};
 
 /// A frame with less than this share of the usual counts for its dose had no beam.
@@ -13,10 +14,6 @@ const BLANK_SHARE: f64 = 0.1;
 const FAULTY_RATIO: f64 = 8.0;
 /// Rows that are read to learn a frame's mean.
 const SAMPLED_ROWS: usize = 64;
-/// Pixels enough to measure a pattern of 0.3% in counting noise.
-const PATTERN_PIXELS: usize = 6_000_000;
-/// The pattern is measured as a chequerboard of squares this wide, finer than the specimen's lasting detail.
-const PATTERN_CELL_A: f64 = 2.0;
 
 pub struct Survey {
     /// Of the frames that are used, with defects filled.
@@ -24,8 +21,7 @@ pub struct Survey {
     pub mean_counts: f64,
     pub repair: Repair,
     pub found: FoundDefects,
-    /// The power of what is the same in every frame, over that of one frame's noise.
-    pub pattern_share: f64,
+    pub pattern: Pattern,
 }
 
 /// Each frame's mean raw value, from a sample of its rows.
@@ -85,10 +81,10 @@ impl Survey {
         let mut defects = DefectMask::new(size);
         detector.defects.iter().for_each(|&index| defects.insert(index));
         let found = find_defects(&sum, &mut defects)?;
-        let pattern_share = pattern_share(loaded, &sum, frames, &defects, pixel_size_a)?;
+        let pattern = pattern::measure(loaded, &sum, frames, &defects, pixel_size_a)?;
         let mean_counts = fill(&mut sum, &defects);
         let frame_levels = frame_levels(raw_levels, frames, mean_counts);
-        Ok(Self { sum, mean_counts, repair: Repair { defects, frame_levels }, found, pattern_share })
+        Ok(Self { sum, mean_counts, repair: Repair { defects, frame_levels }, found, pattern })
     }
 
     /// The mean of a square of the sum, over the mean of it all.
@@ -106,53 +102,4 @@ fn frame_levels(raw_levels: &[f64], frames: &[usize], mean_counts: f64) -> Vec<f
     let weight = |frame: usize| if are_counts { raw_levels[frame] } else { 1.0 };
     let total: f64 = frames.iter().map(|&frame| weight(frame)).sum();
     (0..raw_levels.len()).map(|frame| (mean_counts * weight(frame) / total) as f32).collect()
-}
-
-/// The early and the late frames share no noise, and by then the specimen's finest detail has burnt away, so
-/// what they still share there belongs to the camera.
-fn pattern_share(
-    loaded: &mut dyn LoadedMovie,
-    sum: &Image,
-    frames: &[usize],
-    defects: &DefectMask,
-    pixel_size_a: f64,
-) -> Result<f64, MotionError> {
-    let Size { width, height } = sum.size;
-    let row_count = (PATTERN_PIXELS / width).min(height);
-    let top = (height - row_count) / 2;
-    let early_frames = &frames[..frames.len() / 2];
-    if early_frames.is_empty() {
-        return Ok(0.0);
-    }
-    let early = loaded.sum_frames(early_frames, top..top + row_count)?;
-    let cell = (PATTERN_CELL_A / pixel_size_a).round().max(1.0) as usize;
-    let moments_of_row = |row: usize| {
-        let (y, mut moments) = (2 * cell * row, [0.0; 2]);
-        let (of_early, mut of_all) = (chequers(&early, y, cell), chequers(sum, top + y, cell));
-        defects.for_each_in((top + y) * width..(top + y + 2 * cell) * width, |bad| {
-            of_all.get_mut(bad % width / (2 * cell)).into_iter().for_each(|value| *value = f32::NAN);
-        });
-        for (&early, &all) in of_early.iter().zip(&of_all).filter(|(_, all)| all.is_finite()) {
-            moments = [moments[0] + f64::from(early * (all - early)), moments[1] + f64::from(all * all)];
-        }
-        moments
-    };
-    let rows: Vec<_> = (0..row_count / (2 * cell)).into_par_iter().map(moments_of_row).collect();
-    let [shared, total] = [0, 1].map(|moment| rows.iter().map(|row| row[moment]).sum::<f64>());
-    let count = frames.len() as f64;
-    let pattern = shared / (early_frames.len() * (frames.len() - early_frames.len())) as f64;
-    let noise = total / count - count * pattern;
-    Ok(if pattern > 0.0 && noise > 0.0 { pattern / noise } else { 0.0 })
-}
-
-/// Along a strip two cells high: for each 2 × 2 of cells, one diagonal less the other.
-fn chequers(image: &Image, top: usize, cell: usize) -> Vec<f32> {
-    let mut upper_less_lower = vec![0.0; image.size.width];
-    for y in top..top + cell {
-        for ((sum, upper), lower) in upper_less_lower.iter_mut().zip(image.row(y)).zip(image.row(y + cell)) {
-            *sum += upper - lower;
-        }
-    }
-    let left_less_right = |pair: &[f32]| pair[..cell].iter().sum::<f32>() - pair[cell..].iter().sum::<f32>();
-    upper_less_lower.chunks_exact(2 * cell).map(left_less_right).collect()
 }

@@ -78,11 +78,11 @@ pub const MICROSCOPE: &[Field] = &[
 pub const CAMERA: &[Field] = &[
     field(For::Movies, "gain", "Gain reference", "MRC, TIFF, .gain or DM4. Leave it empty for corrected frames.")
         .of_kind(Kind::File),
-    field(For::Movies, "gain-rotate", "Turn the gain (°)", "As RELION does, and before mirroring.")
+    field(For::Movies, "gain-rotate", "Turn the gain (°)", "As RELION does, before mirroring. Found from the data.")
         .of_kind(Kind::Choice("0", &["0", "90", "180", "270"])),
     field(For::Movies, "gain-flip", "Mirror the gain", "x is left to right, y is upside down.")
         .of_kind(Kind::Choice("none", &["none", "x", "y"])),
-    field(For::Movies, "gain-use", "Use of the gain", "Whether the frames are multiplied or divided by it.")
+    field(For::Movies, "gain-use", "Use of the gain", "Multiply, divide or none. Found from the data.")
         .told_as("gain use")
         .of_kind(Kind::Choice("by its format", &["multiply", "divide"])),
     field(For::Movies, "defects", "Defects", "A list or a map of bad pixels. Hot pixels are found anyway.")

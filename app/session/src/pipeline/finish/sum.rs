@@ -5,7 +5,7 @@ use nilas_formats::{Image, Size};
 use nilas_stages::Micrograph;
 use nilas_stages::ctf::PowerSpectrum;
 use nilas_stages::denoise::Source;
-use nilas_stages::motion::{Corrected, MotionField, PREVIEW_PIXEL_SIZE_A};
+use nilas_stages::motion::{Corrected, MotionField, PLAIN_PATTERN, PREVIEW_PIXEL_SIZE_A};
 
 use super::Finisher;
 use crate::folder::{Levels, sum_of, write_cached_sum, write_motion_file, write_power};
@@ -106,5 +106,11 @@ fn notes_on(corrected: &Corrected) -> impl Iterator<Item = String> {
     let (blank, faulty) =
         (left_out("blank", &corrected.bad_frames.blank), left_out("corrupt or repeated", &corrected.bad_frames.faulty));
     let unaligned = (!corrected.aligned).then(|| "shows nothing to align by, and was summed as it is".to_owned());
-    [blank, faulty, unaligned].into_iter().flatten()
+    let pattern = (corrected.fixed_pattern > PLAIN_PATTERN).then(|| {
+        format!(
+            "keeps a fixed pattern of {:.1}%: its gain reference is missing or wrong",
+            100.0 * corrected.fixed_pattern
+        )
+    });
+    [blank, faulty, unaligned, pattern].into_iter().flatten()
 }

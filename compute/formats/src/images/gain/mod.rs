@@ -85,11 +85,11 @@ impl GainReference {
                 reverse_rows(&mut values.pixels, values.size.width);
             }
         }
-        values.pixels.iter_mut().for_each(|value| *value = usable(*value));
-        if values.pixels.iter().all(|&value| value == 0.0) {
+        let reference = Self::from_values(path, values);
+        if reference.values.pixels.iter().all(|&value| value == 0.0) {
             return Err(Cause::invalid("the gain reference has no positive value").at(path));
         }
-        Ok(Self { path: path.to_owned(), values })
+        Ok(reference)
     }
 
     pub fn size(&self) -> Size {
@@ -106,6 +106,25 @@ impl GainReference {
         }
         let factors = resized(factors, resizing, movie_size);
         Ok(Gain { defects: zeros_of(&factors), factors, resizing })
+    }
+
+    /// The values that [`Self::fit`] would lay on the movie, less these even margins along x and y at both ends.
+    pub fn middle(&self, orientation: Orientation, movie_size: Size, [across, down]: [usize; 2]) -> Result<Image> {
+        let turned = orientation.size_of(self.size());
+        let resizing = resizing(turned, movie_size, "gain reference", &self.path)?;
+        let [left, top] = [across, down].map(|margin| margin * turned.width / movie_size.width);
+        // A part about the middle can be cut out first, and turned then.
+        let margins = orientation.size_of(Size::new(left, top));
+        let size = Size::new(self.size().width - 2 * margins.width, self.size().height - 2 * margins.height);
+        let part = Image::from_fn(size, |x, y| self.values.at(x + margins.width, y + margins.height));
+        let size = Size::new(movie_size.width - 2 * across, movie_size.height - 2 * down);
+        Ok(resized(orientation.apply(&part), resizing, size))
+    }
+
+    /// From values in MRC row order. Messages name the path.
+    pub fn from_values(path: &Path, mut values: Image) -> Self {
+        values.pixels.iter_mut().for_each(|value| *value = usable(*value));
+        Self { path: path.to_owned(), values }
     }
 }
 

@@ -53,6 +53,12 @@ impl Orientation {
         Self { rotation, flip }
     }
 
+    /// The one of [`Self::ALL`] that does the same.
+    pub fn canonical(self) -> Self {
+        let probe = Image::new(Size::square(2), vec![0.0, 1.0, 2.0, 3.0]);
+        Self::ALL.into_iter().find(|other| other.apply(&probe) == self.apply(&probe)).expect("a square has eight")
+    }
+
     /// The size that [`Self::apply`] gives to an image of this size.
     pub fn size_of(self, size: Size) -> Size {
         match self.rotation {

@@ -1,0 +1,60 @@
+//! Movies that come with no gain reference: whether they need one, and an estimate of it.
+
+use std::path::{Path, PathBuf};
+
+use nilas_formats::images::ImageFile;
+use nilas_formats::{Image, Size};
+use nilas_stages::gain::{Detail, GainEstimator};
+use nilas_stages::motion::PLAIN_PATTERN;
+use serde::{Deserialize, Serialize};
+
+use super::{EXAMINED_FRAMES, examined_margins, raw_sum};
+use crate::{Error, Result, WorkingFolder};
+
+/// How many movies are tried against the first, in case some are blank or copies of it.
+const MOST_TRIED: usize = 3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct GainNeed {
+    pub size: Size,
+    /// The root mean square of what two movies have in common, as a share of their level.
+    pub pattern: f64,
+    /// The movies that the estimate is made from.
+    pub inputs: Vec<PathBuf>,
+}
+
+impl GainNeed {
+    /// `None` if the sample has no two movies of this size that differ.
+    pub(super) fn assess(here: &WorkingFolder, sample: &[PathBuf], size: Size) -> Option<Self> {
+        let movies: Vec<_> = sample.iter().filter_map(|path| Some((path, open(here, path, size)?))).collect();
+        let examine = |file| Detail::of_counts(&raw_sum(file, EXAMINED_FRAMES, examined_margins(size))?);
+        let mut details = movies.iter().filter(|_| movies.len() > 1).filter_map(|(_, file)| examine(file));
+        let first = details.next()?;
+        let pattern = details.take(MOST_TRIED).find_map(|other| first.pattern_shared_with(&other))?;
+        let inputs = movies.iter().filter(|_| pattern > PLAIN_PATTERN).map(|(path, _)| path.to_path_buf()).collect();
+        Some(Self { size, pattern, inputs })
+    }
+
+    pub(super) fn is_plain(&self) -> bool {
+        !self.inputs.is_empty()
+    }
+
+    pub fn estimate(&self, here: &WorkingFolder) -> Result<Image> {
+        let mut estimator = GainEstimator::new(self.size);
+        for file in self.inputs.iter().filter_map(|path| open(here, path, self.size)) {
+            raw_sum(&file, usize::MAX, [0; 2]).inspect(|sum| estimator.add(sum));
+        }
+        let advice = "give a gain reference with --gain, or --gain-use none";
+        estimator
+            .factors()
+            .ok_or_else(|| Error::Unfit(format!("too few movies are left to estimate the gain; {advice}")))
+    }
+
+    pub fn file_name(&self) -> String {
+        format!("gain_{}x{}.mrc", self.size.width, self.size.height)
+    }
+}
+
+fn open(here: &WorkingFolder, path: &Path, size: Size) -> Option<ImageFile> {
+    ImageFile::open(&here.absolute(path)).ok().filter(|file| file.header().size == size && file.header().frames > 1)
+}

@@ -1,0 +1,149 @@
+//! What raw counts tell of the camera's gain: whether a reference matches them, whether they need one, and an estimate.
+//!
+//! A gain varies from pixel to pixel and a specimen hardly does, so all of it rests on the finest detail.
+
+mod estimate;
+
+pub use estimate::GainEstimator;
+use nilas_formats::{Image, Size};
+use rayon::prelude::*;
+
+/// In standard deviations of chance.
+pub const SIGNIFICANT: f64 = 6.0;
+/// Pixels are first added in squares of this side, as the gain of a super-resolution camera is alike within them.
+const CELL: usize = 2;
+/// No two exposures correlate like this.
+const COPIES: f64 = 0.99;
+/// Detail beyond this many of its typical sizes is a bad pixel's, and is cut down to that.
+const OUTLIER: f32 = 6.0;
+
+/// The finest Haar wavelet coefficients of an image, as shares of its level. White noise keeps its deviation in them.
+pub struct Detail(Vec<f32>);
+
+/// How well a gain reference explains the detail of some counts, in standard deviations of chance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Agreement {
+    /// Positive if multiplying by it evens them out, negative if dividing does.
+    pub found: f64,
+    /// The size that this would have if it were their gain.
+    pub expected: f64,
+}
+
+impl Detail {
+    /// `None` if they are not counts, or all alike.
+    pub fn of_counts(sum: &Image) -> Option<Self> {
+        let finite = Image::new(sum.size, sum.pixels.iter().map(|&it| if it.is_finite() { it } else { 0.0 }).collect());
+        let level = finite.mean() as f32;
+        let detail = Self::of(&finite, |count| count / level);
+        (level > 0.0 && detail.dot(&detail) > 0.0).then_some(detail)
+    }
+
+    /// Factors of 0 mark defects.
+    pub fn of_gain(factors: &Image) -> Self {
+        let typical = (factors.mean() as f32).ln();
+        Self::of(factors, |factor| if factor > 0.0 { factor.ln() } else { typical })
+    }
+
+    fn of(image: &Image, relative: impl Fn(f32) -> f32 + Sync) -> Self {
+        let blocks = Size::new(image.size.width / (2 * CELL), image.size.height / (2 * CELL));
+        let cell = |x: usize, y: usize| {
+            (0..CELL * CELL).map(|at| relative(image.at(CELL * x + at % CELL, CELL * y + at / CELL))).sum::<f32>()
+        };
+        let of_block = |at: usize| {
+            let (x, y) = (2 * (at % blocks.width), 2 * (at / blocks.width));
+            let [a, b, c, d] = [cell(x, y), cell(x + 1, y), cell(x, y + 1), cell(x + 1, y + 1)];
+            [(a + b) - (c + d), (a + c) - (b + d), (a + d) - (b + c)].map(|sum| sum / (2 * CELL) as f32)
+        };
+        let mut values = (0..blocks.area()).into_par_iter().map(of_block).collect::<Vec<_>>().into_flattened();
+        let most = OUTLIER * values.iter().map(|value| value.abs()).sum::<f32>() / values.len().max(1) as f32;
+        values.iter_mut().for_each(|value| *value = value.clamp(-most, most));
+        Self(values)
+    }
+
+    pub fn agreement_with(&self, gain: &Self) -> Agreement {
+        let (deviation, length) = ((self.dot(self) / self.0.len() as f64).sqrt(), gain.dot(gain).sqrt());
+        let found = if length > 0.0 { -self.dot(gain) / (deviation * length) } else { 0.0 };
+        Agreement { found, expected: length / deviation }
+    }
+
+    /// The root mean square of the pattern that two movies have in common, or 0 if chance could explain it.
+    /// `None` if they are copies of one movie.
+    pub fn pattern_shared_with(&self, other: &Self) -> Option<f64> {
+        let (shared, count) = (self.dot(other), self.0.len() as f64);
+        let correlation = shared / (self.dot(self) * other.dot(other)).sqrt();
+        let pattern = if correlation * count.sqrt() > SIGNIFICANT { (shared / count).sqrt() } else { 0.0 };
+        (correlation < COPIES).then_some(pattern)
+    }
+
+    fn dot(&self, other: &Self) -> f64 {
+        self.0.iter().zip(&other.0).map(|(&a, &b)| f64::from(a * b)).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+    use rand_distr::Poisson;
+
+    use super::*;
+
+    const SIZE: Size = Size::new(401, 302);
+
+    /// With stripes, which a mirrored gain shares.
+    fn gain(seed: u64) -> Image {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let columns: Vec<f32> = (0..SIZE.width).map(|_| rng.random_range(0.97..1.03)).collect();
+        Image::from_fn(SIZE, |x, _| columns[x] * rng.random_range(0.93..1.07))
+    }
+
+    fn counts(gain: &Image, seed: u64) -> Image {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let mut sum =
+            Image::from_fn(SIZE, |x, y| rng.sample(Poisson::new((40.0 + 0.02 * x as f32) / gain.at(x, y)).unwrap()));
+        sum.pixels[5000] = 3000.0;
+        sum
+    }
+
+    #[test]
+    fn only_the_true_gain_agrees_in_full() {
+        let (gain, other) = (gain(1), gain(2));
+        let counts = Detail::of_counts(&counts(&gain, 3)).unwrap();
+        let share = |factors: Image| {
+            let Agreement { found, expected } = counts.agreement_with(&Detail::of_gain(&factors));
+            found / expected
+        };
+        assert!((share(gain.clone()) - 1.0).abs() < 0.1);
+        assert!((share(Image::from_fn(SIZE, |x, y| 7.0 / gain.at(x, y))) + 1.0).abs() < 0.1);
+        assert!(share(Image::from_fn(SIZE, |x, y| gain.at(x, SIZE.height - 1 - y))) < 0.5);
+        assert!(share(other).abs() < 0.15);
+        assert_eq!(counts.agreement_with(&Detail::of_gain(&Image::from_fn(SIZE, |_, _| 1.0))).found, 0.0);
+    }
+
+    #[test]
+    fn two_movies_share_the_pattern_of_their_camera() {
+        let shared = |gain: &Image, seeds: [u64; 2]| {
+            let [one, other] = seeds.map(|seed| Detail::of_counts(&counts(gain, seed)).unwrap());
+            one.pattern_shared_with(&other)
+        };
+        assert!((0.035..0.055).contains(&shared(&gain(1), [2, 3]).unwrap()));
+        assert_eq!(shared(&Image::from_fn(SIZE, |_, _| 1.0), [2, 3]), Some(0.0));
+        assert_eq!(shared(&gain(1), [2, 2]), None);
+        assert!(Detail::of_counts(&Image::zeros(SIZE)).is_none());
+    }
+
+    #[test]
+    fn an_estimate_takes_away_more_of_the_pattern_the_more_movies_it_has() {
+        let gain = gain(1);
+        let left_after = |movies: u64| {
+            let mut estimator = GainEstimator::new(SIZE);
+            (0..movies).for_each(|seed| estimator.add(&counts(&gain, seed + 10)));
+            let factors = estimator.factors().unwrap();
+            let left = Detail::of_gain(&Image::from_fn(SIZE, |x, y| factors.at(x, y) / gain.at(x, y)));
+            left.dot(&left) / Detail::of_gain(&gain).dot(&Detail::of_gain(&gain))
+        };
+        let [few, many] = [2, 32].map(left_after);
+        assert!(few < 0.8 && many < 0.3, "{few}, {many}");
+        assert!(GainEstimator::new(SIZE).factors().is_none());
+    }
+}
