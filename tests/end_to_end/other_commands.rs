@@ -47,3 +47,20 @@ fn the_cpu_is_always_listed_and_a_closed_pipe_is_no_error() {
     let output = project.command("devices").stdout(writer).stderr(Stdio::piped()).output().unwrap();
     assert!(output.status.success() && !String::from_utf8_lossy(&output.stderr).contains("pipe"));
 }
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        Project::empty().nilas(&format!("completions {shell}"), 0).has("simulate").has("pixel-size");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_binary_needs_no_graphics_library_to_start() {
+    let listing = std::process::Command::new("ldd").arg(env!("CARGO_BIN_EXE_nilas")).output().unwrap().stdout;
+    let listing = String::from_utf8(listing).unwrap();
+    let of_the_system = ["vdso", "ld-linux", "libc.", "libm.", "libgcc_s.", "libdl.", "libpthread.", "librt."];
+    let is_of_the_system = |line: &str| of_the_system.iter().any(|name| line.contains(name));
+    assert!(listing.contains("libc.") && listing.lines().all(is_of_the_system), "{listing}");
+}
