@@ -129,7 +129,7 @@ impl Progress {
     fn show_picker(&self, LearnedPicker { picker, .. }: &LearnedPicker) {
         let (diameter, seen) =
             (describe_diameter(picker.diameter_a(), picker.diameter_source()), picker.particles_seen());
-        let threshold = self.selection.pick_threshold.unwrap_or(picker.threshold());
+        let threshold = self.selection.pick_threshold.unwrap_or(picker.threshold().into());
         self.above_bar(say, &format!("Picking particles of {diameter} that score {threshold:.1} or more."));
         if seen == 0 {
             self.above_bar(complain, "warning: too few particles to learn from, so the picker looks for simple shapes");

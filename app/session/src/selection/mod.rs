@@ -21,7 +21,7 @@ pub struct Selection {
     pub reject: BTreeSet<String>,
     pub keep: BTreeSet<String>,
     /// In place of the picker's own.
-    pub pick_threshold: Option<f32>,
+    pub pick_threshold: Option<f64>,
     /// By the micrograph's name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub pick_edits: BTreeMap<String, PickEdits>,

@@ -72,6 +72,7 @@ mod tests {
             gain: Some("-my gain.dm4".into()),
             gain_rotate: Some(90),
             float16: Some(true),
+            pick_threshold: "5,1".parse().ok(),
             accept: Some(vec!["ctf-fit<6".parse().unwrap(), "ice<1.2".parse().unwrap()]),
             ..Settings::default()
         };

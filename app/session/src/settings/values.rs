@@ -35,11 +35,11 @@ pub enum Stage {
 pub enum PickThreshold {
     /// The one that the picker chose from the data.
     Auto,
-    Score(f32),
+    Score(f64),
 }
 
 impl PickThreshold {
-    pub fn score(self) -> Option<f32> {
+    pub fn score(self) -> Option<f64> {
         if let Self::Score(score) = self { Some(score) } else { None }
     }
 }
@@ -49,7 +49,7 @@ impl FromStr for PickThreshold {
 
     fn from_str(text: &str) -> Result<Self, String> {
         match parse_decimal(text) {
-            Ok(score @ 0.0..=1000.0) => Ok(Self::Score(score as f32)),
+            Ok(score @ 0.0..=1000.0) => Ok(Self::Score(score)),
             _ if text.trim() == "auto" => Ok(Self::Auto),
             _ => Err("expected auto, or a score from 0 to 1000".to_owned()),
         }
@@ -60,7 +60,7 @@ impl Serialize for PickThreshold {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Auto => serializer.serialize_str("auto"),
-            Self::Score(score) => serializer.serialize_f32(*score),
+            Self::Score(score) => serializer.serialize_f64(*score),
         }
     }
 }

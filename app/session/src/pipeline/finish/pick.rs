@@ -46,7 +46,7 @@ impl Finisher<'_> {
 
     /// After a change of threshold or an edit, the candidates in the cache still serve.
     fn search(&mut self, picker: &Picker, source: &mut Option<Source>, result: &mut PickResult) -> Result<Picks> {
-        result.threshold = Some(self.context.selection.pick_threshold.unwrap_or(picker.threshold()));
+        result.threshold = Some(self.context.selection.pick_threshold.map_or(picker.threshold(), |it| it as f32));
         (result.diameter_a, result.diameter_source) = (picker.diameter_a(), picker.diameter_source());
         let ctf_is_kept = self.job.kept.as_ref().is_some_and(|kept| kept.ctf.is_some());
         let cached = ctf_is_kept.then(|| Candidates::read(&self.context.folder, &self.job.name).ok()).flatten();
