@@ -31,6 +31,11 @@ pub enum Kernel {
     MatchTemplates,
     CutBoxes,
     CropColumns,
+    FoldSpectra,
+    ProjectOnBasis,
+    ClassPeaks,
+    ClassPosterior,
+    SumClasses,
     SumFrames(Sample),
     CutTiles(Sample),
     GatherPatches,
@@ -59,6 +64,13 @@ impl Kernel {
             Self::MatchTemplates => wgsl!("particles/match_templates").into(),
             Self::CutBoxes => wgsl!("particles/cut_boxes").into(),
             Self::CropColumns => wgsl!("particles/crop_columns").into(),
+            Self::FoldSpectra => wgsl!("classify/layout", "classify/probes", "classify/fold").into(),
+            Self::ProjectOnBasis => wgsl!("classify/layout", "classify/project").into(),
+            Self::SumClasses => wgsl!("classify/layout", "classify/sum_classes").into(),
+            Self::ClassPeaks => wgsl!("classify/layout", "classify/probes", "classify/score", "classify/peaks").into(),
+            Self::ClassPosterior => {
+                wgsl!("classify/layout", "classify/probes", "classify/score", "classify/posterior").into()
+            }
             Self::SumFrames(sample) => sample.source() + wgsl!("motion/sum_frames"),
             Self::CutTiles(sample) => sample.source() + wgsl!("shared/frames", "motion/cut_tiles"),
             Self::GatherPatches => wgsl!("shared/patches", "motion/gather_patches").into(),

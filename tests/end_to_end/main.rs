@@ -1,6 +1,7 @@
 //! Nilas as its users meet it: the binary, on small simulated collections, checked against their truth.
 
 mod awkward_inputs;
+mod classify;
 mod control;
 mod coordinates;
 mod export;

@@ -1,6 +1,8 @@
 //! The command line: flags in, progress and tables out.
 
 mod completions;
+mod classes;
+mod classify;
 mod demo;
 mod devices;
 mod export;
@@ -43,6 +45,8 @@ enum Command {
     Open(window::Arguments),
     Run(Box<run::Arguments>),
     Select(select::Arguments),
+    Classify(classify::Arguments),
+    Classes(classes::Arguments),
     Status(status::Arguments),
     Export(export::Arguments),
     Info(info::Arguments),
@@ -62,6 +66,8 @@ fn main() -> ExitCode {
         Command::Open(arguments) => arguments.execute().map(succeeded),
         Command::Select(arguments) => arguments.execute().map(succeeded),
         Command::Run(arguments) => arguments.execute(),
+        Command::Classify(arguments) => arguments.execute(),
+        Command::Classes(arguments) => arguments.execute().map(succeeded),
         Command::Status(arguments) => arguments.execute().map(succeeded),
         Command::Export(arguments) => arguments.execute().map(succeeded),
         Command::Info(arguments) => arguments.execute().map(succeeded),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::anyhow;
-use nilas_session::{Command, Controller, Layers, Plan, Request, Session, Settings, WorkingFolder};
+use nilas_session::{Command, Layers, Plan, Request, Session, Settings, WorkingFolder};
 
 use crate::output::{complain, counted, say, table};
 use crate::progress::Progress;
@@ -51,7 +51,8 @@ pub fn process(inputs: Vec<PathBuf>, out: PathBuf, settings: Layers) -> anyhow::
 
     let mut progress = Progress::new(&plan);
     let session = Session::start(plan, move |event| progress.show(event)).map_err(in_users_terms)?;
-    stop_on_signal(session.controller())?;
+    let controller = session.controller();
+    stop_on_signal(move || controller.send(Command::Stop))?;
     let ending = session.wait();
 
     let status = ending.status;
@@ -93,20 +94,19 @@ fn announce(plan: &Plan) {
 }
 
 /// Ending at once loses nothing either, as files are only ever renamed into place.
-fn stop_on_signal(controller: Controller) -> anyhow::Result<()> {
+pub fn stop_on_signal(stop: impl Fn() + Clone + Send + 'static) -> anyhow::Result<()> {
     // The `termination` feature of ctrlc would catch SIGHUP too, and so defeat `nohup`.
     #[cfg(unix)]
     {
-        let (mut signals, controller) =
-            (signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?, controller.clone());
-        std::thread::spawn(move || signals.forever().for_each(|_| controller.send(Command::Stop)));
+        let (mut signals, stop) = (signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?, stop.clone());
+        std::thread::spawn(move || signals.forever().for_each(|_| stop()));
     }
     let mut is_stopping = false;
     Ok(ctrlc::set_handler(move || {
         if std::mem::replace(&mut is_stopping, true) {
             std::process::exit(Exit::Stopped as i32);
         }
-        complain("Stopping after the inputs in hand. Press Ctrl-C again to stop at once.");
-        controller.send(Command::Stop);
+        complain("Stopping after the work in hand. Press Ctrl-C again to stop at once.");
+        stop();
     })?)
 }

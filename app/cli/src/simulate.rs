@@ -4,16 +4,22 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use nilas_formats::Size;
+use nilas_formats::images::mrc::Precision;
 use nilas_session::{parse_count, parse_decimal};
-use nilas_stages::simulate::{Dataset, Flaws, Format, Motion, PRESETS, Recipe, Specimen, write_dataset};
+use nilas_stages::simulate::{
+    Dataset, Flaws, Format, Motion, PRESETS, Recipe, Specimen, StackRecipe, write_dataset, write_stacks,
+};
 
 use crate::output::{counted, say};
 
 const OVERRIDES: &str = "Changes to the preset";
+const STACKS: &str = "Particles";
+const MOVIES_ONLY: [&str; 9] =
+    ["count", "size", "frames", "format", "motion", "drift", "ice_thickness", "crystalline_ice", "perfect_camera"];
 /// Electrons a pixel in one raw EER frame, about as a Falcon 4 is run.
 const RAW_FRAME_COUNTS: f64 = 0.04;
 
-/// Make movies whose motion, defocus and particles are known
+/// Make movies whose motion, defocus and particles are known, or stacks of particles
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The folder for the movies, their gain reference and the truth
@@ -28,6 +34,20 @@ pub struct Arguments {
     /// The same seed gives the same files
     #[arg(long, value_name = "N", value_parser = parse_count::<u64>, default_value_t = 1)]
     seed: u64,
+
+    /// Make this many extracted particles in place of movies
+    #[arg(long, value_name = "N", conflicts_with_all = MOVIES_ONLY, help_heading = STACKS)]
+    particles: Option<usize>,
+    /// The side of a box, in pixels
+    #[arg(long = "box", value_name = "N", default_value_t = 64, requires = "particles", help_heading = STACKS)]
+    box_px: usize,
+    /// The share of boxes that hold frost or nothing
+    #[arg(long, value_name = "F", default_value_t = 0.15, value_parser = parse_decimal)]
+    #[arg(requires = "particles", help_heading = STACKS)]
+    junk: f64,
+    /// Write half-precision stacks
+    #[arg(long, requires = "particles", help_heading = STACKS)]
+    float16: bool,
 
     /// Of a frame, in pixels
     #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = parse_size, help_heading = OVERRIDES)]
@@ -119,11 +139,28 @@ impl Arguments {
         self.change_exposure(&mut recipe);
         self.change_motion(&mut recipe);
         self.change_specimen(&mut recipe);
+        if let Some(count) = self.particles {
+            return self.write_particles(recipe, count);
+        }
         write(&recipe, self.count, &self.out)?;
         say(&format!(
             "To process them, in {}: nilas run movies.star --gain gain.mrc --out results",
             self.out.display()
         ));
+        Ok(())
+    }
+
+    fn write_particles(&self, recipe: Recipe, count: usize) -> anyhow::Result<()> {
+        let has_molecule = recipe.coverage > 0.0 && !recipe.empty_hole;
+        anyhow::ensure!(has_molecule, "--particles needs a specimen that is a molecule");
+        // The pixel of the stacks may be far coarser than any movie's.
+        let imaging = Recipe { pixel_size_a: Recipe::preset(&self.preset)?.pixel_size_a, ..recipe };
+        let precision = if self.float16 { Precision::F16 } else { Precision::F32 };
+        let (box_px, pixel_size_a, junk) = (self.box_px, self.pixel_size, self.junk);
+        say(&format!("Simulating {} of {box_px} pixels in {}.", counted(count, "particle"), self.out.display()));
+        let stacks = write_stacks(&StackRecipe { imaging, count, box_px, pixel_size_a, junk, precision }, &self.out)?;
+        let command = format!("nilas classify particles.star --diameter {:.0} --out results", stacks.diameter_a);
+        say(&format!("To classify them, in {}: {command}", self.out.display()));
         Ok(())
     }
 

@@ -72,6 +72,11 @@ impl DeviceChoice {
         Ok(devices)
     }
 
+    /// For work that one device does: the first of those that a run would use.
+    pub fn open_first(&self, options: &DeviceOptions, warn: impl Fn(String)) -> Result<Arc<dyn Device>> {
+        Ok(self.open(options, warn)?.swap_remove(0))
+    }
+
     /// The ids of those that a run would use.
     pub fn among(&self, present: &[DeviceInfo]) -> Vec<String> {
         self.ids_among(present).ok().filter(|ids| !ids.is_empty()).unwrap_or_else(|| vec![CPU.to_owned()])

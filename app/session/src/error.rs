@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use nilas_stages::classify::ClassifyError;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +41,16 @@ fn describe_missing(input: &Path, missing: &[Required]) -> String {
     let last = names.pop().unwrap_or_default();
     let names = if names.is_empty() { last.to_owned() } else { format!("{} and {last}", names.join(", ")) };
     format!("{}: please give {names}, which neither its header nor a sidecar holds", input.display())
+}
+
+impl From<ClassifyError> for Error {
+    fn from(error: ClassifyError) -> Self {
+        match error {
+            ClassifyError::Unfit(message) => Self::Unfit(message),
+            ClassifyError::File(error) => Self::File(error),
+            ClassifyError::Device(error) => Self::Device(error),
+        }
+    }
 }
 
 impl Error {

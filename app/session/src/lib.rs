@@ -5,6 +5,7 @@
 //! [`Status`] read a results folder, finished or not. Nothing here prints, and the science is in `nilas_stages`.
 
 mod benchmark;
+mod classes;
 mod demo;
 mod detector;
 mod devices;
@@ -25,6 +26,10 @@ mod throughput;
 mod viewing;
 
 pub use benchmark::Benchmark;
+pub use classes::{
+    ClassMember, ClassPreview, ClassSummary, Classes, ClassifyJob, ClassifyPhase, ClassifyProgress, ClassifyRequest,
+    ClassifyStart,
+};
 pub use demo::Demo;
 pub use detector::{DetectorRecipe, GainRecipe, StampedFile};
 pub use devices::DeviceChoice;

@@ -10,6 +10,7 @@ use crate::LoadedMovie;
 use crate::cpu::fft::Spectrum;
 use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
+use crate::steerable::{Matches, Matching};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -75,6 +76,9 @@ pub trait Device: Send + Sync {
 
     /// The filter's entries lie at [`filter_frequency`](crate::summation::filter_frequency).
     fn filtered(&self, image: &Image, radial_filter: &[f32]) -> Result<Image>;
+
+    /// Finds the classes and poses that fit each probe best.
+    fn match_particles(&self, matching: &Matching) -> Result<Matches>;
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum>;
 

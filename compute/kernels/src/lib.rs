@@ -9,6 +9,7 @@ mod gpu;
 pub mod matching;
 mod movie;
 pub mod network;
+pub mod steerable;
 pub mod summation;
 pub mod tiles;
 

@@ -8,7 +8,7 @@ mod output;
 mod record;
 mod results;
 mod staging;
-mod storage;
+pub(crate) mod storage;
 
 use std::path::{Path, PathBuf};
 

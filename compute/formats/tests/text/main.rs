@@ -1,6 +1,7 @@
 //! The text formats, through the crate's public interface and real files.
 
 mod atoms;
+mod classes;
 mod coordinates;
 mod defects;
 mod relion;

@@ -9,6 +9,7 @@ mod matching;
 mod network;
 mod pool;
 pub(crate) mod power;
+mod steerable;
 mod sums;
 mod warp;
 
@@ -22,6 +23,7 @@ use self::frames::Frames;
 use self::pool::Pool;
 use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
+use crate::steerable::{Matches, Matching};
 use crate::summation::{Summation, filter_frequency};
 use crate::tiles::{TileCut, TileSpectra};
 use crate::{Device, DeviceInfo, DeviceKind, LoadedMovie, Repair, Result};
@@ -64,6 +66,10 @@ impl Device for Cpu {
         let (mut spectrum, step) = (Spectrum::of(image), filter_frequency(1) as f32);
         spectrum.map(|kx, ky, value| value * radial_filter[((kx * kx + ky * ky).sqrt() / step + 0.5) as usize]);
         Ok(spectrum.into_image())
+    }
+
+    fn match_particles(&self, matching: &Matching) -> Result<Matches> {
+        Ok(steerable::match_particles(matching))
     }
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {

@@ -11,6 +11,7 @@ mod memory;
 mod network;
 mod particles;
 mod slab;
+mod steerable;
 mod sums;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ use self::slab::Frames;
 use crate::cpu::fft::Spectrum;
 use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
+use crate::steerable::{Matches, Matching};
 use crate::summation::{FILTER_LENGTH, Summation};
 use crate::tiles::{TileCut, TileSpectra};
 use crate::{Device, DeviceInfo, DeviceOptions, LoadedMovie, Repair, Result, TransferTimes, lock};
@@ -94,6 +96,10 @@ impl Device for Gpu {
 
     fn filtered(&self, image: &Image, radial_filter: &[f32]) -> Result<Image> {
         self.lane.with(|lane| images::filter_and_crop(lane, image, radial_filter, image.size))
+    }
+
+    fn match_particles(&self, matching: &Matching) -> Result<Matches> {
+        self.lane.with(|lane| steerable::match_particles(lane, matching))
     }
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {

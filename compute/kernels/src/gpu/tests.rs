@@ -1,5 +1,7 @@
 //! Every GPU kernel against its CPU twin, on the best adapter there is: lavapipe serves.
 
+mod steerable;
+
 use std::sync::Arc;
 
 use nilas_formats::{Image, Movie, SampleType, Size};

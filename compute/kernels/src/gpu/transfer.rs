@@ -65,15 +65,21 @@ impl Lane {
         };
         let tasks: Vec<_> =
             load.iter().flat_map(|entry| chunks(entry).map(|(offset, run)| (offset as u64, &entry.1.0[run]))).collect();
-        let filled = tasks.par_iter().try_for_each(|&(offset, bytes)| {
+        let least_per_thread = BYTES_PER_TASK * tasks.len() / tasks.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
+        let filled = tasks.par_iter().with_min_len(least_per_thread).try_for_each(|&(offset, bytes)| {
             staging
                 .get_mapped_range_mut(offset..offset + bytes.len() as u64)
                 .map(|mut mapped| mapped.copy_from_slice(bytes))
         });
         filled.map_err(|error| self.failure(error))?;
         staging.unmap();
-        for (offset, (bytes, target)) in load {
-            self.copy(View { buffer: staging.clone(), bytes: *offset..offset + bytes.len() }, target.clone());
+        let follows = |(offset, (bytes, target)): &(usize, Parcel), (next_offset, (_, next)): &(usize, Parcel)| {
+            offset + bytes.len() == *next_offset && target.buffer == next.buffer && target.bytes.end == next.bytes.start
+        };
+        for run in load.chunk_by(follows) {
+            let ((offset, (_, first)), bytes) = (&run[0], run.iter().map(|(_, (bytes, _))| bytes.len()).sum::<usize>());
+            let target = View { buffer: first.buffer.clone(), bytes: first.bytes.start..first.bytes.start + bytes };
+            self.copy(View { buffer: staging.clone(), bytes: *offset..offset + bytes }, target);
         }
         let index = self.submit()?;
         // A mapping that fails shows when its range is asked for.

@@ -8,15 +8,16 @@ use nilas_formats::text::relion::{self, MovieRow, OpticsGroup};
 use nilas_formats::{Image, Movie, Result, write_atomically};
 use rand::RngExt;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::random::{self, Purpose};
 use super::{Format, Recipe, SimulateError, Simulator, events};
 
 const MOVIES: &str = "Movies";
-const TRUTH: &str = "truth";
+pub(super) const TRUTH: &str = "truth";
 const GAIN: &str = "gain.mrc";
 const LIST: &str = "movies.star";
-const RECIPE: &str = "recipe.json";
+pub(super) const RECIPE: &str = "recipe.json";
 const MAX_MOVIES: usize = 100_000;
 /// That of a Falcon 4.
 const RAW_FRAMES_PER_S: f64 = 250.0;
@@ -41,7 +42,7 @@ pub fn write_dataset(
     mut progress: impl FnMut(usize),
 ) -> std::result::Result<Dataset, SimulateError> {
     super::recipe::within("the number of movies", count, 1..=MAX_MOVIES)?;
-    check_nothing_is_lost(recipe, folder)?;
+    check_nothing_is_lost(recipe, folder, &[MOVIES, TRUTH, GAIN, LIST, RECIPE])?;
     let simulator = Simulator::new(recipe.clone())?;
     let movies: Vec<_> =
         (0..count).map(|index| Path::new(MOVIES).join(file_name(index, recipe.format.extension()))).collect();
@@ -79,17 +80,20 @@ fn file_name(index: usize, extension: &str) -> String {
     format!("movie_{index:05}.{extension}")
 }
 
-fn check_nothing_is_lost(recipe: &Recipe, folder: &Path) -> std::result::Result<(), SimulateError> {
-    let earlier = std::fs::read(folder.join(RECIPE)).ok().and_then(|json| serde_json::from_slice::<Recipe>(&json).ok());
-    let taken =
-        [MOVIES, TRUTH, GAIN, LIST, RECIPE].into_iter().map(|name| folder.join(name)).find(|path| path.exists());
+pub(super) fn check_nothing_is_lost<R: PartialEq + DeserializeOwned>(
+    recipe: &R,
+    folder: &Path,
+    outputs: &[&str],
+) -> std::result::Result<(), SimulateError> {
+    let earlier = std::fs::read(folder.join(RECIPE)).ok().and_then(|json| serde_json::from_slice::<R>(&json).ok());
+    let taken = outputs.iter().map(|name| folder.join(name)).find(|path| path.exists());
     match taken {
         Some(path) if earlier.as_ref() != Some(recipe) => Err(SimulateError::InTheWay(path)),
         _ => Ok(()),
     }
 }
 
-fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write_atomically(path, |file| Ok(serde_json::to_writer_pretty(file, value)?))
 }
 

@@ -17,6 +17,7 @@ mod random;
 mod recipe;
 mod scattering;
 mod scene;
+mod stacks;
 #[cfg(test)]
 mod tests;
 mod warp;
@@ -34,6 +35,7 @@ pub use recipe::{Flaws, Format, Motion, Recipe, Specimen};
 use scene::Scene;
 pub use scene::{Frost, Particle};
 use serde::{Deserialize, Serialize};
+pub use stacks::{BoxTruth, StackRecipe, Stacks, write_stacks};
 use warp::Warp;
 
 use crate::motion::MotionField;
@@ -117,7 +119,7 @@ impl Simulator {
         let motion = motion::field(&self.recipe, index);
         let scene = Scene::new(&self.recipe, &self.molecule, motion::reach_a(&motion), index);
         let truth = Truth {
-            defocus: self.defocus(index),
+            defocus: self.recipe.defocus(index),
             motion,
             particles: scene.particles_in_frame(),
             diameter_a: f64::from(self.molecule.diameter_a),
@@ -126,9 +128,12 @@ impl Simulator {
         };
         (truth, scene)
     }
+}
 
+impl Recipe {
+    /// Of one movie or stack.
     fn defocus(&self, index: usize) -> Defocus {
-        let Recipe { defocus_a: [nearest, furthest], astigmatism_a, phase_shift_deg, seed, .. } = self.recipe;
+        let Recipe { defocus_a: [nearest, furthest], astigmatism_a, phase_shift_deg, seed, .. } = *self;
         let mut rng = random::stream(seed, Purpose::Defocus, index);
         let mean = rng.random_range(nearest..=furthest);
         let (u_a, v_a) = (mean + astigmatism_a / 2.0, mean - astigmatism_a / 2.0);

@@ -68,6 +68,19 @@ impl<'a> Scene<'a> {
         scene
     }
 
+    /// Just the frame, with a particle or a ball of frost at its centre.
+    pub fn in_box(
+        recipe: &'a Recipe,
+        molecule: &'a Molecule,
+        rotation: Option<[[f32; 3]; 3]>,
+        frost_radius_a: Option<f32>,
+    ) -> Self {
+        let centre_px = [recipe.size.width, recipe.size.height].map(|length| (length / 2) as f32);
+        let particles = rotation.into_iter().map(|rotation| Particle { centre_px, rotation }).collect();
+        let frost = frost_radius_a.into_iter().map(|radius_a| Frost { centre_px, radius_a }).collect();
+        Self { recipe, molecule, index: 0, size: recipe.size, margin: 0, particles, frost }
+    }
+
     pub fn particles_in_frame(&self) -> Vec<Particle> {
         let last = [self.recipe.size.width, self.recipe.size.height].map(|length| (length - 1) as f32);
         let inside = |particle: &&Particle| (0..2).all(|axis| (0.0..=last[axis]).contains(&particle.centre_px[axis]));

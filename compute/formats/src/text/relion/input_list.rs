@@ -31,12 +31,12 @@ const NOT_PASSED_ON: [&str; 13] = [
 const OPTICS_IN_ROWS: [&str; 3] = ["rlnMtfFileName", "rlnBeamTiltX", "rlnBeamTiltY"];
 
 /// The values that a label may take, and the words for them.
-type Rule = (RangeInclusive<f64>, &'static str);
-const POSITIVE: Rule = (f64::MIN_POSITIVE..=f64::MAX, "above 0");
+pub(super) type Rule = (RangeInclusive<f64>, &'static str);
+pub(super) const POSITIVE: Rule = (f64::MIN_POSITIVE..=f64::MAX, "above 0");
 const NOT_NEGATIVE: Rule = (0.0..=f64::MAX, "0 or more");
-const FRACTION: Rule = (0.0..=1.0, "from 0 to 1");
+pub(super) const FRACTION: Rule = (0.0..=1.0, "from 0 to 1");
 /// A corrector can leave Cs a little below zero.
-const ANY: Rule = (f64::MIN..=f64::MAX, "a number");
+pub(super) const ANY: Rule = (f64::MIN..=f64::MAX, "a number");
 
 /// One row of a list, with what the row or its optics group says of it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -75,7 +75,7 @@ fn find_list(star: &StarFile) -> std::result::Result<&Block, Cause> {
 }
 
 /// For each row of the list, its row in the optics table.
-fn group_rows(list: &Block, optics: &Block) -> Result<Vec<usize>> {
+pub(super) fn group_rows(list: &Block, optics: &Block) -> Result<Vec<usize>> {
     if optics.row_count() == 1 && list.column(GROUP).and(optics.column(GROUP)).is_none() {
         return Ok(vec![0; list.row_count()]);
     }

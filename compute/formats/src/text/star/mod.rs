@@ -56,6 +56,10 @@ impl StarFile {
         &self.blocks
     }
 
+    pub(crate) fn text(&self) -> &str {
+        &self.blocks[0].source.text
+    }
+
     pub fn block(&self, name: &str) -> Option<&Block> {
         self.blocks.iter().find(|block| block.name() == name)
     }

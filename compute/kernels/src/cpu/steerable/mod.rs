@@ -1,0 +1,88 @@
+//! Particles against class averages. The twin of the shaders in `classify/`.
+//!
+//! The sixteen shifts of a probe fill the lanes of one vector, so that every loop is the same for all of them.
+
+mod posterior;
+mod project;
+mod score;
+
+use fearless_simd::{Level, dispatch};
+use num_complex::Complex32;
+use rayon::prelude::*;
+
+use crate::steerable::{Candidate, Matches, Matching, NEGLIGIBLE_LOG_RATIO, Probe, SHIFTS, probabilities};
+
+/// One value for each shift.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Lanes([f32; SHIFTS]);
+
+/// One thread's state while it works on a probe.
+struct Matcher<'a> {
+    matching: &'a Matching<'a>,
+    /// [`crate::steerable::Projection::turns`]
+    turns: &'a [Complex32],
+    /// `[part][point]`
+    folded: Vec<Lanes>,
+    /// `[coefficient][real, imaginary]`
+    coefficients: Vec<Lanes>,
+    /// `[angle]`: the log likelihoods for the class that was scored last, without its offset.
+    scores: Vec<Lanes>,
+    log_prior: Lanes,
+}
+
+pub fn match_particles(matching: &Matching) -> Matches {
+    let turns = matching.projection.turns();
+    let mut candidates = vec![Candidate::NONE; matching.probes.len() * matching.candidates];
+    let mut aligned: Vec<Complex32> = bytemuck::zeroed_vec(candidates.len() * matching.aligned_length());
+    let mut rest = &mut aligned[..];
+    let mut next_piece = || rest.split_off_mut(..matching.candidates * matching.aligned_length()).expect("sized above");
+    let pieces: Vec<_> = matching.probes.iter().map(|_| next_piece()).collect();
+    let tasks = matching.probes.par_iter().zip(candidates.par_chunks_mut(matching.candidates)).zip(pieces);
+    tasks.with_min_len(8).for_each_init(
+        || Matcher::new(matching, &turns),
+        |matcher, ((probe, candidates), aligned)| matcher.match_probe(probe, candidates, aligned),
+    );
+    let sums = if matching.wants_sums { class_sums(matching, &candidates, &aligned) } else { Vec::new() };
+    Matches { candidates, sums }
+}
+
+fn class_sums(matching: &Matching, candidates: &[Candidate], aligned: &[Complex32]) -> Vec<Complex32> {
+    let weights: Vec<_> = candidates.chunks(matching.candidates).flat_map(probabilities).collect();
+    let mut sums = vec![Complex32::ZERO; matching.references.len()];
+    sums.par_chunks_mut(matching.aligned_length()).enumerate().for_each(|(class, sum)| {
+        for ((candidate, &weight), particle) in candidates.iter().zip(&weights).zip(aligned.chunks(sum.len())) {
+            if candidate.class as usize == class && weight > 0.0 {
+                sum.iter_mut().zip(particle).for_each(|(sum, value)| *sum += value * weight);
+            }
+        }
+    });
+    sums
+}
+
+impl<'a> Matcher<'a> {
+    fn new(matching: &'a Matching<'a>, turns: &'a [Complex32]) -> Self {
+        let projection = matching.projection;
+        let [folded, coefficients, scores] =
+            [4 * projection.points.len(), 2 * projection.coefficients(), projection.angles]
+                .map(|length| vec![Lanes::default(); length]);
+        Self { matching, turns, folded, coefficients, scores, log_prior: Lanes::default() }
+    }
+
+    fn match_probe(&mut self, probe: &Probe, candidates: &mut [Candidate], aligned: &mut [Complex32]) {
+        let (level, classes, length) = (Level::new(), self.matching.classes(), self.matching.aligned_length());
+        dispatch!(level, simd => self.project(simd, probe));
+        let offsets = &self.matching.offsets[probe.particle as usize * classes..][..classes];
+        let peak = |(class, offset)| (class, offset + dispatch!(level, simd => self.score(simd, class)));
+        let mut peaks: Vec<(usize, f32)> = offsets.iter().enumerate().map(peak).collect();
+        peaks.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let likely = peaks.iter().take_while(|(_, peak)| *peak >= peaks[0].1 - NEGLIGIBLE_LOG_RATIO);
+        for (rank, (candidate, &(class, _))) in candidates.iter_mut().zip(likely).enumerate() {
+            let peak = dispatch!(level, simd => self.score(simd, class));
+            let aligned = &mut aligned[rank * length..][..length];
+            let log_evidence = offsets[class] + dispatch!(level, simd => self.integrate(simd, peak, aligned));
+            let (angle_rad, centre) = self.best_pose(probe, peak);
+            *candidate = Candidate { class: class as u32, log_evidence, angle_rad, centre };
+        }
+    }
+}

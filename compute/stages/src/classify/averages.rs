@@ -1,0 +1,153 @@
+//! The final averages: every particle in its likeliest class and pose, to the full resolution of the working box.
+
+use std::f32::consts::PI;
+
+use nilas_formats::{Image, Size};
+use nilas_kernels::cpu::fft::{Spectrum, index_of};
+use nilas_kernels::steerable::{Candidate, Mirrored};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::frame::{Frame, Space};
+use super::lattice::{multiplicity, places};
+use super::weighting::Weighted;
+
+/// The half sets are compared over this many rings on either side, so that a zero of the CTF does not end a class.
+const SMOOTHING_RINGS: usize = 3;
+
+/// The sums over every second particle of a class.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HalfSum {
+    count: usize,
+    pixels: Vec<f32>,
+    ring_weights: Vec<f32>,
+}
+
+pub struct Average {
+    /// With the box and the pixel size of the frame.
+    pub image: Image,
+    pub count: usize,
+    pub resolution_a: f64,
+    /// The power that the half sets share on each ring, over the noise of one particle.
+    pub particle_signal: Vec<f32>,
+}
+
+impl HalfSum {
+    pub fn empty(space: &Space) -> Self {
+        Self {
+            count: 0,
+            pixels: vec![0.0; space.frame.side.pow(2)],
+            ring_weights: vec![0.0; space.lattice.rings.len()],
+        }
+    }
+
+    /// Bilinear interpolation, whose mean blur [`average`] undoes. Only the box's circle is filled.
+    fn add(&mut self, image: &Image, pose: &Candidate, ring_weights: &[f32]) {
+        let (side, (sin, cos)) = (image.size.width, pose.angle_rad.sin_cos());
+        let (half, last) = ((side / 2) as f32, (side - 1) as f32);
+        let [centre_x, centre_y] = pose.centre.map(|part| half + part * side as f32);
+        for (row, sums) in self.pixels.chunks_mut(side).enumerate() {
+            let y = row as f32 - half;
+            let chord = (half * half - y * y).sqrt() as usize;
+            for (column, sum) in sums.iter_mut().enumerate().take(side / 2 + chord).skip(side / 2 - chord) {
+                let x = column as i32 as f32 - half;
+                let (from_x, from_y) = (centre_x + cos * x + sin * y, centre_y - sin * x + cos * y);
+                if (0.0..last).contains(&from_x) && (0.0..last).contains(&from_y) {
+                    let (left, top) = (from_x as i32, from_y as i32);
+                    let (across, down) = (from_x - left as f32, from_y - top as f32);
+                    let near = &image.pixels[top as usize * side + left as usize..][..side + 2];
+                    let [upper, lower] = [0, side].map(|at| near[at] + across * (near[at + 1] - near[at]));
+                    *sum += upper + down * (lower - upper);
+                }
+            }
+        }
+        self.count += 1;
+        self.ring_weights.iter_mut().zip(ring_weights).for_each(|(sum, weight)| *sum += weight);
+    }
+}
+
+/// Adds particles to `sums`, which is `[class][half]`. Each sum takes its own in order, whatever the threads do.
+pub fn add_particles(space: &Space, sums: &mut [[HalfSum; 2]], particles: &[Weighted], poses: &[Candidate]) {
+    sums.par_iter_mut().enumerate().for_each(|(class, halves)| {
+        let members: Vec<_> = particles.iter().zip(poses).filter(|(_, pose)| pose.class as usize == class).collect();
+        let earlier = halves[0].count + halves[1].count;
+        halves.par_iter_mut().enumerate().for_each(|(half, sum)| {
+            for (particle, pose) in members.iter().skip((earlier + half) % 2).step_by(2) {
+                sum.add(&space.lattice.image(&particle.spectrum), pose, &particle.ring_weights);
+            }
+        });
+    });
+}
+
+/// Wiener-filters a class by the signal that its half sets share.
+pub fn average(space: &Space, halves: &[HalfSum; 2]) -> Average {
+    let Space { frame, lattice, .. } = space;
+    let images = halves.each_ref().map(|half| Image::new(Size::square(frame.side), half.pixels.clone()));
+    let weights: Vec<_> = halves[0].ring_weights.iter().zip(&halves[1].ring_weights).map(|(a, b)| a + b).collect();
+    let ratios = signal_to_noise(space, images.clone());
+    let total =
+        Image::new(images[0].size, images[0].pixels.iter().zip(&images[1].pixels).map(|(a, b)| a + b).collect());
+    let mut spectrum = lattice.spectrum(&total);
+    let gain = |(ring, (weight, typical)): (usize, (&f32, f32))| {
+        let phase = PI * lattice.rings[ring].radius / frame.side as f32;
+        let blur = (phase.sin() / phase).powi(2);
+        ratios[ring] / (weight * ratios[ring] + typical).max(f32::MIN_POSITIVE) / blur
+    };
+    lattice.filter(&mut spectrum, weights.iter().zip(smoothed(&weights)).enumerate().map(gain));
+    let mut image = at_full_size(space, &spectrum);
+    frame.level_solvent(&mut image);
+    frame.mask(&mut image);
+    let count = halves[0].count + halves[1].count;
+    let particle_signal =
+        ratios.iter().zip(&lattice.rings).map(|(ratio, ring)| ratio * ring.multiplicity / count.max(1) as f32);
+    Average { image, count, resolution_a: resolution_a(space, &ratios), particle_signal: particle_signal.collect() }
+}
+
+/// Of the whole class on each ring: 2c / (1 - c), for the correlation c of its masked halves.
+fn signal_to_noise(space: &Space, halves: [Image; 2]) -> Vec<f32> {
+    let [first, second] = halves.map(|mut half| {
+        space.frame.mask(&mut half);
+        space.lattice.spectrum(&half)
+    });
+    let power = |sign: f32| {
+        let at = |point: usize| {
+            let both = [0, 1].map(|side| (first[point][side] + second[point][side] * sign).norm_sqr());
+            (both[0] + both[1]) * multiplicity(space.lattice.points[point])
+        };
+        smoothed(&space.lattice.rings.iter().map(|ring| ring.points.clone().map(at).sum()).collect::<Vec<_>>())
+    };
+    let ratio = |(sum, difference): (f32, f32)| if difference > 0.0 { (sum / difference - 1.0).max(0.0) } else { 0.0 };
+    power(1.0).into_iter().zip(power(-1.0)).map(ratio).collect()
+}
+
+fn smoothed(rings: &[f32]) -> Vec<f32> {
+    let mean = |ring: usize| {
+        let near = &rings[ring.saturating_sub(SMOOTHING_RINGS)..rings.len().min(ring + SMOOTHING_RINGS + 1)];
+        near.iter().sum::<f32>() / near.len() as f32
+    };
+    (0..rings.len()).map(mean).collect()
+}
+
+/// How far the signal would stay above the noise if the rings on which it does lay side by side. The first crossing
+/// would mistake a dip in the molecule's own spectrum for its end.
+fn resolution_a(space: &Space, ratios: &[f32]) -> f64 {
+    let reached = ratios.iter().filter(|&&ratio| ratio >= 1.0).count();
+    space.frame.field_a() / f64::from(space.lattice.rings[reached.saturating_sub(1)].radius)
+}
+
+/// In the units of a particle's normalised pixels.
+fn at_full_size(space: &Space, spectrum: &[Mirrored]) -> Image {
+    let Frame { box_px, .. } = space.frame;
+    let mut plane = Spectrum::zeros(Size::square(box_px));
+    let to_corner = |cycles: isize| {
+        let turns = index_of(cycles, box_px) * (box_px / 2) % box_px;
+        num_complex::Complex32::cis(-2.0 * PI * turns as f32 / box_px as f32)
+    };
+    for (&point, values) in space.lattice.points.iter().zip(spectrum) {
+        let [kx, ky] = point.map(|cycles| cycles as isize);
+        for ((place, value), ky) in places(point, box_px).into_iter().zip(values).zip([ky, -ky]) {
+            plane.values[place] = value * to_corner(kx) * to_corner(ky) * box_px as f32;
+        }
+    }
+    plane.into_image()
+}

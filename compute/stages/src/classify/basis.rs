@@ -1,0 +1,203 @@
+//! The Fourier–Bessel basis of the disc that holds the molecule (Zhao & Singer 2013), up to some frequency.
+//!
+//! Frequencies are measured here as 2π · (the disc's radius) · k, in which a function's own frequency is the zero
+//! of the Bessel function that it is made of. The functions are taken on the real plane Re F + Im F, which turns
+//! with the image. A complex coefficient holds those of cos mφ and sin mφ.
+
+use std::f64::consts::{PI, SQRT_2};
+use std::ops::Range;
+
+use nilas_kernels::steerable::{BLOCK, Block, MOST_ANGLES, MOST_HARMONICS, Mirrored, Projection, fold};
+use num_complex::Complex32;
+
+use super::bessel::{bessel, zeros};
+use super::lattice::{Lattice, Ring, multiplicity, radius};
+
+/// A function's spectrum is faded out between these distances from its own frequency. That softens the disc's edge
+/// and halves the work of projecting.
+const FADE: Range<f64> = 1.5 * PI..4.0 * PI;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Function {
+    pub harmonic: usize,
+    pub frequency: f64,
+    /// Its place in the widest basis, by which classes are stored.
+    pub index: usize,
+}
+
+pub struct Basis {
+    /// Harmonic by harmonic.
+    pub functions: Vec<Function>,
+    pub projection: Projection,
+    /// The rings of the lattice that it reaches.
+    pub rings: usize,
+    /// Its highest frequency, in cycles a box.
+    pub reach: f32,
+    /// `[function][ring]`, scaled so that the product of two is their inner product on that ring.
+    pub profiles: Vec<Vec<f32>>,
+}
+
+impl Function {
+    /// The radial part of its spectrum, for a norm of 1 on a lattice whose spacing is `unit`.
+    fn radial(&self, frequency: f64, unit: f64) -> f64 {
+        let distance = (frequency - self.frequency).abs();
+        if distance >= FADE.end {
+            return 0.0;
+        }
+        let faded = 0.5 + 0.5 * (PI * ((distance - FADE.start) / (FADE.end - FADE.start)).max(0.0)).cos();
+        // Both parts of the ratio vanish at the function's own frequency.
+        let at = if distance < 1e-6 { frequency + 2e-6 } else { frequency };
+        let ratio = SQRT_2 * self.frequency * bessel(self.harmonic, at) / (self.frequency.powi(2) - at * at);
+        faded * ratio * unit / (2.0 * PI * self.angular_power()).sqrt()
+    }
+
+    /// The mean of cos² mφ.
+    fn angular_power(&self) -> f64 {
+        if self.harmonic == 0 { 1.0 } else { 0.5 }
+    }
+}
+
+impl Basis {
+    /// The functions up to `band` among those up to `widest_band`, for a disc whose radius is given in boxes.
+    pub fn new(lattice: &Lattice, disc_radius: f64, band: f64, widest_band: f64) -> Self {
+        let unit = 2.0 * PI * disc_radius;
+        let of_harmonic =
+            |harmonic| zeros(harmonic).take_while(|&zero| zero <= widest_band).map(move |it| (harmonic, it));
+        let all = (0..MOST_HARMONICS).flat_map(of_harmonic).enumerate();
+        let functions: Vec<_> = all
+            .map(|(index, (harmonic, frequency))| Function { harmonic, frequency, index })
+            .filter(|function| function.frequency <= band)
+            .collect();
+        let reach = (band / unit) as f32;
+        let rings = lattice.rings_within(reach);
+        let profile = |function: &Function| {
+            let on_ring = |ring: &Ring| {
+                let share = f64::from(ring.multiplicity) * function.angular_power();
+                (function.radial(unit * f64::from(ring.radius), unit) * share.sqrt()) as f32
+            };
+            lattice.rings[..rings].iter().map(on_ring).collect()
+        };
+        let profiles = functions.iter().map(profile).collect();
+        Self { projection: projection(lattice, rings, &functions, unit), functions, rings, reach, profiles }
+    }
+
+    /// The places in [`Self::functions`] of each harmonic.
+    pub fn harmonics(&self) -> impl Iterator<Item = Range<usize>> {
+        self.projection.harmonic_starts.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
+    }
+
+    /// Its own coefficients from among those of the widest basis.
+    pub fn gather(&self, stored: &[Complex32]) -> Vec<Complex32> {
+        self.functions.iter().map(|function| stored[function.index]).collect()
+    }
+
+    /// Adds its own coefficients to those of the widest basis.
+    pub fn add_to(&self, stored: &mut [Complex32], own: &[Complex32]) {
+        self.functions.iter().zip(own).for_each(|(function, value)| stored[function.index] += value);
+    }
+
+    /// The inner products of a spectrum with the functions.
+    pub fn project(&self, spectrum: &[Mirrored]) -> Vec<Complex32> {
+        let mut coefficients = vec![Complex32::ZERO; self.functions.len()];
+        let folded: Vec<_> = spectrum.iter().take(self.projection.points.len()).copied().map(fold).collect();
+        for block in &self.projection.blocks {
+            let mut sums = [0.0; BLOCK];
+            for (parts, row) in folded[block.first_point as usize..].iter().zip(self.rows(block)) {
+                sums = std::array::from_fn(|at| sums[at] + row[at] * parts[block.part as usize]);
+            }
+            let reals: &mut [f32] = bytemuck::cast_slice_mut(&mut coefficients);
+            block.targets.iter().zip(sums).for_each(|(&target, sum)| reals[target as usize] = sum);
+        }
+        coefficients
+    }
+
+    /// The spectrum of the image with these coefficients.
+    pub fn spectrum(&self, coefficients: &[Complex32]) -> Vec<Mirrored> {
+        let (reals, points): (&[f32], _) = (bytemuck::cast_slice(coefficients), &self.projection.points);
+        let mut folded = vec![[0.0; 4]; points.len()];
+        for block in &self.projection.blocks {
+            let is_repeat = |at: usize| at > 0 && block.targets[at] == block.targets[at - 1];
+            let values: [_; BLOCK] =
+                std::array::from_fn(|at| if is_repeat(at) { 0.0 } else { reals[block.targets[at] as usize] });
+            for (parts, row) in folded[block.first_point as usize..].iter_mut().zip(self.rows(block)) {
+                parts[block.part as usize] += row.iter().zip(values).map(|(weight, value)| weight * value).sum::<f32>();
+            }
+        }
+        let unfold = |([even_cos, even_sin, odd_cos, odd_sin], &point): ([f32; 4], _)| {
+            let (cosines, sines) = (Complex32::new(even_cos, odd_cos), Complex32::new(even_sin, odd_sin));
+            [cosines + sines, cosines - sines].map(|value| value * (2.0 / multiplicity(point)))
+        };
+        folded.into_iter().zip(points).map(unfold).collect()
+    }
+
+    /// The power of an image on each ring.
+    pub fn ring_powers(&self, coefficients: &[Complex32]) -> Vec<f32> {
+        let mut powers = vec![0.0; self.rings];
+        for harmonic in self.harmonics() {
+            let mut values = vec![Complex32::ZERO; self.rings];
+            for (profile, coefficient) in self.profiles[harmonic.clone()].iter().zip(&coefficients[harmonic]) {
+                values.iter_mut().zip(profile).for_each(|(value, radial)| *value += coefficient * radial);
+            }
+            powers.iter_mut().zip(values).for_each(|(power, value)| *power += value.norm_sqr());
+        }
+        powers
+    }
+
+    fn rows(&self, block: &Block) -> &[[f32; BLOCK]] {
+        &self.projection.weights[block.first_row as usize..][..block.point_count as usize]
+    }
+}
+
+fn projection(lattice: &Lattice, rings: usize, functions: &[Function], unit: f64) -> Projection {
+    let harmonics = functions.last().map_or(0, |last| last.harmonic + 1).next_multiple_of(2);
+    let start = |harmonic| functions.partition_point(|function| function.harmonic < harmonic) as u32;
+    let mut projection = Projection {
+        points: lattice.points_of(rings).to_vec(),
+        harmonic_starts: (0..=harmonics).map(start).collect(),
+        angles: (2 * harmonics + 1).next_multiple_of(32).min(MOST_ANGLES),
+        ..Projection::default()
+    };
+    let mut order: Vec<_> = (0..functions.len()).collect();
+    order.sort_by(|&a, &b| functions[a].frequency.total_cmp(&functions[b].frequency));
+    for parity in 0..2 {
+        let alike: Vec<_> = order.iter().copied().filter(|&at| functions[at].harmonic % 2 == parity).collect();
+        for neighbours in alike.chunks(BLOCK) {
+            let members = std::array::from_fn(|at| neighbours[at.min(neighbours.len() - 1)]);
+            let [lowest, highest] = [members[0], members[BLOCK - 1]].map(|at| functions[at].frequency);
+            let [first, end] = [lowest - FADE.end, highest + FADE.end].map(|frequency| {
+                let rings = lattice.rings_within((frequency / unit) as f32).min(rings);
+                lattice.rings[..rings].last().map_or(0, |ring| ring.points.end)
+            });
+            add_blocks(&mut projection, functions, members, first..end, unit);
+        }
+    }
+    projection
+}
+
+/// One block for the cosines of some functions whose harmonics have the same parity, and one for their sines.
+fn add_blocks(
+    projection: &mut Projection,
+    functions: &[Function],
+    members: [usize; BLOCK],
+    points: Range<usize>,
+    unit: f64,
+) {
+    let row = |&point: &[u32; 2]| {
+        let (frequency, azimuth) = (unit * f64::from(radius(point)), (point[1] as f32).atan2(point[0] as f32));
+        members.map(|at| {
+            let radial = functions[at].radial(frequency, unit) as f32 * multiplicity(point) / 2.0;
+            Complex32::from_polar(radial, functions[at].harmonic as f32 * azimuth)
+        })
+    };
+    let rows: Vec<_> = projection.points[points.clone()].iter().map(row).collect();
+    for sine in 0..2 {
+        projection.blocks.push(Block {
+            part: (functions[members[0]].harmonic % 2 * 2 + sine) as u32,
+            first_point: points.start as u32,
+            point_count: points.len() as u32,
+            first_row: projection.weights.len() as u32,
+            targets: members.map(|at| (2 * at + sine) as u32),
+        });
+        projection.weights.extend(rows.iter().map(|row| row.map(|value| [value.re, value.im][sine])));
+    }
+}

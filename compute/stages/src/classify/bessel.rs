@@ -1,0 +1,58 @@
+//! Bessel functions of the first kind and their zeros.
+
+use std::sync::LazyLock;
+
+use nilas_kernels::steerable::MOST_HARMONICS;
+
+/// The table ends here, short of the first zero of the first order that it lacks.
+pub const LARGEST_ARGUMENT: f64 = 71.0;
+/// Straight lines between the entries are then right to one part in 10,000.
+const SPACING: f64 = 0.025;
+/// Where the recurrence starts: far enough above the argument for any start to have converged.
+const FIRST_ORDER: usize = 120;
+
+/// `[argument][order]`
+static TABLE: LazyLock<Vec<[f64; MOST_HARMONICS]>> = LazyLock::new(|| {
+    (0..=(LARGEST_ARGUMENT / SPACING) as usize + 1).map(|at| all_orders(at as f64 * SPACING)).collect()
+});
+
+pub fn bessel(order: usize, argument: f64) -> f64 {
+    let place = argument / SPACING;
+    let (at, beyond) = (place as usize, place.fract());
+    TABLE[at][order] * (1.0 - beyond) + TABLE[at + 1][order] * beyond
+}
+
+/// The positive zeros of [`bessel`], from the first.
+pub fn zeros(order: usize) -> impl Iterator<Item = f64> {
+    TABLE.windows(2).enumerate().filter_map(move |(at, pair)| {
+        let (before, after) = (pair[0][order], pair[1][order]);
+        (before * after < 0.0).then(|| (at as f64 + before / (before - after)) * SPACING)
+    })
+}
+
+/// Miller's downward recurrence, scaled by J₀ + 2 J₂ + 2 J₄ + … = 1 (Abramowitz & Stegun 9.12).
+fn all_orders(argument: f64) -> [f64; MOST_HARMONICS] {
+    // From a start this small, the growth at the table's smallest argument stays within a double's range.
+    let mut values = [0.0; FIRST_ORDER + 2];
+    values[FIRST_ORDER] = 1e-300;
+    for order in (1..=FIRST_ORDER).rev() {
+        values[order - 1] = 2.0 * order as f64 / argument.max(SPACING / 10.0) * values[order] - values[order + 1];
+    }
+    let total = 2.0 * values.iter().step_by(2).sum::<f64>() - values[0];
+    std::array::from_fn(|order| values[order] / total)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_and_zeros_match_the_tables() {
+        for (order, argument, value) in [(0, 0.0, 1.0), (0, 1.0, 0.765_198), (2, 5.0, 0.046_565), (50, 50.0, 0.121_409)]
+        {
+            assert!((bessel(order, argument) - value).abs() < 1e-4, "J{order}({argument})");
+        }
+        assert!((zeros(0).next().unwrap() - 2.404_826).abs() < 1e-4);
+        assert!((zeros(1).nth(2).unwrap() - 10.173_468).abs() < 1e-4);
+    }
+}

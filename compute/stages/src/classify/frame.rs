@@ -1,0 +1,116 @@
+//! The field of view that all particles are brought to, the molecule's disc in it, and the bands that are searched.
+
+use std::f64::consts::TAU;
+
+use nilas_formats::Image;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::basis::Basis;
+use super::lattice::Lattice;
+use super::particles::Particles;
+use super::weighting::BACKGROUND_RADIUS;
+use super::{ClassifyError, Result};
+
+/// Larger boxes are cropped in Fourier space to this many pixels.
+const LARGEST_SIDE: usize = 128;
+const SMALLEST_SIDE: usize = 16;
+/// The basis falls to zero at the disc's edge, so the disc is this much wider than the molecule.
+const DISC_MARGIN: f64 = 1.1;
+/// The bands, in the unit of [`Basis`], rise from a fifth of the diameter to a twentieth in this many steps.
+pub const WIDEST_LEVEL: usize = 8;
+const NARROWEST_BAND: f64 = 17.0;
+const LEVELS_PER_OCTAVE: f64 = 4.0;
+/// A molecule must span this many pixels of the working box for there to be a basis.
+const LEAST_DIAMETER_PX: f64 = 8.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    /// Of the first particle, and of the averages.
+    pub box_px: usize,
+    pub pixel_size_a: f64,
+    /// Of the working box, which shows the same field.
+    pub side: usize,
+    pub diameter_a: f64,
+}
+
+/// A frame with its tables.
+pub struct Space {
+    pub frame: Frame,
+    pub lattice: Lattice,
+    /// For each level. Where the pixels are coarse, the last ones are the same.
+    pub bases: Vec<Basis>,
+}
+
+impl Frame {
+    pub fn new(particles: &Particles, diameter_a: Option<f64>) -> Result<Self> {
+        let (box_px, pixel_size_a) = (particles.group_of(0).box_px, particles.group_of(0).pixel_size_a);
+        let field_a = box_px as f64 * pixel_size_a;
+        let diameter_a = diameter_a.unwrap_or(2.0 * BACKGROUND_RADIUS * field_a);
+        let mut frame = Self { box_px, pixel_size_a, side: LARGEST_SIDE, diameter_a };
+        let sides: Vec<_> = particles.groups.iter().map(|group| frame.field_px(group.pixel_size_a)).collect();
+        frame.side = sides.iter().fold(LARGEST_SIDE, |side, &own| side.min(own / 2 * 2));
+        if frame.side < SMALLEST_SIDE || sides.iter().any(|&side| side > 16 * box_px) {
+            return Err(ClassifyError::Unfit("the pixel sizes of the optics groups are too far apart to mix".into()));
+        }
+        let least_a = LEAST_DIAMETER_PX * field_a / frame.side as f64;
+        if !(least_a..=field_a).contains(&diameter_a) {
+            let boxes = format!("boxes of {box_px} pixels of {pixel_size_a} Å");
+            let message =
+                format!("the diameter is {diameter_a} Å, but {boxes} need one from {least_a:.0} to {field_a:.0} Å");
+            return Err(ClassifyError::Unfit(message));
+        }
+        Ok(frame)
+    }
+
+    pub fn field_a(&self) -> f64 {
+        self.box_px as f64 * self.pixel_size_a
+    }
+
+    /// How many pixels of this size span the field.
+    pub fn field_px(&self, pixel_size_a: f64) -> usize {
+        (self.field_a() / pixel_size_a).round() as usize
+    }
+
+    /// In boxes.
+    pub fn disc_radius(&self) -> f64 {
+        (DISC_MARGIN * self.diameter_a / self.field_a()).min(1.0) / 2.0
+    }
+
+    /// Makes the level outside the disc zero, in an image of the whole field.
+    pub fn level_solvent(&self, image: &mut Image) {
+        let outside = self.radii(image.size.width).zip(&image.pixels).filter(|(radius, _)| (1.0..1.2).contains(radius));
+        let (sum, count) = outside.fold((0.0, 0.0), |(sum, count), (_, value)| (sum + value, count + 1.0));
+        image.pixels.iter_mut().for_each(|value| *value -= sum / f32::max(count, 1.0));
+    }
+
+    /// Fades an image of the whole field to zero round the disc's edge.
+    pub fn mask(&self, image: &mut Image) {
+        for (radius, value) in self.radii(image.size.width).zip(&mut image.pixels) {
+            let inside = ((1.1 - radius) / 0.2).clamp(0.0, 1.0);
+            *value *= inside * inside * (3.0 - 2.0 * inside);
+        }
+    }
+
+    /// Each pixel's distance from the centre, in disc radii.
+    fn radii(&self, side: usize) -> impl Iterator<Item = f32> + use<> {
+        let (scale, square) =
+            ((self.disc_radius() * side as f64).recip() as f32, move |at: usize| at.abs_diff(side / 2).pow(2));
+        (0..side).flat_map(move |y| (0..side).map(move |x| ((square(x) + square(y)) as f32).sqrt() * scale))
+    }
+}
+
+impl Space {
+    pub fn new(frame: Frame) -> Self {
+        let (lattice, disc_radius) = (Lattice::new(frame.side), frame.disc_radius());
+        let nyquist = TAU * disc_radius * (frame.side / 2 - 1) as f64;
+        let band = |level: usize| (NARROWEST_BAND * (level as f64 / LEVELS_PER_OCTAVE).exp2()).min(nyquist);
+        let basis = |level| Basis::new(&lattice, disc_radius, band(level), band(WIDEST_LEVEL));
+        let bases = (0..=WIDEST_LEVEL).into_par_iter().map(basis).collect();
+        Self { frame, lattice, bases }
+    }
+
+    pub fn widest(&self) -> &Basis {
+        &self.bases[WIDEST_LEVEL]
+    }
+}

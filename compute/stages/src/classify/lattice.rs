@@ -1,0 +1,112 @@
+//! The Fourier coefficients of a box, from the lowest frequency up, so that any band is a prefix of them.
+
+use std::ops::Range;
+
+use nilas_formats::{Image, Size};
+use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum, index_of};
+use nilas_kernels::steerable::Mirrored;
+
+/// Points whose radii round to the same half of a cycle a box.
+#[derive(Clone, Debug)]
+pub struct Ring {
+    pub points: Range<usize>,
+    /// In cycles a box.
+    pub radius: f32,
+    /// The coefficients of the whole plane that its points stand for.
+    pub multiplicity: f32,
+}
+
+/// One quadrant inside Nyquist's circle, without the origin: a particle's mean is arbitrary.
+pub struct Lattice {
+    /// Of the images that it goes to and from. It is even.
+    pub side: usize,
+    pub points: Vec<[u32; 2]>,
+    pub rings: Vec<Ring>,
+    fft: RealFft,
+}
+
+pub fn radius([kx, ky]: [u32; 2]) -> f32 {
+    ((kx * kx + ky * ky) as f32).sqrt()
+}
+
+/// How many coefficients of the whole plane a point stands for.
+pub fn multiplicity([kx, ky]: [u32; 2]) -> f32 {
+    if kx == 0 || ky == 0 { 2.0 } else { 4.0 }
+}
+
+impl Lattice {
+    pub fn new(side: usize) -> Self {
+        let half = (side / 2) as u32;
+        let ring_of = |point: &[u32; 2]| (2.0 * radius(*point)).round() as usize;
+        let quadrant = (1..half * half).map(|index| [index / half, index % half]);
+        let mut points: Vec<_> = quadrant.filter(|point| ring_of(point) < side).collect();
+        points.sort_by_key(ring_of);
+        let mut rings: Vec<Ring> = Vec::new();
+        for members in points.chunk_by(|a, b| ring_of(a) == ring_of(b)) {
+            let start = rings.last().map_or(0, |ring| ring.points.end);
+            rings.push(Ring {
+                points: start..start + members.len(),
+                radius: members.iter().copied().map(radius).sum::<f32>() / members.len() as f32,
+                multiplicity: members.iter().copied().map(multiplicity).sum(),
+            });
+        }
+        Self { side, points, rings, fft: RealFft::new(Size::square(side)) }
+    }
+
+    /// How many rings lie within a radius.
+    pub fn rings_within(&self, radius: f32) -> usize {
+        self.rings.partition_point(|ring| ring.radius <= radius)
+    }
+
+    /// The points of the first rings.
+    pub fn points_of(&self, rings: usize) -> &[[u32; 2]] {
+        &self.points[..self.rings[rings - 1].points.end]
+    }
+
+    /// The mean over each of the first rings of a value that is given for each point's index.
+    pub fn ring_means(&self, rings: usize, value: impl Fn(usize) -> f32) -> Vec<f32> {
+        let weighted = |point: usize| multiplicity(self.points[point]) * value(point);
+        self.rings[..rings]
+            .iter()
+            .map(|ring| ring.points.clone().map(weighted).sum::<f32>() / ring.multiplicity)
+            .collect()
+    }
+
+    /// Multiplies each ring of a spectrum by its factor.
+    pub fn filter(&self, spectrum: &mut [Mirrored], factors: impl IntoIterator<Item = f32>) {
+        for (ring, factor) in self.rings.iter().zip(factors) {
+            spectrum[ring.points.clone()].as_flattened_mut().iter_mut().for_each(|value| *value *= factor);
+        }
+    }
+
+    /// Spectra have their origin at the box's centre, and the same power as their images.
+    pub fn image(&self, spectrum: &[Mirrored]) -> Image {
+        let (side, mut image) = (self.side, Image::zeros(Size::square(self.side)));
+        let mut plane = Spectrum::zeros(image.size).values;
+        for (&point, values) in self.points.iter().zip(spectrum) {
+            for (place, value) in places(point, side).into_iter().zip(values) {
+                plane[place] = value * centring_sign(point);
+            }
+        }
+        self.fft.inverse_serial(&mut plane, &mut image.pixels, 1.0 / side as f32, &mut FftScratch::default());
+        image
+    }
+
+    /// The inverse of [`Self::image`].
+    pub fn spectrum(&self, image: &Image) -> Vec<Mirrored> {
+        let mut plane = Spectrum::zeros(image.size).values;
+        self.fft.forward_serial(&image.pixels, &mut plane, &mut FftScratch::default());
+        let values =
+            |&point| places(point, self.side).map(|place| plane[place] * centring_sign(point) / self.side as f32);
+        self.points.iter().map(values).collect()
+    }
+}
+
+/// Where a point and its mirror image lie in a [`Spectrum`] of this height.
+pub fn places([kx, ky]: [u32; 2], height: usize) -> [usize; 2] {
+    [ky as isize, -(ky as isize)].map(|ky| kx as usize * height + index_of(ky, height))
+}
+
+fn centring_sign([kx, ky]: [u32; 2]) -> f32 {
+    if (kx + ky) % 2 == 0 { 1.0 } else { -1.0 }
+}

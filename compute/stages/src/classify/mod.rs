@@ -1,0 +1,140 @@
+//! Reference-free 2D classification. `docs/classification.md` gives the method.
+//!
+//! A [`Classifier`] learns the classes on a sample of the [`Particles`] (`learning`), then streams all of them once
+//! to assign each (`search`) and to sum the final `averages`. It can be stored and taken up again between any two
+//! steps, and told of more particles when it is done.
+
+mod averages;
+mod balance;
+mod basis;
+mod bessel;
+mod frame;
+mod junk;
+mod lattice;
+mod learning;
+mod particles;
+mod references;
+mod run;
+mod search;
+mod tally;
+mod weighting;
+
+use nilas_formats::Image;
+use nilas_formats::text::relion::Assignment;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use serde::{Deserialize, Serialize};
+
+use self::averages::HalfSum;
+use self::frame::Frame;
+pub use self::junk::JUNK_SCORE_LIMIT;
+use self::learning::Learning;
+pub use self::particles::Particles;
+pub use self::run::{Phase, Step};
+
+pub const MOST_CLASSES: usize = 500;
+
+type Result<T> = std::result::Result<T, ClassifyError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClassifyError {
+    /// A setting does not suit the particles. The message says what would.
+    #[error("{0}")]
+    Unfit(String),
+    #[error(transparent)]
+    File(#[from] nilas_formats::Error),
+    #[error(transparent)]
+    Device(#[from] nilas_kernels::Error),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    pub classes: usize,
+    /// Of the molecule. By default, three quarters of the box.
+    pub diameter_a: Option<f64>,
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Classification {
+    /// For each particle.
+    pub assignments: Vec<Assignment>,
+    pub classes: Vec<Class>,
+    /// Of the averages, which have the box and the pixel size of the first particle.
+    pub pixel_size_a: f64,
+    pub diameter_a: f64,
+    pub rounds: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Class {
+    /// Corrected for the CTF, with bright protein.
+    pub average: Image,
+    pub count: usize,
+    pub resolution_a: f64,
+    /// From 0 for a class as good as the best to 1. See [`JUNK_SCORE_LIMIT`].
+    pub junk_score: f64,
+}
+
+/// A classification at some point of its work. It holds no particles.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Classifier {
+    options: Options,
+    frame: Frame,
+    /// On each ring. Like `learning`, it is empty until the first step.
+    noise: Vec<f32>,
+    learning: Option<Learning>,
+    /// Of the first particles.
+    assignments: Vec<Assignment>,
+    /// `[class][half]` of the same.
+    sums: Vec<[HalfSum; 2]>,
+}
+
+impl Classifier {
+    /// Checks the options against the particles, and reads none of them.
+    pub fn new(particles: &Particles, options: Options) -> Result<Self> {
+        let (classes, count) = (options.classes, particles.count());
+        if !(1..=MOST_CLASSES).contains(&classes) {
+            return Err(ClassifyError::Unfit(format!("there can be 1 to {MOST_CLASSES} classes, not {classes}")));
+        }
+        if count < classes {
+            return Err(ClassifyError::Unfit(format!("{classes} classes are too many for {count} particles")));
+        }
+        let frame = Frame::new(particles, options.diameter_a)?;
+        Ok(Self { options, frame, noise: Vec::new(), learning: None, assignments: Vec::new(), sums: Vec::new() })
+    }
+
+    pub fn diameter_a(&self) -> f64 {
+        self.frame.diameter_a
+    }
+
+    /// Whether the classes of one could be updated with the particles of the other.
+    pub fn has_same_settings(&self, other: &Self) -> bool {
+        (self.options, self.frame) == (other.options, other.frame)
+    }
+
+    /// Makes the next run refine the classes as they are on a changed list of particles, and assign them all. With
+    /// `keeps_numbers`, no class is given up for another.
+    pub fn update(&mut self, keeps_numbers: bool) {
+        (self.assignments, self.sums) = Default::default();
+        if let Some(learning) = &mut self.learning {
+            learning.reopen();
+            learning.may_balance = !keeps_numbers;
+        }
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("it holds only numbers")
+    }
+
+    /// `None` unless [`Self::to_bytes`] gave them.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        serde_json::from_slice(bytes).ok()
+    }
+
+    /// The particles that the classes are learned on, in a random order.
+    fn sample(&self, count: usize) -> Vec<usize> {
+        let wanted = count.min(learning::LATE_PER_CLASS * self.options.classes);
+        rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(self.options.seed), count, wanted).into_vec()
+    }
+}

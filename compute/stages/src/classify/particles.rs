@@ -1,0 +1,181 @@
+//! The particles of a STAR file, checked against their stacks and read from them on demand.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use nilas_formats::images::{Header, ImageFile};
+use nilas_formats::text::relion::{ParticleOptics, ParticleTable};
+use nilas_formats::{Cause, Error, Image, Result};
+use rayon::prelude::*;
+
+use crate::optics::Optics;
+
+const BOXES_PX: std::ops::RangeInclusive<usize> = 16..=2048;
+/// Read by one thread in a row, from a stack that it keeps open.
+const IMAGES_PER_TASK: usize = 32;
+
+pub struct Particles {
+    /// Each optics group that is used has its pixel size and its box.
+    pub table: ParticleTable,
+    pub(super) groups: Vec<Group>,
+    stacks: Vec<PathBuf>,
+}
+
+/// An optics group with nothing missing.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Group {
+    pub pixel_size_a: f64,
+    pub box_px: usize,
+    /// `None` where the list gives no CTF.
+    pub optics: Option<Optics>,
+    pub is_premultiplied: bool,
+    pub is_phase_flipped: bool,
+}
+
+impl Particles {
+    /// Reads the list and the header of every stack, and refuses whatever would stop the work later. The list's
+    /// paths start from `project`.
+    pub fn open(list: &Path, project: &Path) -> Result<Self> {
+        let mut table = ParticleTable::read(list)?;
+        if table.particles.is_empty() {
+            return Err(Cause::invalid("it lists no particles").at(list));
+        }
+        let stacks: Vec<_> = table.stacks.iter().map(|stack| project.join(stack)).collect();
+        let headers: Vec<_> = stacks.par_iter().map(|path| Ok(ImageFile::open(path)?.header().clone())).collect();
+        let headers = all_headers(&table, headers)?;
+        complete_optics(&mut table, &headers)?;
+        let groups =
+            table.optics.iter().map(|optics| Group::new(optics, table.has_ctf)).collect::<std::result::Result<_, _>>();
+        Ok(Self { groups: groups.map_err(|cause| cause.at(list))?, table, stacks })
+    }
+
+    pub fn count(&self) -> usize {
+        self.table.particles.len()
+    }
+
+    /// As they are opened.
+    pub fn stacks(&self) -> &[PathBuf] {
+        &self.stacks
+    }
+
+    /// Changes when the list does, or when a stack is replaced.
+    pub fn fingerprint(&self) -> u64 {
+        let stamp = |path: &PathBuf| path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        let mut hasher = DefaultHasher::new();
+        (self.table.text(), self.stacks.par_iter().map(stamp).collect::<Vec<_>>()).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    pub(super) fn group_of(&self, particle: usize) -> &Group {
+        &self.groups[self.table.particles[particle].optics]
+    }
+
+    /// The shift that an earlier job found.
+    pub(super) fn origin_a(&self, particle: usize) -> [f32; 2] {
+        let (listed, pixel_size_a) = (&self.table.particles[particle], self.group_of(particle).pixel_size_a as f32);
+        [0, 1].map(|axis| listed.origin_a[axis] + listed.origin_px[axis] * pixel_size_a)
+    }
+
+    /// Reads these particles on all threads, and gives what `take` makes of each one's number and image.
+    pub(super) fn map<T: Send>(&self, particles: &[usize], take: impl Fn(usize, Image) -> T + Sync) -> Result<Vec<T>> {
+        let listed = &self.table.particles;
+        let task = |task: &[usize]| {
+            let mut taken = Vec::with_capacity(task.len());
+            for run in task.chunk_by(|&a, &b| listed[a].stack == listed[b].stack) {
+                let file = ImageFile::open(&self.stacks[listed[run[0]].stack])?;
+                for &particle in run {
+                    taken.push(take(particle, self.read(&file, particle)?));
+                }
+            }
+            Ok(taken)
+        };
+        let tasks: Vec<Result<_>> = particles.par_chunks(IMAGES_PER_TASK).map(task).collect();
+        Ok(tasks.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    fn read(&self, file: &ImageFile, particle: usize) -> Result<Image> {
+        let index = self.table.particles[particle].image;
+        let image = file.read_image(index)?;
+        let problem = if image.size != nilas_formats::Size::square(self.group_of(particle).box_px) {
+            "has changed its size since the start"
+        } else if image.pixels.iter().fold(false, |found, value| found | !value.is_finite()) {
+            "holds values that are not finite"
+        } else {
+            return Ok(image);
+        };
+        Err(Cause::invalid(format!("image {} {problem}", index + 1)).at(file.path()))
+    }
+}
+
+/// Names the first stack that cannot be read, and counts the rest.
+fn all_headers(table: &ParticleTable, headers: Vec<Result<Header>>) -> Result<Vec<Header>> {
+    let failed = headers.iter().filter(|header| header.is_err()).count();
+    let explain = |stack: usize, Error { cause, .. }| {
+        let hint = match &cause {
+            Cause::Io(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                "; paths in a STAR file start from the folder that the command runs in"
+            }
+            _ => "",
+        };
+        let others = if failed > 1 {
+            format!(" ({failed} of the {} stacks cannot be read)", table.stacks.len())
+        } else {
+            String::new()
+        };
+        let row = table.particles.iter().position(|particle| particle.stack == stack).expect("a row named it");
+        table.error(row, format!("{}: {cause}{others}{hint}", table.stacks[stack].display()))
+    };
+    headers.into_iter().enumerate().map(|(stack, header)| header.map_err(|error| explain(stack, error))).collect()
+}
+
+/// Checks every particle against its stack, whose header gives what the optics group does not.
+fn complete_optics(table: &mut ParticleTable, headers: &[Header]) -> Result<()> {
+    for row in 0..table.particles.len() {
+        let particle = table.particles[row];
+        let (Header { size, frames, pixel_size_a, .. }, optics) =
+            (&headers[particle.stack], &mut table.optics[particle.optics]);
+        optics.pixel_size_a = optics.pixel_size_a.or(*pixel_size_a);
+        let box_px = *optics.box_px.get_or_insert(size.width);
+        let problem = if particle.image >= *frames {
+            format!("has no image {}: it holds {frames}", particle.image + 1)
+        } else if size.width != size.height || !BOXES_PX.contains(&size.width) {
+            format!(
+                "has images of {size}, but a box must be square and {} to {} pixels",
+                BOXES_PX.start(),
+                BOXES_PX.end()
+            )
+        } else if size.width != box_px {
+            format!("has images of {size}, but the box of this optics group is {box_px}")
+        } else {
+            continue;
+        };
+        return Err(table.error(row, format!("{} {problem}", table.stacks[particle.stack].display())));
+    }
+    // A group with no particles has no stack to ask, and any values serve it.
+    let first = table.optics[table.particles[0].optics];
+    let mut is_used = vec![false; table.optics.len()];
+    table.particles.iter().for_each(|particle| is_used[particle.optics] = true);
+    table.optics.iter_mut().zip(is_used).filter(|(_, is_used)| !is_used).for_each(|(optics, _)| *optics = first);
+    Ok(())
+}
+
+impl Group {
+    fn new(optics: &ParticleOptics, has_ctf: bool) -> std::result::Result<Self, Cause> {
+        let needed =
+            |value: Option<f64>, label| value.ok_or_else(|| Cause::invalid(format!("it does not give _{label}")));
+        let microscope = || {
+            Ok::<_, Cause>(Optics {
+                voltage_kv: needed(optics.voltage_kv, "rlnVoltage")?,
+                cs_mm: needed(optics.cs_mm, "rlnSphericalAberration")?,
+                amplitude_contrast: needed(optics.amplitude_contrast, "rlnAmplitudeContrast")?,
+            })
+        };
+        Ok(Self {
+            pixel_size_a: needed(optics.pixel_size_a, "rlnImagePixelSize, nor do its stacks state a pixel size")?,
+            box_px: optics.box_px.expect("the stacks gave it"),
+            optics: has_ctf.then(microscope).transpose()?,
+            is_premultiplied: optics.is_premultiplied,
+            is_phase_flipped: optics.is_phase_flipped,
+        })
+    }
+}

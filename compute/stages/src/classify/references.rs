@@ -1,0 +1,64 @@
+//! The classes that particles are compared with: estimated, made to look like a molecule in solvent, and centred.
+
+use std::f32::consts::TAU;
+
+use nilas_formats::Image;
+use num_complex::Complex32;
+
+use super::basis::Basis;
+use super::frame::Space;
+use super::tally::{self, Tally};
+
+/// In the widest basis.
+pub type Reference = Vec<Complex32>;
+
+/// Keeps the fit of an image well posed, where the basis functions have a power of 1.
+const RIDGE: f32 = 1e-3;
+
+/// Clamping negative densities steers the first rounds, when the lowest frequencies are poorly known.
+pub fn reference(space: &Space, level: usize, tallies: &[&Tally], is_clamped: bool) -> Reference {
+    let basis = &space.bases[level];
+    let mut spectrum = basis.spectrum(&tally::estimate(space, basis, tallies));
+    let mut image = space.lattice.image(&spectrum);
+    space.frame.level_solvent(&mut image);
+    let centre = centre_of_mass(&image);
+    if is_clamped {
+        image.pixels.iter_mut().for_each(|value| *value = value.max(0.0));
+        spectrum = space.lattice.spectrum(&image);
+    }
+    let [along_x, along_y] = centre.map(|part| {
+        (0..space.frame.side / 2).map(|cycles| Complex32::cis(TAU * cycles as f32 * part)).collect::<Vec<_>>()
+    });
+    for ([above, below], &[kx, ky]) in spectrum.iter_mut().zip(&basis.projection.points) {
+        let (x, y) = (along_x[kx as usize], along_y[ky as usize]);
+        (*above, *below) = (*above * x * y, *below * x * y.conj());
+    }
+    let mut stored = vec![Complex32::ZERO; space.widest().functions.len()];
+    basis.add_to(&mut stored, &fit(basis, &basis.project(&spectrum)));
+    stored
+}
+
+/// At the size of the working box.
+pub fn picture(space: &Space, reference: &Reference) -> Image {
+    let mut image = space.lattice.image(&space.widest().spectrum(reference));
+    space.frame.level_solvent(&mut image);
+    image
+}
+
+/// The coefficients of the image with these inner products.
+fn fit(basis: &Basis, products: &[Complex32]) -> Vec<Complex32> {
+    tally::solve(basis, products, &vec![1.0; basis.rings], &vec![RIDGE; products.len()])
+}
+
+/// Of the positive densities, from the box's centre, in boxes.
+fn centre_of_mass(image: &Image) -> [f32; 2] {
+    let side = image.size.width;
+    let (mut mass, mut moments) = (f32::MIN_POSITIVE, [0.0; 2]);
+    for (y, row) in image.pixels.chunks(side).enumerate() {
+        for (x, value) in row.iter().map(|value| value.max(0.0)).enumerate() {
+            let offset = [x, y].map(|at| at as f32 / side as f32 - 0.5);
+            (mass, moments) = (mass + value, [moments[0] + value * offset[0], moments[1] + value * offset[1]]);
+        }
+    }
+    moments.map(|moment| moment / mass)
+}

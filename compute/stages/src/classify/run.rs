@@ -1,0 +1,192 @@
+//! A classification from wherever it stands to its end.
+
+use std::ops::ControlFlow;
+use std::sync::mpsc::sync_channel;
+
+use nilas_formats::Image;
+use nilas_formats::text::relion::Assignment;
+use nilas_kernels::Device;
+use nilas_kernels::steerable::{Candidate, Mirrored, likeliest, probabilities};
+use rayon::prelude::*;
+
+use super::averages::{self, HalfSum};
+use super::frame::{Space, WIDEST_LEVEL};
+use super::learning::{Learning, ROUNDS};
+use super::search::Search;
+use super::weighting::{Reader, Weighted};
+use super::{Class, Classification, Classifier, Particles, Result, junk, references};
+
+/// Enough to know the noise on the smallest ring to a few per cent.
+const NOISE_SAMPLE: usize = 2000;
+/// Particles are assigned in chunks whose spectra take at most this many bytes, and that a CPU ends in seconds.
+const CHUNK_BYTES: usize = 128 << 20;
+const MOST_IN_CHUNK: usize = 8192;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Counted in rounds.
+    Learning,
+    /// Counted in particles.
+    Assigning,
+}
+
+/// A point at which the work can stop.
+pub struct Step<'a> {
+    pub phase: Phase,
+    pub done: usize,
+    pub total: usize,
+    /// It can be stored, and goes on from here to the same result.
+    pub classifier: &'a Classifier,
+    space: &'a Space,
+}
+
+impl Step<'_> {
+    /// The classes as they stand, each with its share of the particles. The images show the whole box.
+    pub fn previews(&self) -> Vec<(Image, f32)> {
+        let learning = self.classifier.learning();
+        let pictures = learning.references(self.space).into_par_iter().map(|it| references::picture(self.space, &it));
+        pictures.zip(learning.shares()).collect()
+    }
+
+    pub fn preview_pixel_size_a(&self) -> f64 {
+        self.space.frame.field_a() / self.space.frame.side as f64
+    }
+}
+
+/// What stays the same throughout a run.
+struct Run<'a> {
+    device: &'a dyn Device,
+    particles: &'a Particles,
+    space: &'a Space,
+    reader: Reader<'a>,
+    on_step: &'a mut dyn FnMut(&Step) -> ControlFlow<()>,
+}
+
+impl Classifier {
+    /// `None` if `on_step` stopped it. It must not be called from a rayon thread.
+    pub fn run(
+        &mut self,
+        device: &dyn Device,
+        particles: &Particles,
+        on_step: &mut dyn FnMut(&Step) -> ControlFlow<()>,
+    ) -> Result<Option<Classification>> {
+        let space = &Space::new(self.frame);
+        let mut run = Run { device, particles, space, reader: Reader::new(particles, space)?, on_step };
+        let is_done = run.learn(self)?.is_continue() && run.assign(self)?.is_continue();
+        Ok(is_done.then(|| self.finish(space)))
+    }
+
+    fn learning(&self) -> &Learning {
+        self.learning.as_ref().expect("learning comes first")
+    }
+
+    /// Leaves only what an update needs.
+    fn finish(&mut self, space: &Space) -> Classification {
+        let sums = std::mem::take(&mut self.sums);
+        let averages: Vec<_> = sums.par_iter().map(|halves| averages::average(space, halves)).collect();
+        let scores = junk::junk_scores(space, &averages);
+        let class = |(it, junk_score): (averages::Average, f64)| Class {
+            average: it.image,
+            count: it.count,
+            resolution_a: it.resolution_a,
+            junk_score,
+        };
+        Classification {
+            assignments: std::mem::take(&mut self.assignments),
+            classes: averages.into_iter().zip(scores).map(class).collect(),
+            pixel_size_a: self.frame.pixel_size_a,
+            diameter_a: self.frame.diameter_a,
+            rounds: ROUNDS,
+        }
+    }
+}
+
+impl Run<'_> {
+    fn report(&mut self, classifier: &Classifier, phase: Phase, done: usize, total: usize) -> ControlFlow<()> {
+        (self.on_step)(&Step { phase, done, total, classifier, space: self.space })
+    }
+
+    fn learn(&mut self, classifier: &mut Classifier) -> Result<ControlFlow<()>> {
+        if classifier.learning.as_ref().is_some_and(Learning::is_done) {
+            return Ok(ControlFlow::Continue(()));
+        }
+        let chosen = classifier.sample(self.particles.count());
+        if classifier.noise.is_empty() {
+            classifier.noise =
+                self.reader.noise(&chosen[..chosen.len().min(NOISE_SAMPLE)], self.space.widest().rings)?;
+        }
+        let sample = self.read_in_file_order(&chosen, &classifier.noise)?;
+        loop {
+            let classes = classifier.options.classes;
+            let learning = classifier.learning.get_or_insert_with(|| Learning::new(self.space, &sample, classes));
+            learning.run_round(self.device, self.space, &sample)?;
+            let (round, is_done) = (learning.round, learning.is_done());
+            let flow = self.report(classifier, Phase::Learning, round, ROUNDS);
+            if flow.is_break() || is_done {
+                return Ok(flow);
+            }
+        }
+    }
+
+    /// Gives them in the order in which they were chosen.
+    fn read_in_file_order(&self, chosen: &[usize], noise: &[f32]) -> Result<Vec<Weighted>> {
+        let mut order: Vec<_> = (0..chosen.len()).collect();
+        order.sort_unstable_by_key(|&at| chosen[at]);
+        let sorted: Vec<_> = order.iter().map(|&at| chosen[at]).collect();
+        let mut read: Vec<_> =
+            order.into_iter().zip(self.reader.up_to(self.space.widest().rings).weighted(&sorted, noise)?).collect();
+        read.sort_unstable_by_key(|&(at, _)| at);
+        Ok(read.into_iter().map(|(_, particle)| particle).collect())
+    }
+
+    /// One chunk is read while the last is searched and the one before it is summed.
+    fn assign(&mut self, classifier: &mut Classifier) -> Result<ControlFlow<()>> {
+        let (space, total, learning) = (self.space, self.particles.count(), classifier.learning());
+        let (references, shift_variance) = (learning.references(space), learning.shift_variance);
+        let search = &Search { device: self.device, space, references: &references, shift_variance };
+        classifier.sums.resize(references.len(), [HalfSum::empty(space), HalfSum::empty(space)]);
+
+        let chunk = (CHUNK_BYTES / (space.lattice.points.len() * size_of::<Mirrored>())).min(MOST_IN_CHUNK);
+        let starts = (classifier.assignments.len()..total).step_by(chunk);
+        let (reader, noise) = (self.reader.clone(), classifier.noise.clone());
+        let read = move |start: usize| reader.weighted(&Vec::from_iter(start..total.min(start + chunk)), &noise);
+        let find = |particles: nilas_formats::Result<Vec<Weighted>>| -> Result<_> {
+            let particles = particles?;
+            Ok((search.run(&Vec::from_iter(&particles), WIDEST_LEVEL, false)?.candidates, particles))
+        };
+        std::thread::scope(|scope| {
+            let ((to_search, unsearched), (to_sum, searched)) = (sync_channel(0), sync_channel(0));
+            scope.spawn(move || starts.map(read).try_for_each(|chunk| to_search.send(chunk).ok()));
+            scope.spawn(move || unsearched.iter().map(find).try_for_each(|chunk| to_sum.send(chunk).ok()));
+            for chunk in searched {
+                let (candidates, particles) = chunk?;
+                self.take_chunk(classifier, &particles, &candidates);
+                let done = classifier.assignments.len();
+                if self.report(classifier, Phase::Assigning, done, total).is_break() && done < total {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
+    fn take_chunk(&self, classifier: &mut Classifier, particles: &[Weighted], candidates: &[Candidate]) {
+        let each = candidates.chunks(candidates.len() / particles.len());
+        let poses: Vec<_> = each.clone().map(|candidates| *likeliest(candidates)).collect();
+        averages::add_particles(self.space, &mut classifier.sums, particles, &poses);
+        for (candidates, pose) in each.zip(&poses) {
+            let probability = probabilities(candidates).fold(0.0, f32::max);
+            classifier.assignments.push(self.assignment(classifier.assignments.len(), pose, probability));
+        }
+    }
+
+    fn assignment(&self, particle: usize, pose: &Candidate, probability: f32) -> Assignment {
+        let (listed_a, field_a) = (self.particles.origin_a(particle), self.space.frame.field_a() as f32);
+        Assignment {
+            class: pose.class as usize,
+            psi_deg: (pose.angle_rad.to_degrees() + 180.0).rem_euclid(360.0) - 180.0,
+            origin_a: [0, 1].map(|axis| listed_a[axis] - pose.centre[axis] * field_a),
+            probability,
+        }
+    }
+}

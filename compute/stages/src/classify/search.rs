@@ -1,0 +1,93 @@
+//! The search for each particle's class and pose.
+//!
+//! Every class is tried at every angle. Shifts are narrowed down: a wide grid at low resolution, then ever finer
+//! grids about the best point in ever wider bands. Nothing is remembered of a particle from one visit to the next.
+
+use nilas_kernels::Device;
+use nilas_kernels::steerable::{GRID_SIDE, Matches, Matching, Probe, likeliest};
+use rayon::prelude::*;
+
+use super::Result;
+use super::basis::Basis;
+use super::frame::{Space, WIDEST_LEVEL};
+use super::references::Reference;
+use super::weighting::Weighted;
+
+/// The step between shifts, in periods of the band's highest frequency.
+const STEP_PERIODS: f32 = 0.28;
+/// The classes that share a particle.
+const CANDIDATES: usize = 4;
+
+pub struct Search<'a> {
+    pub device: &'a dyn Device,
+    pub space: &'a Space,
+    pub references: &'a [Reference],
+    /// Of a particle's centre along one axis, in boxes².
+    pub shift_variance: f32,
+}
+
+/// One grid of shifts for each probe.
+struct Pass<'a> {
+    basis: &'a Basis,
+    probes: &'a [Probe],
+    candidates: usize,
+    wants_sums: bool,
+}
+
+impl Search<'_> {
+    pub fn candidates(&self) -> usize {
+        CANDIDATES.min(self.references.len())
+    }
+
+    /// The likeliest classes of each particle at this level.
+    pub fn run(&self, particles: &[&Weighted], level: usize, wants_sums: bool) -> Result<Matches> {
+        let mut probes = self.locate(particles, &self.space.bases[0])?;
+        if level > WIDEST_LEVEL / 2 {
+            let basis = &self.space.bases[WIDEST_LEVEL / 2];
+            let found = self.pass(particles, &Pass { basis, probes: &probes, candidates: 1, wants_sums: false })?;
+            probes.iter_mut().zip(found.candidates).for_each(|(probe, found)| probe.centre = found.centre);
+        }
+        let basis = &self.space.bases[level];
+        self.pass(particles, &Pass { basis, probes: &probes, candidates: self.candidates(), wants_sums })
+    }
+
+    /// The best centre on four grids that meet at the box's.
+    fn locate(&self, particles: &[&Weighted], basis: &Basis) -> Result<Vec<Probe>> {
+        let offset = step(basis) * GRID_SIDE as f32 / 2.0;
+        let centres = [[-offset, -offset], [offset, -offset], [-offset, offset], [offset, offset]];
+        let numbers = 0..particles.len() as u32;
+        let probes: Vec<_> = numbers.flat_map(|particle| centres.map(|centre| Probe { centre, particle })).collect();
+        let found = self.pass(particles, &Pass { basis, probes: &probes, candidates: 1, wants_sums: false })?;
+        let each = found.candidates.chunks(centres.len());
+        Ok((0..).zip(each).map(|(particle, grids)| Probe { centre: likeliest(grids).centre, particle }).collect())
+    }
+
+    fn pass(&self, particles: &[&Weighted], pass: &Pass) -> Result<Matches> {
+        let basis = pass.basis;
+        let references: Vec<_> = self.references.iter().map(|reference| basis.gather(reference)).collect();
+        let powers: Vec<_> = references.par_iter().map(|reference| basis.ring_powers(reference)).collect();
+        // All classes are as likely beforehand, so that large ones do not swallow small ones.
+        let mut offsets = vec![0.0; particles.len() * powers.len()];
+        offsets.par_chunks_mut(powers.len()).zip(particles).with_min_len(32).for_each(|(offsets, particle)| {
+            for (offset, powers) in offsets.iter_mut().zip(&powers) {
+                *offset = -0.5 * powers.iter().zip(&particle.ring_weights).map(|(power, it)| power * it).sum::<f32>();
+            }
+        });
+        Ok(self.device.match_particles(&Matching {
+            projection: &basis.projection,
+            spectra: &particles.iter().map(|particle| &particle.spectrum[..]).collect::<Vec<_>>(),
+            references: &references.concat(),
+            offsets: &offsets,
+            probes: pass.probes,
+            step: step(basis),
+            shift_precision: self.shift_variance.recip(),
+            candidates: pass.candidates,
+            wants_sums: pass.wants_sums,
+        })?)
+    }
+}
+
+/// In boxes.
+pub fn step(basis: &Basis) -> f32 {
+    STEP_PERIODS / basis.reach
+}

@@ -1,0 +1,30 @@
+// A particle's spectrum at every shift of a probe, split by symmetry. The twin of `cpu/steerable/project.rs`.
+
+@group(0) @binding(1) var<storage> points: array<vec2u>;
+// `[particle][point]`: the coefficients at (kx, ky) and (kx, -ky).
+@group(0) @binding(2) var<storage> spectra: array<vec4f>;
+// `[probe][part][point][shift]`
+@group(0) @binding(3) var<storage, read_write> folded: array<f32>;
+
+fn phase_factor(turns: f32) -> vec2f {
+    // Sine and cosine are only accurate within half a turn of zero.
+    let angle = TAU * (turns - round(turns));
+    return vec2f(cos(angle), sin(angle));
+}
+
+// x: point and shift; y: probe.
+@compute @workgroup_size(THREADS)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    let point = id.x / SHIFTS;
+    if point >= params.points {
+        return;
+    }
+    let turns = vec2f(points[point]) * shift_of(id.y, id.x % SHIFTS);
+    let values = spectra[(probes[id.y].particle - params.first_particle) * params.points + point];
+    let above = multiply(values.xy, phase_factor(turns.x + turns.y));
+    let below = multiply(values.zw, phase_factor(turns.x - turns.y));
+    let parts = vec4f(above + below, above - below).xzyw;
+    for (var part = 0u; part < 4u; part++) {
+        folded[(id.y * 4u + part) * params.points * SHIFTS + id.x] = parts[part];
+    }
+}

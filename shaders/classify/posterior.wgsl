@@ -1,0 +1,127 @@
+// For the best classes of each probe: the evidence, the best pose and the aligned particle.
+// The twin of `cpu/steerable/posterior.rs`.
+
+const MOST_ANGLES = 128u;
+const NEGLIGIBLE_LOG_RATIO = 10.0;
+
+// `[probe][candidate]`
+@group(0) @binding(7) var<storage, read_write> candidates: array<Candidate>;
+// `[probe][candidate][coefficient]`
+@group(0) @binding(8) var<storage, read_write> aligned: array<vec2f>;
+
+// `[angle][shift]`: the scores, and later the likelihoods over the highest.
+var<workgroup> scores: array<f32, MOST_ANGLES * SHIFTS>;
+
+// The peak and the class that follow `last` from the best down.
+fn next_class(probe: u32, last: vec2f, thread: u32) -> vec2f {
+    var best = vec2f(LOWEST, 0.0);
+    for (var class_index = thread; class_index < params.classes; class_index += THREADS) {
+        let entry = vec2f(peaks[probe * params.classes + class_index], f32(class_index));
+        if any(better(last, entry) != entry) {
+            best = better(best, entry);
+        }
+    }
+    return best_of_workgroup(best, thread);
+}
+
+// Fills the scores, and gives the highest with its place.
+fn score_all(probe: u32, class_index: u32, thread: u32) -> vec2f {
+    correlate(probe, class_index, thread);
+    var best = vec2f(LOWEST, 0.0);
+    for (var angle = thread / SHIFTS; angle < params.angles / 4u; angle += ROWS) {
+        let places = mirrored(angle) * SHIFTS + thread % SHIFTS;
+        let values = scores_at(angle, thread % SHIFTS);
+        for (var at = 0u; at < 4u; at++) {
+            scores[places[at]] = values[at];
+            best = better(best, vec2f(values[at], f32(places[at])));
+        }
+    }
+    return best_of_workgroup(best, thread);
+}
+
+// Where a parabola through the scores at three places peaks, but no further than a step from the best of them.
+fn vertex(places: vec3u, best: f32) -> f32 {
+    let bend = 2.0 * scores[places.y] - scores[places.x] - scores[places.z];
+    return select(best, clamp(0.5 * (scores[places.z] - scores[places.x]) / bend, best - 1.0, best + 1.0), bend > 0.0);
+}
+
+fn best_along_grid(best: u32, stride: u32) -> f32 {
+    let at = best / stride % GRID_SIDE;
+    let middle = clamp(at, 1u, GRID_SIDE - 2u);
+    return f32(middle) + vertex(best - at * stride + (middle - 1u + vec3u(0u, 1u, 2u)) * stride, f32(at) - f32(middle));
+}
+
+// The angle and the shift.
+fn best_pose(probe: u32, best: u32) -> vec3f {
+    let angle = best / SHIFTS;
+    let turn = vertex((angle + vec3u(params.angles - 1u, 0u, 1u)) % params.angles * SHIFTS + best % SHIFTS, 0.0);
+    let place = vec2f(best_along_grid(best, 1u), best_along_grid(best, GRID_SIDE));
+    return vec3f(TAU * (f32(angle) + 0.5 + turn) / f32(params.angles), shift_at(probe, place));
+}
+
+// Replaces the harmonics by the posterior's, and gives its total.
+fn take_moments(peak: f32, thread: u32) -> f32 {
+    workgroupBarrier();
+    for (var place = thread; place < params.angles * SHIFTS; place += THREADS) {
+        scores[place] = exp(scores[place] - peak);
+    }
+    workgroupBarrier();
+    let pairs = params.harmonics / 2u;
+    for (var pair = thread / SHIFTS; pair < select(1u, pairs, params.wants_sums == 1u); pair += ROWS) {
+        var sum = vec4f();
+        for (var angle = 0u; angle < params.angles; angle++) {
+            sum += scores[angle * SHIFTS + thread % SHIFTS] * turns[angle * pairs + pair];
+        }
+        harmonics[pair * SHIFTS + thread % SHIFTS] = sum;
+    }
+    workgroupBarrier();
+    var total = 0.0;
+    for (var lane = 0u; lane < SHIFTS; lane++) {
+        total += harmonics[lane].x;
+    }
+    return total;
+}
+
+fn align(probe: u32, slot: u32, total: f32, thread: u32) {
+    var harmonic = 0u;
+    for (var at = thread; at < params.coefficients; at += THREADS) {
+        while harmonic + 1u < params.harmonics && harmonic_starts[harmonic + 1u] <= at {
+            harmonic++;
+        }
+        var sum = vec2f();
+        for (var lane = 0u; lane < SHIFTS; lane++) {
+            let pair = harmonics[harmonic / 2u * SHIFTS + lane];
+            let moment = select(pair.xy, pair.zw, harmonic % 2u == 1u);
+            sum += multiply(coefficients[(probe * params.coefficients + at) * SHIFTS + lane], moment);
+        }
+        aligned[slot * params.coefficients + at] = sum / total;
+    }
+}
+
+// One workgroup for each candidate (x) and probe (y).
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let slot = group.y * params.candidates + group.x;
+    let first = next_class(group.y, vec2f(-LOWEST, 0.0), thread);
+    var chosen = first;
+    for (var rank = 0u; rank < group.x; rank++) {
+        chosen = next_class(group.y, chosen, thread);
+    }
+    if chosen.x < first.x - NEGLIGIBLE_LOG_RATIO {
+        if thread == 0u {
+            candidates[slot] = Candidate(0u, LOWEST, 0.0, 0.0, 0.0);
+        }
+        return;
+    }
+    let class_index = u32(chosen.y);
+    let best = score_all(group.y, class_index, thread);
+    let pose = best_pose(group.y, u32(best.y));
+    let total = take_moments(best.x, thread);
+    if params.wants_sums == 1u {
+        align(group.y, slot, total, thread);
+    }
+    if thread == 0u {
+        let log_evidence = offset_of(group.y, class_index) + best.x + log(total / f32(params.angles));
+        candidates[slot] = Candidate(class_index, log_evidence, pose.x, pose.y, pose.z);
+    }
+}

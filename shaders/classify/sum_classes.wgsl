@@ -1,0 +1,32 @@
+// Adds the aligned particles to their classes, each by its probability. The twin of `cpu/steerable/mod.rs`.
+
+// `[probe][candidate]`
+@group(0) @binding(0) var<storage> candidates: array<Candidate>;
+// `[probe][candidate][coefficient]`
+@group(0) @binding(1) var<storage> aligned: array<vec2f>;
+// `[class][coefficient]`
+@group(0) @binding(2) var<storage, read_write> sums: array<vec2f>;
+
+fn probability(slot: u32) -> f32 {
+    let first = slot - slot % params.candidates;
+    var odds_against = 0.0;
+    for (var other = first; other < first + params.candidates; other++) {
+        odds_against += exp(candidates[other].log_evidence - candidates[slot].log_evidence);
+    }
+    return 1.0 / odds_against;
+}
+
+// x: coefficient; y: class.
+@compute @workgroup_size(THREADS)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= params.coefficients {
+        return;
+    }
+    var sum = vec2f();
+    for (var slot = 0u; slot < params.probes * params.candidates; slot++) {
+        if candidates[slot].class_index == id.y && candidates[slot].log_evidence > LOWEST {
+            sum += probability(slot) * aligned[slot * params.coefficients + id.x];
+        }
+    }
+    sums[id.y * params.coefficients + id.x] += sum;
+}

@@ -1,0 +1,83 @@
+//! `nilas classify` and `nilas classes`, on simulated stacks.
+
+use nilas_formats::{Image, Size};
+use nilas_session::Classes;
+
+use crate::project::Project;
+
+const CLASSIFY: &str = "classify particles.star --out out --device cpu --classes 4";
+const DATA: &str = "out/classes/run_data.star";
+const SELECTED: &str = "out/classes/selected.star";
+
+fn stacks(count: usize) -> Project {
+    let project = Project::empty();
+    project.nilas(&format!("simulate --out . --particles {count} --box 32 --specimen rod --junk 0.25 --float16"), 0);
+    project
+}
+
+fn change_list(project: &Project, from: &str, to: &str) {
+    project.write("particles.star", String::from_utf8(project.bytes("particles.star")).unwrap().replace(from, to));
+}
+
+#[test]
+fn classes_are_written_for_relion_and_choices_last() {
+    let project = stacks(300);
+    project.nilas(CLASSIFY, 0).has("dropped as junk").has("out/classes/selected.star");
+    let numbers = project.numbers(DATA, "particles", "rlnClassNumber");
+    let count = |class| numbers.iter().filter(|&&number| number == class).count();
+    let model = "out/classes/run_model.star";
+    assert_eq!(project.texts(model, "model_classes", "rlnReferenceImage")[3], "000004@out/classes/run_classes.mrcs");
+    assert!(
+        (project.numbers(model, "model_classes", "rlnClassDistribution")[1] - count(2.0) as f64 / 300.0).abs() < 1e-5
+    );
+    assert_eq!(project.texts("out/classes/run_optimiser.star", "optimiser_general", "rlnModelStarFile"), [model]);
+    assert_eq!(project.json("info out/classes/run_classes.mrcs")["frames"], 4);
+    assert_eq!(Classes::read(&project.path("out")).unwrap().unwrap().members(2).unwrap().len(), count(2.0));
+
+    project.nilas("classes out --keep 2 --drop 1,3,4", 0).has("kept by choice");
+    assert_eq!(project.numbers(SELECTED, "particles", "rlnClassNumber"), vec![2.0; count(2.0)]);
+    project.nilas("classes out --keep 5", 2).has("there is no class 5");
+    project.nilas(CLASSIFY, 0).has("up to date").has("kept by choice");
+    change_list(&project, "000050@Particles/stack_00001", "000049@Particles/stack_00001");
+    project.nilas(&format!("{CLASSIFY} --update"), 0).has("Updating").has("kept by choice");
+    assert!(project.numbers(SELECTED, "particles", "rlnClassNumber").iter().all(|&number| number == 2.0));
+    project.nilas(&format!("classify {SELECTED} --out out --device cpu"), 2).has("choose another --out");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_stopped_run_goes_on_to_the_same_classes() {
+    use std::io::BufRead;
+
+    let project = stacks(500);
+    let mut child = project.command(CLASSIFY).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut lines = std::io::BufReader::new(child.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().starts_with("Learning")));
+    std::process::Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    project.nilas(CLASSIFY, 0).has("Going on from where it stopped");
+    project.nilas(&CLASSIFY.replace("out out", "out straight"), 0);
+    assert!(project.bytes(DATA) == project.bytes("straight/classes/run_data.star"));
+}
+
+#[test]
+fn what_would_stop_the_work_is_named_before_it_starts() {
+    let project = stacks(260);
+    project.nilas(&format!("{CLASSIFY} --diameter 5000"), 2).has("the diameter is 5000 Å");
+    project.nilas(&CLASSIFY.replace(" 4", " 300"), 2).has("300 classes are too many for 260 particles");
+    change_list(&project, "000010@Particles/stack_00001", "000011@Particles/stack_00001");
+    project.nilas(CLASSIFY, 2).has("Particles/stack_00001.mrcs has no image 11: it holds 10");
+    project.write_image("Particles/stack_00001.mrcs", &Image::zeros(Size::square(48)));
+    project.nilas(CLASSIFY, 2).has("has images of 48 × 48, but the box of this optics group is 32");
+    project.remove("Particles/stack_00001.mrcs");
+    project.nilas(CLASSIFY, 2).has("_rlnImageName: Particles/stack_00001.mrcs: No such file");
+    assert!(!project.path("out").exists());
+}
+
+#[test]
+fn a_few_blank_images_give_finite_classes() {
+    let project = Project::empty();
+    project.write_image("blank.mrc", &Image::zeros(Size::square(32)));
+    project.write("particles.star", format!("data_\nloop_\n_rlnImageName\n{}", "blank.mrc\n".repeat(4)));
+    project.nilas(CLASSIFY, 0).has("taken to have no CTF").has("0 of 4 particles are kept");
+}
