@@ -81,3 +81,21 @@ fn a_few_blank_images_give_finite_classes() {
     project.write("particles.star", format!("data_\nloop_\n_rlnImageName\n{}", "blank.mrc\n".repeat(4)));
     project.nilas(CLASSIFY, 0).has("taken to have no CTF").has("0 of 4 particles are kept");
 }
+
+#[test]
+fn a_run_ends_on_classes_that_can_be_picked_with() {
+    let project = Project::with(&crate::project::small(), 2);
+    let run = "Movies --gain gain.mrc --diameter 130 --training-steps 0 --classes 2 --until classify";
+    project.run(run, 0).has("are kept, in out/classes/selected.star");
+    let (count, written) = (project.texts(DATA, "particles", "rlnImageName").len(), project.modified(DATA));
+    assert!(count > 20 && count == project.texts("out/particles.star", "particles", "rlnImageName").len());
+    project.run(run, 0).has("0 to do");
+    assert_eq!(project.modified(DATA), written);
+
+    project.nilas("classes out --keep 1,2 --save-templates good.mrcs", 0);
+    project.nilas("classes out --save-templates good.mrcs", 2).has("it is there already");
+    project.run(&format!("{run} --templates good.mrcs"), 0).has("2 to do").has("new classes will replace");
+    let again = project.texts(DATA, "particles", "rlnImageName").len();
+    assert!(again.abs_diff(count) < count / 4, "{again} picks with the templates, {count} without");
+    project.run(&format!("{run} --templates good.mrcs"), 0).has("0 to do");
+}

@@ -12,6 +12,8 @@ fn the_demo_processes_its_sample() {
     project.nilas("demo --headless --out out", 0).has("4 done (4 accepted");
     assert_eq!(project.listed(CTF_LIST).len(), 4);
     assert!(project.json("status out")["particles"].as_u64() > Some(100));
+    let classes = project.json("classes out");
+    assert!(classes["classes"].as_array().unwrap().iter().any(|class| class["resolution_a"].as_f64() < Some(15.0)));
 }
 
 #[test]

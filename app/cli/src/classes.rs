@@ -24,6 +24,9 @@ pub struct Arguments {
     /// First forget earlier choices, so that the junk scores decide
     #[arg(long)]
     reset: bool,
+    /// Write the kept averages into a new file, for `nilas run --templates`
+    #[arg(long, value_name = "FILE.mrcs")]
+    save_templates: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -36,12 +39,16 @@ impl Arguments {
         if let Some(number) = self.keep.iter().find(|number| self.drop.contains(number)) {
             bail!("class {number} is in both --keep and --drop");
         }
+        if let Some(path) = self.save_templates.as_ref().filter(|path| path.exists()) {
+            bail!("{}: it is there already; name a new file", path.display());
+        }
         let mut choices: Vec<_> = classes.classes.iter().filter(|_| self.reset).map(|it| (it.number, None)).collect();
         choices.extend(self.keep.iter().map(|&number| (number, Some(true))));
         choices.extend(self.drop.iter().map(|&number| (number, Some(false))));
         if !choices.is_empty() {
             classes.choose(&choices)?;
         }
+        self.save_templates.iter().try_for_each(|path| classes.save_templates(path))?;
         if self.json { print_json(&classes) } else { print(&describe(&classes, &WorkingFolder::new(Path::new("."))?)) }
     }
 }
@@ -59,8 +66,11 @@ pub fn describe(classes: &Classes, here: &WorkingFolder) -> String {
     };
     let heading = ["Class", "Particles", "Resolution", "Junk score", ""].map(str::to_owned).to_vec();
     let rows: Vec<_> = [heading].into_iter().chain(classes.classes.iter().map(row)).collect();
-    let all = counted(classes.classes.iter().map(|class| class.count).sum(), "particle");
+    format!("{}\n{}", table(&rows, |column| column < 4), outcome(classes, here))
+}
+
+pub fn outcome(classes: &Classes, here: &WorkingFolder) -> String {
     let [selected, picture] = [classes.selected_path(), classes.picture_path()].map(|path| here.relative(&path));
-    let kept = format!("{} of {all} are kept, in {}.", classes.kept_particles(), selected.display());
-    format!("{}\n{kept} The averages are in {}.", table(&rows, |column| column < 4), picture.display())
+    let kept = format!("{} of {} are kept", classes.kept_particles(), counted(classes.particles(), "particle"));
+    format!("{kept}, in {}. The averages are in {}.", selected.display(), picture.display())
 }

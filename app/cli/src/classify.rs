@@ -36,7 +36,7 @@ pub struct Arguments {
     #[arg(long, value_name = "Å", value_parser = parse_decimal)]
     diameter: Option<f64>,
     /// The same seed gives the same classes on the same device
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, value_name = "N", default_value_t = ClassifyRequest::USUAL_SEED)]
     seed: u64,
     /// Refine the classes in DIR on a list that has grown, rather than start again
     #[arg(long)]

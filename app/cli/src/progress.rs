@@ -6,10 +6,11 @@ use std::io::IsTerminal;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use nilas_session::{
     Event, Figure, ItemStatus, LearnedPicker, ModelKind, Plan, Progress as State, Record, Selection, Throughput,
-    TrainingPoint,
+    TrainingPoint, WorkingFolder,
 };
 use nilas_stages::pick::DiameterSource;
 
+use crate::classify::Teller;
 use crate::output::{complain, counted, say};
 
 /// A trait of the camera, such as a blank first frame, would otherwise be told once for every movie.
@@ -30,13 +31,27 @@ pub struct Progress {
     rates: String,
     training_lines: usize,
     selection: Selection,
+    teller: Teller,
+    here: WorkingFolder,
 }
 
 impl Progress {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, here: WorkingFolder) -> Self {
         let (warnings, selection) = (plan.warnings.iter().cloned().collect(), plan.selection.clone());
-        let (bar, finished, waiting, notes_shown, rates, training_lines) = Default::default();
-        Self { bar, to_do: plan.to_do, finished, waiting, notes_shown, warnings, rates, training_lines, selection }
+        let (bar, finished, waiting, notes_shown, rates, training_lines, teller) = Default::default();
+        Self {
+            bar,
+            to_do: plan.to_do,
+            finished,
+            waiting,
+            notes_shown,
+            warnings,
+            rates,
+            training_lines,
+            selection,
+            teller,
+            here,
+        }
     }
 
     pub fn show(&mut self, event: Event) {
@@ -57,6 +72,12 @@ impl Progress {
             Event::Training { point, steps } => self.show_training(point, steps),
             Event::DenoiserLearned(_) => self.bar.iter().for_each(|bar| bar.set_prefix("")),
             Event::PickerLearned(picker) => self.show_picker(&picker),
+            Event::Classifying { is_update: true, .. } => {}
+            Event::Classifying { progress, .. } => {
+                self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
+                self.teller.line(&progress).iter().for_each(|line| say(line));
+            }
+            Event::Classified(classes) => self.above_bar(say, &crate::classes::outcome(&classes, &self.here)),
             Event::Warning(text) => {
                 self.above_bar(complain, &format!("warning: {text}"));
                 self.warnings.insert(text);

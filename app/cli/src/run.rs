@@ -10,7 +10,7 @@ use crate::output::{complain, counted, say, table};
 use crate::progress::Progress;
 use crate::{Exit, status};
 
-/// Correct the motion in movies, fit the CTF, denoise, and pick and extract particles
+/// Correct the motion in movies, fit the CTF, denoise, and pick, extract and classify particles
 ///
 /// The same command again does only what is missing or out of date. The exit status is 0 when every input was
 /// processed, 1 when some failed, 2 when the run could not start and 130 when it was stopped.
@@ -49,7 +49,7 @@ pub fn process(inputs: Vec<PathBuf>, out: PathBuf, settings: Layers) -> anyhow::
     let plan = Plan::new(&request).map_err(in_users_terms)?;
     announce(&plan);
 
-    let mut progress = Progress::new(&plan);
+    let mut progress = Progress::new(&plan, here.clone());
     let session = Session::start(plan, move |event| progress.show(event)).map_err(in_users_terms)?;
     let controller = session.controller();
     stop_on_signal(move || controller.send(Command::Stop))?;
@@ -66,10 +66,12 @@ pub fn process(inputs: Vec<PathBuf>, out: PathBuf, settings: Layers) -> anyhow::
             "Stopped with {} left. The same command goes on from here.",
             counted(status.pending, "input")
         ));
+    } else if ending.owes_classes {
+        complain("Stopped before the classes were done. The same command goes on from here.");
     }
-    Ok(match (ending.fault, status.pending, status.failed) {
-        (None, 0, 0) => Exit::Success,
-        (None, 1.., _) => Exit::Stopped,
+    Ok(match (ending.fault, status.pending > 0 || ending.owes_classes, status.failed) {
+        (None, false, 0) => Exit::Success,
+        (None, true, _) => Exit::Stopped,
         _ => Exit::SomeFailed,
     })
 }

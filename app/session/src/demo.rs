@@ -17,6 +17,8 @@ const REAL_VOLTAGE_KV: f64 = 300.0;
 const TROUBLES: [&str; 8] = ["good", "good", "drift", "ice", "good", "empty_hole", "frost", "broken"];
 /// Few enough that a laptop with no GPU is done in about a minute.
 const TRAINING_STEPS: usize = 30;
+/// The sample has some 200 particles.
+const CLASSES: usize = 4;
 const MOST_DRIFT_A: f64 = 40.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -91,7 +93,7 @@ impl From<SimulateError> for Error {
 fn good(folder: &Path, progress: impl FnMut(usize)) -> Result<(PathBuf, Settings)> {
     let dataset = write_dataset(&Recipe::default(), GOOD_MOVIES, folder, progress)?;
     let movies = dataset.movies[0].parent().expect("the movies lie in a folder");
-    Ok((movies.to_owned(), Settings { gain: Some(dataset.gain), ..Settings::default() }))
+    Ok((movies.to_owned(), Settings { gain: Some(dataset.gain), classes: Some(CLASSES), ..Settings::default() }))
 }
 
 /// All have one seed, and so one camera and one gain reference. Files that are there already are left as they are.

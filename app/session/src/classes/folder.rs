@@ -7,13 +7,14 @@ use nilas_formats::images::ImageFile;
 use nilas_formats::images::mrc::{self, Precision};
 use nilas_formats::text::relion::{Assignment, ClassModel, ClassRow, ParticleTable};
 use nilas_stages::classify::{Classification, JUNK_SCORE_LIMIT};
+use nilas_stages::pick::MOST_TEMPLATES;
 use serde::{Deserialize, Serialize};
 
 use super::gallery;
 use crate::folder::storage::{read_json, remove_if_present, write_json};
 use crate::{Error, Result};
 
-const FOLDER: &str = "classes";
+pub(crate) const FOLDER: &str = "classes";
 const ROOT: &str = "run";
 const DATA: &str = "run_data.star";
 const AVERAGES: &str = "run_classes.mrcs";
@@ -86,6 +87,10 @@ impl Classes {
         summary.exists().then(|| Ok(Self { folder, ..read_json(&summary)? })).transpose()
     }
 
+    pub fn particles(&self) -> usize {
+        self.classes.iter().map(|class| class.count).sum()
+    }
+
     pub fn kept_particles(&self) -> usize {
         self.classes.iter().filter(|class| class.is_kept()).map(|class| class.count).sum()
     }
@@ -102,6 +107,18 @@ impl Classes {
     pub fn averages(&self) -> Result<Vec<Image>> {
         let file = ImageFile::open(&self.folder.join(AVERAGES))?;
         (0..self.classes.len()).map(|index| Ok(file.read_image(index)?)).collect()
+    }
+
+    /// Writes the averages of the largest kept classes as a stack that `--templates` takes.
+    pub fn save_templates(&self, path: &Path) -> Result<()> {
+        let averages = self.averages()?;
+        let mut kept: Vec<_> = self.classes.iter().filter(|class| class.is_kept()).collect();
+        kept.sort_by_key(|class| std::cmp::Reverse(class.count));
+        let kept: Vec<_> = kept.iter().take(MOST_TEMPLATES).map(|class| &averages[class.number - 1]).collect();
+        if kept.is_empty() {
+            return Err(Error::Unfit("no class is kept, so there are no templates".to_owned()));
+        }
+        Ok(mrc::write(path, &kept, self.pixel_size_a, Precision::F32)?)
     }
 
     /// The particles of the class with this number, the most certain first.

@@ -9,6 +9,7 @@ mod stored;
 
 use std::path::PathBuf;
 
+pub(crate) use folder::FOLDER;
 pub use folder::{ClassMember, ClassSummary, Classes};
 pub use job::{ClassifyJob, ClassifyStart};
 use nilas_formats::Image;
@@ -29,6 +30,10 @@ pub struct ClassifyRequest {
     pub seed: u64,
     /// Refines the classes that are there, if they were made with the same settings, rather than starting again.
     pub update: bool,
+}
+
+impl ClassifyRequest {
+    pub const USUAL_SEED: u64 = 1;
 }
 
 #[derive(Clone, Debug)]

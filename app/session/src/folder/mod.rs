@@ -48,7 +48,8 @@ const MODELS: &str = "models";
 const CACHE: &str = "cache";
 
 /// What a run replaces without asking.
-const OWN_ENTRIES: [&str; 14] = [
+const OWN_ENTRIES: [&str; 15] = [
+    crate::classes::FOLDER,
     SETTINGS,
     SELECTION,
     MANIFEST,

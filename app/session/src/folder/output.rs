@@ -50,6 +50,7 @@ impl Output {
             Stage::Denoise => &[Self::Denoised],
             Stage::Pick => &[Self::Picks],
             Stage::Extract => &[Self::Stack, Self::StackPicks],
+            Stage::Classify => &[],
         }
     }
 

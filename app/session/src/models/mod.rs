@@ -2,6 +2,7 @@
 
 mod denoiser;
 mod picker;
+mod templates;
 
 use std::sync::OnceLock;
 
@@ -11,6 +12,7 @@ use nilas_stages::denoise::Source;
 use nilas_stages::optics::Ctf;
 pub use picker::LearnedPicker;
 use serde::{Deserialize, Serialize};
+pub(crate) use templates::GivenTemplates;
 
 use crate::folder::read_source;
 use crate::plan::Context;
@@ -48,6 +50,7 @@ pub(crate) struct Example {
 pub(crate) struct Models {
     /// `None` if the run stops short of denoising.
     pub start: Option<StartingDenoiser>,
+    pub templates: Option<GivenTemplates>,
     pub denoiser: OnceLock<Denoiser>,
     pub picker: OnceLock<LearnedPicker>,
 }

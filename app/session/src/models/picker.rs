@@ -16,6 +16,8 @@ pub struct LearnedPicker {
     pub fingerprint: Fingerprint,
     pub device: String,
     pub inputs: Vec<ModelInput>,
+    /// Those of `--templates`, if it was made from them.
+    pub templates: Option<Fingerprint>,
     pub picker: Picker,
 }
 
@@ -30,12 +32,23 @@ impl LearnedPicker {
     pub(crate) fn learn(context: &Context, device: &dyn Device, examples: &[Example]) -> Result<Self> {
         let sums = examples.iter().map(|example| Ok(sum_of(&example.read(context)?))).collect::<Result<Vec<_>>>()?;
         let views: Vec<_> = sums.iter().zip(examples).map(|(sum, it)| View { sum, ctf: Some(it.ctf) }).collect();
-        let picker = Picker::learn(device, &views, context.diameter_a()).map_err(|error| match error {
+        let given = context.models.templates.as_ref();
+        let picker = match given.zip(context.diameter_a()) {
+            Some((given, diameter_a)) => Picker::from_templates(device, &views, &given.images, diameter_a),
+            None => Picker::learn(device, &views, context.diameter_a()),
+        };
+        let picker = picker.map_err(|error| match error {
             PickError::Device(error) => error.into(),
             other => Error::Unfit(other.to_string()),
         })?;
         let inputs = examples.iter().map(|example| example.as_input_of(ModelKind::Picker)).collect();
-        Ok(Self { fingerprint: Fingerprint::of(&picker), device: device.info().name.clone(), inputs, picker })
+        Ok(Self {
+            fingerprint: Fingerprint::of(&picker),
+            device: device.info().name.clone(),
+            inputs,
+            templates: given.map(|given| given.fingerprint),
+            picker,
+        })
     }
 
     pub(super) fn write(&self, folder: &ResultsFolder) -> Result<()> {
@@ -45,6 +58,9 @@ impl LearnedPicker {
     pub(super) fn recall(context: &Context, recipe_of: &impl Fn(&str) -> Option<Recipe>) -> Option<Self> {
         let stored = Self::read(&context.folder).ok()?;
         let given_a = (stored.picker.diameter_source() == DiameterSource::Given).then(|| stored.picker.diameter_a());
-        (given_a == context.diameter_a() && ModelKind::Picker.inputs_hold(&stored.inputs, recipe_of)).then_some(stored)
+        let templates = context.models.templates.as_ref().map(|given| given.fingerprint);
+        ((given_a, stored.templates) == (context.diameter_a(), templates)
+            && ModelKind::Picker.inputs_hold(&stored.inputs, recipe_of))
+        .then_some(stored)
     }
 }

@@ -10,6 +10,7 @@ use nilas_kernels::Device;
 
 use super::crew::Crew;
 use super::schedule::Schedule;
+use super::sorter::{Sorted, Sorter};
 use super::{Command, Ending, Event, Report, Shared};
 use crate::devices::CPU;
 use crate::folder::write_lists;
@@ -26,6 +27,8 @@ pub(super) struct Coordinator {
     on_event: Box<dyn FnMut(Event) + Send>,
     crew: Crew,
     schedule: Schedule,
+    sorter: Sorter,
+    is_stopped: bool,
     /// The names of the inputs that `throughput` counts.
     counted: HashSet<String>,
     throughput: Vec<Throughput>,
@@ -45,6 +48,8 @@ impl Coordinator {
     ) -> Self {
         Self {
             crew: Crew::new(shared.clone()),
+            sorter: Sorter::new(shared.clone()),
+            is_stopped: false,
             shared,
             ledger,
             inputs: plan.inputs,
@@ -79,7 +84,9 @@ impl Coordinator {
             };
             self.stop_on(outcome);
         }
-        self.end()
+        self.sorter.stop();
+        self.hear_out_sorter(inbox);
+        self.end(inbox)
     }
 
     fn hear(&mut self, report: Report) -> Result<()> {
@@ -87,6 +94,7 @@ impl Coordinator {
             Report::Command(command) => self.obey(command),
             Report::Event(Event::Warning(text)) => self.warn(text),
             Report::Event(event) => (self.on_event)(event),
+            Report::Sorted { is_update, outcome } => return self.note_sorted(is_update, outcome),
             Report::DeviceEnded(id) => self.crew.note_end(&id),
             Report::Done(job, record) => {
                 self.schedule.take_back(job, record.results());
@@ -115,8 +123,33 @@ impl Coordinator {
         match command {
             Command::Pause => self.shared.queue.set_paused(true),
             Command::Resume => self.shared.queue.set_paused(false),
-            Command::Stop => self.shared.queue.close(),
+            Command::Stop => {
+                self.is_stopped = true;
+                self.shared.queue.close();
+                self.sorter.stop();
+            }
             Command::Switch { device_id, on } => self.crew.switch(&device_id, on),
+        }
+    }
+
+    fn note_sorted(&mut self, is_update: bool, outcome: Result<Sorted>) -> Result<()> {
+        self.sorter.note_end(&outcome);
+        match outcome {
+            Ok(Sorted::Done(classes)) => (self.on_event)(Event::Classified(Arc::new(classes))),
+            Ok(Sorted::Stopped | Sorted::Skipped) => {}
+            // A stack may have been made anew while it was read.
+            Err(error) if is_update => {
+                self.warn(format!("the classes were not updated: {}", self.shared.context.here.describe(&error)))
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn hear_out_sorter(&mut self, inbox: &Receiver<Report>) {
+        while self.sorter.is_running() {
+            let outcome = self.hear(inbox.recv().expect("this thread holds a sender"));
+            self.stop_on(outcome);
         }
     }
 
@@ -170,6 +203,9 @@ impl Coordinator {
         self.ledger.selection = Selection::read(&self.shared.context.folder)?;
         write_lists(&self.shared.context, &self.ledger)?;
         self.list_interval = LEAST_LIST_INTERVAL.max(20 * start.elapsed());
+        if self.sorter.is_update_due() && !self.shared.queue.is_closed() {
+            self.crew.best_device(false).into_iter().for_each(|device| self.sorter.start(device, true));
+        }
         Ok(())
     }
 
@@ -180,14 +216,20 @@ impl Coordinator {
         }
     }
 
-    /// The last lists come from the disk, to take in what other processes have added meanwhile.
-    fn end(mut self) -> Ending {
+    /// The last lists come from the disk, to take in what other processes have added meanwhile. The classes are then
+    /// learned from the start, so that they do not depend on the order in which the particles came.
+    fn end(mut self, inbox: &Receiver<Report>) -> Ending {
         let context = self.shared.context.clone();
         let written = Ledger::read(&context.folder).and_then(|ledger| write_lists(&context, &ledger));
         self.stop_on(written);
         let items = self.ledger.items().into_iter().filter(|item| self.inputs.contains(item.input));
         let status = Status::new(items, &self.ledger.selection, &self.throughput);
+        let is_whole = self.sorter.is_wanted() && !self.is_stopped && self.fault.is_none();
+        if let Some(device) = self.crew.best_device(false).filter(|_| is_whole) {
+            self.sorter.start(device, false);
+            self.hear_out_sorter(inbox);
+        }
         (self.on_event)(Event::Ended);
-        Ending { status, fault: self.fault }
+        Ending { status, fault: self.fault, owes_classes: self.sorter.is_wanted() && self.is_stopped }
     }
 }

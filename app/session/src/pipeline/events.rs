@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use nilas_kernels::DeviceInfo;
 
-use crate::{Error, LearnedPicker, ModelKind, Record, Status, Throughput, Training, TrainingPoint};
+use crate::{
+    Classes, ClassifyProgress, Error, LearnedPicker, ModelKind, Record, Status, Throughput, Training, TrainingPoint,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
@@ -44,6 +46,13 @@ pub enum Event {
     },
     DenoiserLearned(Arc<Training>),
     PickerLearned(Arc<LearnedPicker>),
+    /// Updates run beside the inputs, and may be cut short. The full classification comes after the last input.
+    Classifying {
+        progress: Arc<ClassifyProgress>,
+        is_update: bool,
+    },
+    /// Either kind has ended, and `classes/` holds it.
+    Classified(Arc<Classes>),
     /// Of each input's first turn in this run so far.
     Throughput(Vec<Throughput>),
     /// The work goes on in a lesser way. Each text comes once.
@@ -58,4 +67,6 @@ pub struct Ending {
     pub status: Status,
     /// What ended the run early or kept it from writing its lists, such as a full disk.
     pub fault: Option<Error>,
+    /// The run was stopped before its last classification was done.
+    pub owes_classes: bool,
 }

@@ -19,6 +19,7 @@ mod lesson;
 mod reader;
 mod roster;
 mod schedule;
+mod sorter;
 mod task;
 mod worker;
 

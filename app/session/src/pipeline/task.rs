@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Instant, SystemTime};
 
+use super::sorter::Sorted;
 use super::{Command, Event, Shared};
 use crate::models::Learned;
 use crate::plan::Job;
@@ -25,6 +26,10 @@ pub(super) enum Report {
         kind: ModelKind,
         device_id: String,
         outcome: Result<Option<Learned>>,
+    },
+    Sorted {
+        is_update: bool,
+        outcome: Result<Sorted>,
     },
 }
 

@@ -52,7 +52,7 @@ impl Context {
             Stage::Motion | Stage::Ctf => true,
             Stage::Denoise => self.models.denoiser_for(results).is_some(),
             Stage::Pick => self.pick_source(name).is_some(),
-            Stage::Extract => results.picks.is_some(),
+            Stage::Extract | Stage::Classify => results.picks.is_some(),
         })
     }
 

@@ -94,7 +94,7 @@ fn has_same_settings(context: &Context, name: &str, results: &Results, recipe: &
         _ if stage > context.until() => true,
         Stage::Denoise => context.models.denoiser_for(results).map(|it| it.fingerprint) == results.denoised,
         Stage::Pick => context.pick_source(name) == picks.map(|picks| picks.source),
-        Stage::Extract => {
+        Stage::Extract | Stage::Classify => {
             let wanted =
                 picks.zip(results.micrograph).map(|(it, file)| context.box_size(it.diameter_a, file.pixel_size_a));
             wanted.and_then(Result::ok) == results.particles.as_ref().map(|particles| particles.box_size)
@@ -121,7 +121,7 @@ fn needed_cache(context: &Context, results: &Results, stage: Stage) -> Vec<Outpu
     let is_movie = results.survey.is_movie();
     let sums = if is_movie { &[Output::BinnedOddSum, Output::BinnedEvenSum][..] } else { &[Output::BinnedSum] };
     match stage {
-        Stage::Motion | Stage::Extract => Vec::new(),
+        Stage::Motion | Stage::Extract | Stage::Classify => Vec::new(),
         Stage::Pick if context.coordinates.is_some() => Vec::new(),
         Stage::Ctf => [sums, &[Output::Power, Output::PowerSampling]].concat(),
         Stage::Denoise | Stage::Pick => sums.to_vec(),

@@ -18,7 +18,7 @@ use crate::detector::Detectors;
 use crate::folder::{Manifest, Queued, Refused};
 use crate::gain::Gains;
 use crate::inputs::{Coordinates, Finder, Input};
-use crate::models::{Models, StartingDenoiser};
+use crate::models::{GivenTemplates, Models, StartingDenoiser};
 use crate::{
     DetectorRecipe, Error, Record, Request, Result, Results, ResultsFolder, Selection, Settings, Source, Stage,
     StampedFile, Value, WorkingFolder,
@@ -82,7 +82,7 @@ impl Plan {
             detectors: Detectors::default(),
             gains: Gains::recall(&folder, &jobs),
             selection: selection.clone(),
-            models: Models { start, ..Models::default() },
+            models: Models { start, templates: GivenTemplates::read(here, settings)?, ..Models::default() },
             coordinates: coordinates(request, &folder_as_named, &jobs, &records)?,
             run: records.values().map(|record| record.run).fold(earlier.run, u32::max) + 1,
             folder,
@@ -165,12 +165,12 @@ fn coordinates(
 
 /// The files that settings name, which must be there.
 fn given_files(request: &Request, results: &ResultsFolder) -> Result<Vec<PathBuf>> {
-    let Settings { gain, defects, denoiser, coordinates, .. } = request.settings.flattened()?;
+    let Settings { gain, defects, denoiser, coordinates, templates, .. } = request.settings.flattened()?;
     let check = |path: &Path| match StampedFile::new(&request.working_folder, path)?.path {
         path if results.owns(&path) => Err(Error::InResults(path)),
         path => Ok(path),
     };
-    [gain, defects, denoiser, coordinates].iter().flatten().map(|path| check(path)).collect()
+    [gain, defects, denoiser, coordinates, templates].iter().flatten().map(|path| check(path)).collect()
 }
 
 /// From another working folder the same movies would get other names, and so be in the lists twice.
@@ -202,6 +202,7 @@ fn settings_to_store(context: &Context, defaults: Settings) -> Result<Settings> 
         gain: from_here(typed.gain.clone()),
         defects: from_here(typed.defects.clone()),
         denoiser: from_here(typed.denoiser.clone()),
+        templates: from_here(typed.templates.clone()),
         coordinates: from_here(typed.coordinates.clone()),
         ..typed
     };

@@ -63,6 +63,9 @@ impl Layers {
         if both.coordinates.is_some() && both.diameter.is_none() && both.box_size.is_none() {
             return Err(Error::Unfit("--coordinates needs --diameter or --box-size".to_owned()));
         }
+        if both.templates.is_some() && both.diameter.is_none() {
+            return Err(Error::Unfit("--templates needs --diameter".to_owned()));
+        }
         both.check()
     }
 

@@ -8,6 +8,7 @@ mod values;
 use std::path::PathBuf;
 
 pub use layers::{Layers, Source, Sourced};
+use nilas_stages::classify::MOST_CLASSES;
 use nilas_stages::extract::BoxSize;
 use nilas_stages::pick::DIAMETERS_A;
 use serde::{Deserialize, Serialize};
@@ -107,6 +108,9 @@ pub struct Settings {
     /// The least score of a pick; it stays with the folder, and "auto" leaves it to the data again [default: auto]
     #[arg(long, value_name = "SCORE", help_heading = PARTICLES)]
     pub pick_threshold: Option<PickThreshold>,
+    /// Pick with this stack of class averages, as `nilas classes --save-templates` writes it; it needs --diameter
+    #[arg(long, value_name = "FILE.mrcs", help_heading = PARTICLES)]
+    pub templates: Option<PathBuf>,
     /// Take the picks from a folder of .star or .box files, or from one STAR file that names the micrographs
     #[arg(long, value_name = "PATH", help_heading = PARTICLES)]
     pub coordinates: Option<PathBuf>,
@@ -116,6 +120,9 @@ pub struct Settings {
     /// Its side after Fourier cropping [default: --box-size if that is given, or else for about 2 Å a pixel]
     #[arg(long, value_name = "PIXELS", value_parser = parse_count::<usize>, help_heading = PARTICLES)]
     pub cropped_size: Option<usize>,
+    /// How many 2D classes [default: 50, or fewer for under 5,000 particles]
+    #[arg(long, value_name = "K", value_parser = parse_count::<usize>, help_heading = PARTICLES)]
+    pub classes: Option<usize>,
 
     /// auto (every real GPU, or else the CPU), cpu, gpu (the best adapter, even a software one), or ids from
     /// `nilas devices` such as gpu0,cpu [default: auto]
@@ -146,6 +153,7 @@ impl Settings {
             ("--eer-upsample", count(self.eer_upsample), 1.0, 2.0, ""),
             ("--training-steps", count(self.training_steps), 0.0, 1e6, ""),
             ("--diameter", self.diameter, *DIAMETERS_A.start(), *DIAMETERS_A.end(), " Å"),
+            ("--classes", count(self.classes), 1.0, MOST_CLASSES as f64, ""),
             ("--threads", count(self.threads), 1.0, 1024.0, ""),
             ("--gpu-memory", self.gpu_memory, 0.01, 10_000.0, " GB"),
         ];
@@ -161,6 +169,9 @@ impl Settings {
         }
         if self.dose_per_frame.is_some() && self.total_dose.is_some() {
             faults.push("give --dose-per-frame or --total-dose, not both".to_owned());
+        }
+        if self.templates.is_some() && self.coordinates.is_some() {
+            faults.push("give --templates or --coordinates, not both".to_owned());
         }
         if let Err(error) = BoxSize::new(*DIAMETERS_A.start(), 1.0, self.box_size, self.cropped_size) {
             faults.push(format!("--box-size and --cropped-size: {error}"));

@@ -26,8 +26,9 @@ pub enum Stage {
     Ctf,
     Denoise,
     Pick,
-    #[default]
     Extract,
+    #[default]
+    Classify,
 }
 
 /// The least score of a pick.

@@ -98,7 +98,7 @@ pub const PROCESSING: &[Field] = &[
     field(For::Movies, "bin", "Binning", "Shrinks the sums by this factor, which need not be whole.")
         .told_as("binning"),
     field(For::All, "until", "Last stage", "A later run can go on from there.")
-        .of_kind(Kind::Choice("all", &["motion", "ctf", "denoise", "pick", "extract"])),
+        .of_kind(Kind::Choice("all", &["motion", "ctf", "denoise", "pick", "extract", "classify"])),
     field(For::All, "float16", "Half precision", "Files of half the size, for RELION 4 or later.")
         .of_kind(Kind::Switch),
     field(For::Movies, "save-halves", "Save halves", "The sums of the odd and the even frames, at full size.")
@@ -109,6 +109,8 @@ pub const PARTICLES: &[Field] = &[
     field(For::All, "diameter", "Diameter (Å)", "Of the particle. Leave it empty to have it estimated."),
     field(For::All, "box-size", "Box (pixels)", "Of the micrograph. If empty, about 1.6 diameters."),
     field(For::All, "cropped-size", "Cropped (pixels)", "The side of a box after Fourier cropping."),
+    field(For::All, "classes", "Classes", "How many 2D classes. If empty, up to 50, by the number of particles."),
+    field(For::All, "templates", "Templates", "A stack of class averages to pick with.").of_kind(Kind::File),
     field(For::All, "coordinates", "Picks from", "A STAR file, or a folder of .star or .box files.")
         .of_kind(Kind::File),
     field(For::Movies, "denoiser", "Denoiser", "Another run's model, in place of the shipped one.").of_kind(Kind::File),

@@ -73,6 +73,7 @@ impl<'a> Finisher<'a> {
     fn run_stage(&mut self, stage: Stage, source: &mut Option<Source>) -> Result<()> {
         match stage {
             Stage::Motion => unreachable!("the device's thread does that"),
+            Stage::Classify => unreachable!("that is done for all inputs together"),
             Stage::Ctf => self.results.ctf = Some(self.fit_ctf(source)?),
             Stage::Denoise => self.results.denoised = Some(self.denoise(source)?),
             Stage::Pick => self.results.picks = Some(self.pick(source)?),
