@@ -14,5 +14,6 @@ mod reruns;
 mod results;
 mod select;
 mod settings;
+mod shards;
 #[cfg(target_os = "linux")]
 mod window;

@@ -14,7 +14,7 @@ use nilas_session::{
 };
 
 use crate::output::{complain, counted, say};
-use crate::{Exit, classes};
+use crate::{Exit, classes, stop};
 
 /// Align and classify the particles of a RELION STAR file
 ///
@@ -70,12 +70,12 @@ impl Arguments {
 
         let is_stopping = Arc::new(AtomicBool::new(false));
         let flag = is_stopping.clone();
-        crate::run::stop_on_signal(move || flag.store(true, Ordering::Relaxed))?;
         let mut teller = Teller::default();
-        let outcome = job.run(&*device, |progress| {
+        let on_progress = |progress| {
             teller.line(&progress).iter().for_each(|line| say(line));
             if is_stopping.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
+        };
+        let outcome = stop::stoppable(move || flag.store(true, Ordering::Relaxed), || job.run(&*device, on_progress))?;
         Ok(match outcome {
             Ok(Some(found)) => {
                 say(&format!("\n{}", classes::describe(&found, &here)));

@@ -3,6 +3,7 @@
 mod completions;
 mod classes;
 mod classify;
+mod cluster;
 mod demo;
 mod devices;
 mod export;
@@ -13,6 +14,7 @@ mod run;
 mod select;
 mod simulate;
 mod status;
+mod stop;
 mod train_denoiser;
 mod window;
 

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::anyhow;
-use nilas_session::{Command, Layers, Plan, Request, Session, Settings, WorkingFolder};
+use nilas_session::{Command, Ending, Layers, Plan, Request, Session, Settings, WorkingFolder};
 
 use crate::output::{complain, counted, say, table};
 use crate::progress::Progress;
-use crate::{Exit, status};
+use crate::{Exit, cluster, status, stop};
 
 /// Correct the motion in movies, fit the CTF, denoise, and pick, extract and classify particles
 ///
@@ -22,41 +22,62 @@ pub struct Arguments {
     /// The results folder
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    cluster: cluster::Arguments,
+}
+
+/// The settings, as every command that starts a run takes them.
+#[derive(clap::Args)]
+pub struct Options {
     /// Take settings from a file, such as a results folder's settings.toml; flags beat it
     #[arg(long, value_name = "FILE.toml")]
     settings: Option<PathBuf>,
     #[command(flatten)]
-    flags: Settings,
+    pub flags: Settings,
 }
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
+        self.cluster.execute(&self.options.into_request(self.inputs, self.out)?)
+    }
+}
+
+impl Options {
+    /// For a run in the current folder. It sets this process's number of threads.
+    pub fn into_request(self, inputs: Vec<PathBuf>, out: PathBuf) -> anyhow::Result<Request> {
         let file = self.settings.as_deref().map(Settings::read).transpose()?.unwrap_or_default();
         let settings = Layers { flags: self.flags, file };
         settings.check()?;
         if let Some(threads) = settings.get(|it| it.threads) {
             rayon::ThreadPoolBuilder::new().num_threads(threads.value).build_global()?;
         }
-        process(self.inputs, self.out, settings)
+        Ok(Request { working_folder: WorkingFolder::new(Path::new("."))?, inputs, out, settings })
     }
 }
 
-/// Runs a session in the current folder, and shows it from its settings to its closing table.
-pub fn process(inputs: Vec<PathBuf>, out: PathBuf, settings: Layers) -> anyhow::Result<Exit> {
-    let (start, here) = (Instant::now(), WorkingFolder::new(Path::new("."))?);
-    let in_users_terms = |error| anyhow!(here.describe(&error));
-    let request = Request { working_folder: here.clone(), inputs, out, settings };
-    let plan = Plan::new(&request).map_err(in_users_terms)?;
+/// Runs a session, and shows it from its settings to its closing table.
+pub fn process(request: &Request) -> anyhow::Result<Exit> {
+    let (start, plan) = (Instant::now(), Plan::new(request).map_err(in_users_terms(request))?);
     announce(&plan);
+    Ok(conclude(request, &carry_out(request, plan)?, start))
+}
 
-    let mut progress = Progress::new(&plan, here.clone());
-    let session = Session::start(plan, move |event| progress.show(event)).map_err(in_users_terms)?;
+pub fn in_users_terms(request: &Request) -> impl Fn(nilas_session::Error) -> anyhow::Error {
+    |error| anyhow!(request.working_folder.describe(&error))
+}
+
+pub fn carry_out(request: &Request, plan: Plan) -> anyhow::Result<Ending> {
+    let mut progress = Progress::new(&plan, request.working_folder.clone());
+    let session = Session::start(plan, move |event| progress.show(event)).map_err(in_users_terms(request))?;
     let controller = session.controller();
-    stop_on_signal(move || controller.send(Command::Stop))?;
-    let ending = session.wait();
+    stop::stoppable(move || controller.send(Command::Stop), || session.wait())
+}
 
-    let status = ending.status;
-    say(&format!("\n{}", status::describe(&status)));
+pub fn conclude(request: &Request, ending: &Ending, start: Instant) -> Exit {
+    let (status, here) = (&ending.status, &request.working_folder);
+    say(&format!("\n{}", status::describe(status)));
     say(&format!("The results are in {}. This took {:.1} s.", request.out.display(), start.elapsed().as_secs_f64()));
     if let Some(fault) = &ending.fault {
         complain(&format!("error: {}", here.describe(fault)));
@@ -69,14 +90,14 @@ pub fn process(inputs: Vec<PathBuf>, out: PathBuf, settings: Layers) -> anyhow::
     } else if ending.owes_classes {
         complain("Stopped before the classes were done. The same command goes on from here.");
     }
-    Ok(match (ending.fault, status.pending > 0 || ending.owes_classes, status.failed) {
+    match (&ending.fault, status.pending > 0 || ending.owes_classes, status.failed) {
         (None, false, 0) => Exit::Success,
         (None, true, _) => Exit::Stopped,
         _ => Exit::SomeFailed,
-    })
+    }
 }
 
-fn announce(plan: &Plan) {
+pub fn announce(plan: &Plan) {
     if let Some((path, kind)) = &plan.example {
         let row = |it: &nilas_session::Value| vec![it.name.to_owned(), it.text.clone(), format!("({})", it.source)];
         let rows: Vec<_> = plan.values.iter().map(row).collect();
@@ -93,22 +114,4 @@ fn announce(plan: &Plan) {
     say(&format!("{inputs}: {} to do, {} up to date.", plan.to_do, plan.up_to_date));
     plan.warnings.iter().for_each(|text| complain(&format!("warning: {text}")));
     plan.refused.iter().for_each(|cause| complain(&format!("failed: {cause}")));
-}
-
-/// Ending at once loses nothing either, as files are only ever renamed into place.
-pub fn stop_on_signal(stop: impl Fn() + Clone + Send + 'static) -> anyhow::Result<()> {
-    // The `termination` feature of ctrlc would catch SIGHUP too, and so defeat `nohup`.
-    #[cfg(unix)]
-    {
-        let (mut signals, stop) = (signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM])?, stop.clone());
-        std::thread::spawn(move || signals.forever().for_each(|_| stop()));
-    }
-    let mut is_stopping = false;
-    Ok(ctrlc::set_handler(move || {
-        if std::mem::replace(&mut is_stopping, true) {
-            std::process::exit(Exit::Stopped as i32);
-        }
-        complain("Stopping after the work in hand. Press Ctrl-C again to stop at once.");
-        stop();
-    })?)
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::folder::{read_json, remove_if_present, write_json};
 use crate::gain::Gains;
 use crate::inputs::has_extension;
-use crate::plan::Context;
+use crate::plan::{Context, Part};
 use crate::{Result, ResultsFolder, Stamp, WorkingFolder};
 
 const MAP_EXTENSIONS: [&str; 6] = ["mrc", "mrcs", "tif", "tiff", "dm3", "dm4"];
@@ -99,6 +99,7 @@ impl Detectors {
     pub fn save(&self, context: &Context, recipe: &DetectorRecipe) -> Result<SavedDetector> {
         let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
         let reserved = slots.iter().find(|(_, known)| *known == recipe).map(|(&slot, _)| slot);
+        let _turn = if reserved.is_none() { context.wait_for_gain_files()? } else { None };
         let is_free = |slot: &usize| !slots.contains_key(slot) && recipe.may_replace(context, *slot);
         let slot = reserved.or_else(|| (1..).find(is_free)).expect("slots do not run out");
         slots.insert(slot, recipe.clone());
@@ -154,12 +155,12 @@ impl DetectorRecipe {
         Ok(loaded)
     }
 
-    /// Files that Nilas did not write are never replaced, nor those that this run reads.
+    /// Files that Nilas did not write are never replaced, nor those that this run reads or another shard may name.
     fn may_replace(&self, context: &Context, slot: usize) -> bool {
         let files = context.folder.detector_files(slot);
         let sources = self.gain.iter().map(|gain| &gain.file).chain(&self.defects);
         let sources: Vec<_> = sources.flat_map(|file| context.here.absolute(&file.path).canonicalize()).collect();
-        let is_ours = read_json::<Self>(&files[2]).is_ok();
+        let is_ours = read_json::<Self>(&files[2]).is_ok_and(|saved| context.part != Part::Share || saved == *self);
         files.iter().flat_map(|file| file.canonicalize()).all(|present| is_ours && !sources.contains(&present))
     }
 }

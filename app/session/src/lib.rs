@@ -21,6 +21,7 @@ mod recipe;
 mod request;
 mod selection;
 mod settings;
+mod slurm;
 mod status;
 mod throughput;
 mod viewing;
@@ -42,13 +43,14 @@ pub use folder::{
 pub use inputs::{Stamp, Survey, WorkingFolder};
 pub use models::{Fingerprint, LearnedPicker, ModelInput, ModelKind, Training, TrainingPoint};
 pub use pipeline::{Command, Controller, Ending, Event, Session};
-pub use plan::Plan;
+pub use plan::{Plan, Shard};
 pub use recipe::{MovieRecipe, Recipe, SumRecipe, Value};
 pub use request::{Preview, Request};
 pub use selection::{Bound, Comparison, Figure, PickEdits, Rule, Selection};
 pub use settings::{
     FrameRange, GainFlip, GainUse, Layers, PickThreshold, Settings, Source, Sourced, Stage, parse_count, parse_decimal,
 };
+pub use slurm::SlurmJobs;
 pub use status::{DeviceStatus, ItemStatus, Progress, Status};
 pub use throughput::{History, Throughput};
 pub use viewing::{CtfView, Reach, Version, low_passed, read_frames, read_picture};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{MANIFEST, ResultsFolder, read_json, write_json};
-use crate::{Result, Stage};
+use crate::{Fingerprint, Result, Stage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -17,6 +17,9 @@ pub(crate) struct Manifest {
     /// The inputs as the user named them.
     #[serde(default)]
     pub arguments: Vec<PathBuf>,
+    /// Of the inputs and the settings, if the run was a shard.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sharded_batch: Option<Fingerprint>,
     pub queued: Vec<Queued>,
     pub refused: Vec<Refused>,
 }

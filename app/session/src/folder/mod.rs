@@ -1,6 +1,7 @@
 //! The results folder: where each thing lies, and reading it back.
 
 mod cache;
+mod lease;
 mod ledger;
 mod lists;
 mod manifest;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub use cache::{Candidates, read_cached_sum};
 pub(crate) use cache::{Levels, read_power, read_source, sum_of, write_cached_sum, write_picture, write_power};
+pub(crate) use lease::Lease;
 pub use ledger::{Item, Ledger, State};
 pub(crate) use lists::{
     corrected_row, ctf_row, particle_stack, relink_motion_file, rewrite_lists, write_lists, write_motion_file,

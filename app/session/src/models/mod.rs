@@ -71,6 +71,12 @@ impl Fingerprint {
     }
 }
 
+impl std::fmt::Display for Fingerprint {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{:08x}", self.0)
+    }
+}
+
 impl ModelKind {
     fn settings_in(self, recipe: &Recipe) -> Fingerprint {
         Fingerprint::of(&(&recipe.sum, (self == Self::Picker).then_some(recipe.ctf)))

@@ -49,7 +49,7 @@ impl Intake {
         self.under_way -= 1;
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.under_way == 0
+    pub fn under_way(&self) -> usize {
+        self.under_way
     }
 }

@@ -13,8 +13,8 @@ use super::schedule::Schedule;
 use super::sorter::{Sorted, Sorter};
 use super::{Command, Ending, Event, Report, Shared};
 use crate::devices::CPU;
-use crate::folder::write_lists;
-use crate::plan::Job;
+use crate::folder::{Lease, write_lists};
+use crate::plan::{Job, Part};
 use crate::{Error, Ledger, Outcome, Plan, Record, Result, Selection, Stamp, Status, Throughput};
 
 /// The lists are rewritten no more often than this, and for no more than a twentieth of the time.
@@ -23,6 +23,7 @@ const LEAST_LIST_INTERVAL: Duration = Duration::from_secs(5);
 pub(super) struct Coordinator {
     shared: Arc<Shared>,
     ledger: Ledger,
+    leases: Vec<Lease>,
     inputs: HashSet<PathBuf>,
     on_event: Box<dyn FnMut(Event) + Send>,
     crew: Crew,
@@ -42,6 +43,7 @@ impl Coordinator {
     pub fn new(
         shared: Arc<Shared>,
         ledger: Ledger,
+        leases: Vec<Lease>,
         plan: Plan,
         schedule: Schedule,
         on_event: Box<dyn FnMut(Event) + Send>,
@@ -52,6 +54,7 @@ impl Coordinator {
             is_stopped: false,
             shared,
             ledger,
+            leases,
             inputs: plan.inputs,
             on_event,
             schedule,
@@ -82,7 +85,7 @@ impl Coordinator {
                 Some(report) => self.hear(report),
                 None => self.refresh_lists(),
             };
-            self.stop_on(outcome);
+            self.stop_on(outcome.and_then(|()| self.leases.iter().try_for_each(Lease::check)));
         }
         self.sorter.stop();
         self.hear_out_sorter(inbox);
@@ -178,7 +181,10 @@ impl Coordinator {
     fn enter(&mut self, record: Record) {
         let record = Arc::new(record);
         self.ledger.add(record.clone());
-        self.lists_due.get_or_insert(Instant::now() + self.list_interval);
+        // A shard's ledger lacks what the others have done since it started.
+        if self.shared.context.part != Part::Share {
+            self.lists_due.get_or_insert(Instant::now() + self.list_interval);
+        }
         if let Some(work) = record.results().and_then(|results| results.work.last()) {
             self.crew.note_success(&work.device_id);
             if self.counted.insert(record.name.clone()) {
@@ -220,8 +226,9 @@ impl Coordinator {
     /// learned from the start, so that they do not depend on the order in which the particles came.
     fn end(mut self, inbox: &Receiver<Report>) -> Ending {
         let context = self.shared.context.clone();
-        let written = Ledger::read(&context.folder).and_then(|ledger| write_lists(&context, &ledger));
+        let written = context.wait_for_turn().and_then(|_turn| write_lists(&context, &Ledger::read(&context.folder)?));
         self.stop_on(written);
+        self.leases.clear();
         let items = self.ledger.items().into_iter().filter(|item| self.inputs.contains(item.input));
         let status = Status::new(items, &self.ledger.selection, &self.throughput);
         let is_whole = self.sorter.is_wanted() && !self.is_stopped && self.fault.is_none();

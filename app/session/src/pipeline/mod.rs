@@ -66,7 +66,7 @@ impl Session {
     /// With devices that are open already. If there are none, it opens those that the settings choose.
     pub fn start_on(
         devices: Vec<Arc<dyn Device>>,
-        plan: Plan,
+        mut plan: Plan,
         on_event: impl FnMut(Event) + Send + 'static,
     ) -> Result<Self> {
         let (reports, inbox) = crossbeam_channel::unbounded();
@@ -91,11 +91,11 @@ impl Session {
             });
             detectors?.into_iter().for_each(warn);
             let devices = devices?;
-            Ok((devices, plan.prepare_folder()?))
+            Ok((devices, plan.enter_folder()?))
         };
-        let (devices, ledger) = prepare().inspect_err(|_: &crate::Error| shared.queue.close())?;
+        let (devices, (ledger, leases)) = prepare().inspect_err(|_: &crate::Error| shared.queue.close())?;
 
-        let coordinator = Coordinator::new(shared.clone(), ledger, plan, schedule, Box::new(on_event));
+        let coordinator = Coordinator::new(shared.clone(), ledger, leases, plan, schedule, Box::new(on_event));
         Ok(Self { shared, coordinator: std::thread::spawn(move || coordinator.run(devices, &inbox)) })
     }
 

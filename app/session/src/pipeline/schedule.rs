@@ -1,6 +1,6 @@
 //! Which jobs go to the reader and which wait for a model, and when each model is learned.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::backlog::Intake;
@@ -9,8 +9,11 @@ use super::lesson::{Lesson, State};
 use super::roster::{Roster, Standing};
 use super::{Event, Shared};
 use crate::models::{Example, Learned};
-use crate::plan::Job;
+use crate::plan::{Job, Part};
 use crate::{ModelKind, Result, Results, Stage};
+
+/// How many inputs are under way while examples are sought, in a session that does no more than learn.
+const MOST_SOUGHT: usize = 3;
 
 pub(super) struct Schedule {
     shared: Arc<Shared>,
@@ -19,12 +22,14 @@ pub(super) struct Schedule {
     lessons: [Lesson; 2],
     /// By name. Each has results, and none of its remaining stages can run yet.
     waiting: BTreeMap<String, Job>,
+    /// In such a session, those that no lesson has needed so far.
+    spare: VecDeque<Job>,
 }
 
 impl Schedule {
     pub fn new(shared: Arc<Shared>, intake: Intake) -> Self {
         let lessons = [ModelKind::Denoiser, ModelKind::Picker].map(Lesson::new);
-        Self { shared, intake, roster: Roster::new(), lessons, waiting: BTreeMap::new() }
+        Self { shared, intake, roster: Roster::new(), lessons, waiting: BTreeMap::new(), spare: VecDeque::new() }
     }
 
     pub fn add(&mut self, job: Job) {
@@ -32,7 +37,11 @@ impl Schedule {
         if let Some(kept) = job.kept.as_ref().filter(|kept| kept.ctf.is_some()) {
             self.judge(&job.name, Some(kept));
         }
-        if self.must_wait(&job) { drop(self.waiting.insert(job.name.clone(), job)) } else { self.intake.add(job) }
+        match self.shared.context.part {
+            _ if self.must_wait(&job) => drop(self.waiting.insert(job.name.clone(), job)),
+            Part::Models => self.spare.push_back(job),
+            Part::Whole | Part::Share => self.intake.add(job),
+        }
     }
 
     /// After a turn on a device, with the results so far unless the input has failed.
@@ -55,7 +64,7 @@ impl Schedule {
 
     /// Whether nothing is under way, and nothing more can start. A job whose model failed stays pending.
     pub fn is_over(&self) -> bool {
-        self.intake.is_idle() && !self.is_learning() && !self.lessons.iter().any(|lesson| self.is_due(lesson))
+        self.intake.under_way() == 0 && !self.is_learning() && !self.lessons.iter().any(|lesson| self.is_due(lesson))
     }
 
     /// Starts each lesson that is due, if its examples are known and a device is there for it.
@@ -75,7 +84,20 @@ impl Schedule {
                 lesson.start(self.shared.clone(), device, examples);
             }
         }
+        self.seek_examples();
         Ok(())
+    }
+
+    fn seek_examples(&mut self) {
+        let lacks_examples = |lesson: &Lesson| {
+            let (context, is_wanted) = (&self.shared.context, lesson.state == State::Wanted);
+            let has_examples = || self.roster.choose(lesson.skipped, lesson.wanted_examples(context)).is_some();
+            is_wanted && context.lacks(lesson.kind) && !(self.is_due(lesson) && has_examples())
+        };
+        if !self.spare.is_empty() && self.lessons.iter().any(lacks_examples) {
+            let count = MOST_SOUGHT.saturating_sub(self.intake.under_way()).min(self.spare.len());
+            self.spare.drain(..count).for_each(|job| self.intake.add(job));
+        }
     }
 
     /// A picker that saw no particles is tried again further on, at ever longer strides.
@@ -102,13 +124,17 @@ impl Schedule {
         };
         self.shared.context.models.adopt(&self.shared.context, learned)?;
         self.shared.tell(event);
-        std::mem::take(&mut self.waiting).into_values().for_each(|job| self.send_or_hold(job));
+        if self.shared.context.part != Part::Models {
+            std::mem::take(&mut self.waiting).into_values().for_each(|job| self.send_or_hold(job));
+        }
         Ok(())
     }
 
     fn is_due(&self, lesson: &Lesson) -> bool {
         let mut waiting = self.waiting.values().flat_map(|job| &job.kept);
-        lesson.state == State::Wanted && waiting.any(|results| lesson.is_awaited_by(&self.shared.context, results))
+        lesson.state == State::Wanted
+            && self.shared.context.part != Part::Share
+            && waiting.any(|results| lesson.is_awaited_by(&self.shared.context, results))
     }
 
     fn send_or_hold(&mut self, job: Job) {

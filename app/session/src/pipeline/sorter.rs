@@ -11,7 +11,7 @@ use nilas_kernels::{Device, open_device};
 use super::task::without_panic;
 use super::{Event, Report, Shared};
 use crate::devices::CPU;
-use crate::plan::Context;
+use crate::plan::{Context, Part};
 use crate::{Classes, ClassifyJob, ClassifyRequest, Error, Result, Stage};
 
 /// An update waits this many times as long as the last one took, so that movies keep most of the device.
@@ -40,8 +40,9 @@ impl Sorter {
         Self { shared, running: None, next_update: Instant::now(), particles_for_update: FIRST_UPDATE_PARTICLES }
     }
 
+    /// Shards leave it to the run that finishes the batch.
     pub fn is_wanted(&self) -> bool {
-        self.shared.context.until() >= Stage::Classify
+        self.shared.context.until() >= Stage::Classify && self.shared.context.part == Part::Whole
     }
 
     pub fn is_running(&self) -> bool {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use nilas_stages::extract::BoxSize;
 
+use super::Part;
 use crate::detector::Detectors;
 use crate::gain::Gains;
 use crate::inputs::Coordinates;
@@ -27,6 +28,7 @@ pub(crate) struct Context {
     pub models: Models,
     pub coordinates: Option<Coordinates>,
     pub run: u32,
+    pub part: Part,
 }
 
 impl Context {

@@ -5,6 +5,7 @@ mod freshness;
 mod names;
 mod prepare;
 mod sample;
+mod shard;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -13,6 +14,8 @@ use std::sync::Arc;
 pub(crate) use context::Context;
 use nilas_formats::text::star::check_path;
 use sample::Sample;
+pub(crate) use shard::Part;
+pub use shard::Shard;
 
 use crate::detector::Detectors;
 use crate::folder::{Manifest, Queued, Refused};
@@ -44,6 +47,7 @@ pub struct Plan {
     records: BTreeMap<String, Arc<Record>>,
     manifest: Manifest,
     has_moved: bool,
+    admission: Option<shard::Admission>,
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +89,7 @@ impl Plan {
             models: Models { start, templates: GivenTemplates::read(here, settings)?, ..Models::default() },
             coordinates: coordinates(request, &folder_as_named, &jobs, &records)?,
             run: records.values().map(|record| record.run).fold(earlier.run, u32::max) + 1,
+            part: Part::Whole,
             folder,
             folder_as_named,
         };
@@ -109,6 +114,7 @@ impl Plan {
             sampled_detectors: findings.detectors,
             has_moved: earlier.results_path != results_path,
             manifest: manifest(&context, request, queued, refused),
+            admission: None,
             records,
             jobs,
             context: Arc::new(context),
@@ -135,6 +141,7 @@ fn manifest(context: &Context, request: &Request, queued: Vec<Queued>, refused: 
         working_folder: context.here.path().to_string_lossy().into_owned(),
         results_path: context.folder_as_named.path().to_owned(),
         arguments: request.inputs.iter().map(|input| input.to_string_lossy().as_ref().into()).collect(),
+        sharded_batch: None,
         queued,
         refused,
     }

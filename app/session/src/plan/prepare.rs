@@ -9,7 +9,7 @@ use crate::folder::{relink_motion_file, write_lists};
 use crate::{DetectorRecipe, Ledger, Output, Record, Result};
 
 impl Plan {
-    pub(crate) fn prepare_folder(&self) -> Result<Ledger> {
+    pub(super) fn prepare_folder(&self) -> Result<Ledger> {
         let (context, folder) = (&self.context, &self.context.folder);
         let from_inputs = self.values.iter().filter(|value| value.is_from_the_inputs());
         let notes: Vec<_> = from_inputs

@@ -56,20 +56,27 @@ impl Request {
 
     /// The same run for a POSIX shell.
     pub fn command_line(&self) -> Result<String> {
+        self.command_line_with("nilas")
+    }
+
+    /// `program` is put in as it is.
+    pub(crate) fn command_line_with(&self, program: &str) -> Result<String> {
         let text = |path: &Path| match path.to_string_lossy() {
             text if text.is_empty() || text.starts_with('-') => format!("./{text}"),
             text => text.into_owned(),
         };
-        let words = ["nilas".to_owned(), "run".to_owned()].into_iter().chain(self.inputs.iter().map(|it| text(it)));
+        let words = self.inputs.iter().map(|it| text(it));
         let words: Vec<_> = words
             .chain(["--out".to_owned(), text(&self.out)])
             .chain(self.settings.flattened()?.as_arguments())
             .collect();
-        let quoted = |words: &[String]| {
-            shlex::try_join(words.iter().map(String::as_str)).map_err(|error| Error::Unfit(error.to_string()))
-        };
-        Ok(format!("cd {} && {}", quoted(&[text(self.working_folder.path())])?, quoted(&words)?))
+        let folder = shell_words([&*text(self.working_folder.path())])?;
+        Ok(format!("cd {folder} && {program} run {}", shell_words(words.iter().map(String::as_str))?))
     }
+}
+
+pub(crate) fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<String> {
+    shlex::try_join(words).map_err(|error| Error::Unfit(error.to_string()))
 }
 
 /// Absolute, with the links in its folders resolved. It may itself be a link, as a project's `Movies` often is.
