@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 use std::io::IsTerminal;
+use std::path::PathBuf;
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use nilas_session::{
     Event, Figure, ItemStatus, LearnedPicker, ModelKind, Plan, Progress as State, Record, Selection, Throughput,
-    TrainingPoint, WorkingFolder,
+    TrainingPoint, Value, WorkingFolder,
 };
 use nilas_stages::pick::DiameterSource;
 
 use crate::classify::Teller;
-use crate::output::{complain, counted, say};
+use crate::output::{complain, counted, say, table};
 
 /// A trait of the camera, such as a blank first frame, would otherwise be told once for every movie.
 const MOST_NOTES: usize = 10;
@@ -59,6 +60,11 @@ impl Progress {
             Event::DeviceReady(info) => {
                 self.above_bar(say, &format!("Using {}: {} ({}).", info.id, info.name, info.backend))
             }
+            Event::Found(_) => self.set_to_do(self.to_do + 1),
+            Event::Withdrawn(_) => self.set_to_do(self.to_do.saturating_sub(1)),
+            Event::FirstInput { example, values } => self.above_bar(say, &describe_settings(&example, &values)),
+            Event::Forecast(forecast) => self.above_bar(say, &format!("Disk: {forecast}.")),
+            Event::Alert(alert) => self.above_bar(complain, &format!("alert: {}", alert.message)),
             Event::Started { .. } => self.begin_bar(),
             Event::Throughput(devices) => self.rates = devices.iter().map(rate).collect::<Vec<_>>().join(", "),
             Event::Advanced(record) => self.advance(&record),
@@ -84,6 +90,11 @@ impl Progress {
             }
             Event::Ended => self.bar.take().iter().for_each(ProgressBar::finish_and_clear),
         }
+    }
+
+    fn set_to_do(&mut self, to_do: usize) {
+        self.to_do = to_do;
+        self.bar.iter().for_each(|bar| bar.set_length(to_do as u64));
     }
 
     fn begin_bar(&mut self) {
@@ -163,6 +174,12 @@ impl Progress {
             None => print(text),
         }
     }
+}
+
+pub fn describe_settings((path, kind): &(PathBuf, String), values: &[Value]) -> String {
+    let row = |it: &Value| vec![it.name.to_owned(), it.text.clone(), format!("({})", it.source)];
+    let rows: Vec<_> = values.iter().map(row).collect();
+    format!("Settings for {} ({kind}):\n{}", path.display(), table(&rows, |_| false))
 }
 
 pub fn describe_diameter(diameter_a: f64, source: DiameterSource) -> String {

@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::anyhow;
 use nilas_session::{Command, Ending, Layers, Plan, Request, Session, Settings, WorkingFolder};
 
-use crate::output::{complain, counted, say, table};
-use crate::progress::Progress;
+use crate::output::{complain, counted, say};
+use crate::progress::{Progress, describe_settings};
 use crate::{Exit, cluster, status, stop};
 
 /// Correct the motion in movies, fit the CTF, denoise, and pick, extract and classify particles
@@ -98,10 +98,8 @@ pub fn conclude(request: &Request, ending: &Ending, start: Instant) -> Exit {
 }
 
 pub fn announce(plan: &Plan) {
-    if let Some((path, kind)) = &plan.example {
-        let row = |it: &nilas_session::Value| vec![it.name.to_owned(), it.text.clone(), format!("({})", it.source)];
-        let rows: Vec<_> = plan.values.iter().map(row).collect();
-        say(&format!("Settings for {} ({kind}):\n{}", path.display(), table(&rows, |_| false)));
+    if let Some(example) = &plan.example {
+        say(&describe_settings(example, &plan.values));
     }
     if !plan.selection.accept.is_empty() {
         let rules: Vec<_> = plan.selection.accept.iter().map(ToString::to_string).collect();
@@ -112,6 +110,9 @@ pub fn announce(plan: &Plan) {
     }
     let inputs = counted(plan.to_do + plan.up_to_date + plan.refused.len(), "input");
     say(&format!("{inputs}: {} to do, {} up to date.", plan.to_do, plan.up_to_date));
+    if plan.is_watching() {
+        say("Watching for more. Ctrl-C ends the run.");
+    }
     plan.warnings.iter().for_each(|text| complain(&format!("warning: {text}")));
     plan.refused.iter().for_each(|cause| complain(&format!("failed: {cause}")));
 }

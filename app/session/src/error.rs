@@ -67,6 +67,11 @@ impl Error {
         matches!(self, Self::Device(_) | Self::Panic(_))
     }
 
+    /// Whether the system, and not the file's content, was the cause.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::File(nilas_formats::Error { cause: nilas_formats::Cause::Io(_), .. }))
+    }
+
     /// Whether no further result could be written either.
     pub(crate) fn is_out_of_space(&self) -> bool {
         use std::io::ErrorKind::{QuotaExceeded, ReadOnlyFilesystem, StorageFull};

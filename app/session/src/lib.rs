@@ -4,6 +4,7 @@
 //! writes nothing. [`Session::start`] carries the plan out, taking [`Command`]s and giving [`Event`]s. [`Ledger`] and
 //! [`Status`] read a results folder, finished or not. Nothing here prints, and the science is in `nilas_stages`.
 
+mod alerts;
 mod benchmark;
 mod classes;
 mod demo;
@@ -25,7 +26,9 @@ mod slurm;
 mod status;
 mod throughput;
 mod viewing;
+mod watch;
 
+pub use alerts::{Alert, AlertKind, Forecast};
 pub use benchmark::Benchmark;
 pub use classes::{
     ClassMember, ClassPreview, ClassSummary, Classes, ClassifyJob, ClassifyPhase, ClassifyProgress, ClassifyRequest,
@@ -44,7 +47,7 @@ pub use inputs::{Stamp, Survey, WorkingFolder};
 pub use models::{Fingerprint, LearnedPicker, ModelInput, ModelKind, Training, TrainingPoint};
 pub use pipeline::{Command, Controller, Ending, Event, Session};
 pub use plan::{Plan, Shard};
-pub use recipe::{MovieRecipe, Recipe, SumRecipe, Value};
+pub use recipe::{MovieRecipe, Recipe, Site, SumRecipe, Value};
 pub use request::{Preview, Request};
 pub use selection::{Bound, Comparison, Figure, PickEdits, Rule, Selection};
 pub use settings::{

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use nilas_formats::text::relion::{CtfRow, ParticleStack};
 use rayon::prelude::*;
 
-use crate::folder::{ctf_row, particle_stack};
+use crate::folder::{BeamShiftGroups, ctf_row, particle_stack};
 use crate::{
     Error, ItemStatus, Ledger, Output, Progress, Record, Request, Result, Results, ResultsFolder, WorkingFolder,
 };
@@ -15,6 +15,7 @@ pub(crate) struct Accepted<'a> {
     /// The project's folder, and the results folder as STAR files name it from there.
     pub here: WorkingFolder,
     pub named: ResultsFolder,
+    pub groups: BeamShiftGroups<'a>,
     /// By name. There is at least one.
     pub members: Vec<Member<'a>>,
 }
@@ -31,10 +32,10 @@ impl<'a> Accepted<'a> {
     /// With warnings of what is amiss.
     pub fn read(folder: &'a ResultsFolder, ledger: &'a Ledger) -> Result<(Self, Vec<String>)> {
         let (Request { working_folder: here, out, .. }, _) = Request::for_paths(&[folder.path().to_owned()])?;
-        let named = ResultsFolder::at(&out);
+        let (named, groups) = (ResultsFolder::at(&out), BeamShiftGroups::among(ledger));
         let member = |&(record, results): &(&'a Record, &'a Results)| {
-            let row = ctf_row(&named, (record, results))?;
-            let stack = particle_stack(folder, &named, (record, results)).transpose();
+            let row = ctf_row(&named, &groups, (record, results))?;
+            let stack = particle_stack(folder, &named, &groups, (record, results)).transpose();
             Some(stack.map(|stack| Member { record, results, row, stack }))
         };
         let accepted: Vec<_> = ledger.accepted().collect();
@@ -43,7 +44,7 @@ impl<'a> Accepted<'a> {
             let cause = if accepted.is_empty() { "no micrograph is accepted" } else { "no CTF has been fitted yet" };
             return Err(Error::Unfit(format!("there is nothing to export for RELION or cryoSPARC: {cause}")));
         }
-        let this = Self { folder, here, named, members };
+        let this = Self { folder, here, named, groups, members };
         let warnings = this.warnings(ledger);
         Ok((this, warnings))
     }

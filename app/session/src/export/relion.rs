@@ -19,8 +19,10 @@ const USES: [(&str, &str); 5] = [
 pub(super) fn write(accepted: &Accepted, to: &Destination, warnings: &mut Vec<String>) -> Result<String> {
     let members = &accepted.members;
     relion::write_ctf(&to.path.join(CTF_LIST), &members.iter().map(|it| it.row.clone()).collect::<Vec<_>>())?;
-    let corrected: Vec<_> =
-        members.iter().filter_map(|it| corrected_row(&accepted.named, (it.record, it.results))).collect();
+    let corrected: Vec<_> = members
+        .iter()
+        .filter_map(|it| corrected_row(&accepted.named, &accepted.groups, (it.record, it.results)))
+        .collect();
     if !corrected.is_empty() {
         relion::write_corrected(&to.path.join(MOTION_LIST), &corrected)?;
         warnings.extend(stale_gain_paths(accepted)?);

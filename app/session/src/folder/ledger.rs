@@ -56,6 +56,39 @@ impl Ledger {
         self.records.insert(record.name.clone(), record);
     }
 
+    /// For an input that a watch has found. One that has a record keeps it until it has another.
+    pub(crate) fn queue(&mut self, queued: Queued, manifest: &mut Manifest) {
+        if !self.records.contains_key(&queued.name)
+            && self.pending.insert(queued.name.clone(), queued.clone()).is_none()
+        {
+            manifest.queued.push(queued);
+        }
+    }
+
+    pub(crate) fn withdraw(&mut self, name: &str, manifest: &mut Manifest) {
+        if self.pending.remove(name).is_some() {
+            manifest.queued.retain(|queued| queued.name != name);
+        }
+    }
+
+    /// Gives what stands for its record.
+    pub(crate) fn refuse(&mut self, refused: Refused, manifest: &mut Manifest) -> Arc<Record> {
+        let record = refused.as_record();
+        manifest.refused.push(refused.clone());
+        self.refused.push(refused);
+        record
+    }
+
+    /// Takes out of the queue the inputs that have had their turn.
+    pub(crate) fn prune(&self, manifest: &mut Manifest) {
+        manifest.queued.retain(|queued| self.records.get(&queued.name).is_none_or(|record| record.run < queued.run));
+    }
+
+    /// How many have no results yet.
+    pub(crate) fn pending_count(&self) -> usize {
+        self.pending.len()
+    }
+
     /// Every input, by name.
     pub fn items(&self) -> Vec<Item<'_>> {
         let recorded = self.records.values().map(|record| record.item());
@@ -70,10 +103,7 @@ impl Ledger {
     /// its name goes by its path, so that no two are alike.
     pub fn entries(&self) -> Vec<(&str, Option<Arc<Record>>)> {
         let recorded = self.records.iter().map(|(name, record)| (name.as_str(), Some(record.clone())));
-        let refused = self.refused.iter().map(|it| {
-            let name = it.input.to_str().unwrap_or(&it.name);
-            (name, Some(Arc::new(Record::new(name.to_owned(), it.input.clone(), 0, Outcome::Failed(it.cause.clone())))))
-        });
+        let refused = self.refused.iter().map(|it| (it.own_name(), Some(it.as_record())));
         let mut entries: Vec<_> =
             recorded.chain(self.pending.keys().map(|it| (it.as_str(), None))).chain(refused).collect();
         entries.sort_by_key(|(name, _)| *name);
@@ -116,6 +146,14 @@ impl Record {
 }
 
 impl Refused {
+    fn own_name(&self) -> &str {
+        self.input.to_str().unwrap_or(&self.name)
+    }
+
+    fn as_record(&self) -> Arc<Record> {
+        Arc::new(Record::new(self.own_name().to_owned(), self.input.clone(), 0, Outcome::Failed(self.cause.clone())))
+    }
+
     fn item(&self) -> Item<'_> {
         Item { name: &self.name, input: &self.input, state: State::Failed(&self.cause) }
     }

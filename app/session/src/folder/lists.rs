@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use nilas_formats::text::coordinates;
 use nilas_formats::text::relion::{
-    self, AccumulatedMotion, CorrectedRow, CtfRow, EerSampling, MotionFile, OpticsGroup, ParticleStack,
+    self, AccumulatedMotion, CorrectedRow, CtfRow, EerSampling, ListedGroup, MotionFile, OpticsGroup, ParticleStack,
 };
 use nilas_formats::text::star::{Block, StarFile, StarWriter, Value};
 use nilas_stages::motion::Corrected;
 use rayon::prelude::*;
 
+use super::beam_shifts::BeamShiftGroups;
 use super::{CACHE, Ledger, Manifest, Output, Record, Results, ResultsFolder, read_json, write_json};
 use crate::detector::SavedDetector;
 use crate::plan::{Context, Job};
@@ -27,31 +28,42 @@ pub(crate) fn rewrite_lists(folder: &ResultsFolder) -> Result<()> {
 /// A list that an earlier run wrote is always written again, so that nothing stale stays in it.
 fn write(folder: &ResultsFolder, named: &ResultsFolder, until: Stage, ledger: &Ledger) -> Result<()> {
     let (motion_list, ctf_list) = (folder.motion_list(), folder.ctf_list());
+    let groups = BeamShiftGroups::among(ledger);
     if motion_list.exists() || ledger.done().any(|(_, results)| results.recipe.sum.movie.is_some()) {
-        let rows: Vec<_> = ledger.done().filter_map(|done| corrected_row(named, done)).collect();
+        let rows: Vec<_> = ledger.done().filter_map(|done| corrected_row(named, &groups, done)).collect();
         relion::write_corrected(&motion_list, &rows)?;
     }
     if ctf_list.exists() || until >= Stage::Ctf {
-        relion::write_ctf(&ctf_list, &ledger.accepted().filter_map(|done| ctf_row(named, done)).collect::<Vec<_>>())?;
+        relion::write_ctf(
+            &ctf_list,
+            &ledger.accepted().filter_map(|done| ctf_row(named, &groups, done)).collect::<Vec<_>>(),
+        )?;
     }
     if folder.particle_list().exists() || until >= Stage::Extract {
         let has_stack = |(record, results): &(&Record, &Results)| {
             results.particles.is_some() && folder.output(Output::Stack, &record.name).exists()
         };
-        write_particle_list(folder, named, &ledger.accepted().filter(has_stack).collect::<Vec<_>>())?;
+        write_particle_list(folder, named, &groups, &ledger.accepted().filter(has_stack).collect::<Vec<_>>())?;
     }
     Ok(())
 }
 
 /// Millions of rows take seconds, so a note in the cache tells whether the list would come out as it is.
-fn write_particle_list(folder: &ResultsFolder, named: &ResultsFolder, done: &[(&Record, &Results)]) -> Result<()> {
+fn write_particle_list(
+    folder: &ResultsFolder,
+    named: &ResultsFolder,
+    groups: &BeamShiftGroups,
+    done: &[(&Record, &Results)],
+) -> Result<()> {
     let (list, note) = (folder.particle_list(), folder.path().join(CACHE).join("particle_list.json"));
-    let turns: Vec<_> = done.iter().map(|(record, results)| (&record.name, results.work.last())).collect();
+    let turns: Vec<_> =
+        done.iter().map(|(record, results)| (&record.name, results.work.last(), groups.of(&record.name))).collect();
     let contents = Fingerprint::of(&(named.path(), turns));
     if read_json(&note).is_ok_and(|noted: (Fingerprint, _)| noted == (contents, Stamp::of(&list).ok())) {
         return Ok(());
     }
-    let stacks = done.par_iter().filter_map(|&done| particle_stack(folder, named, done)).collect::<Result<Vec<_>>>()?;
+    let stacks =
+        done.par_iter().filter_map(|&done| particle_stack(folder, named, groups, done)).collect::<Result<Vec<_>>>()?;
     relion::write_particles(&list, &stacks)?;
     write_json(&note, &(contents, Stamp::of(&list)?))
 }
@@ -60,10 +72,11 @@ fn write_particle_list(folder: &ResultsFolder, named: &ResultsFolder, done: &[(&
 pub(crate) fn particle_stack(
     folder: &ResultsFolder,
     named: &ResultsFolder,
+    groups: &BeamShiftGroups,
     (record, results): (&Record, &Results),
 ) -> Option<Result<ParticleStack>> {
     let particles = results.particles.as_ref().filter(|_| folder.output(Output::Stack, &record.name).exists())?;
-    let micrograph = ctf_row(named, (record, results))?;
+    let micrograph = ctf_row(named, groups, (record, results))?;
     let picks = coordinates::read(&folder.output(Output::StackPicks, &record.name));
     Some(picks.map_err(Into::into).map(|picks| ParticleStack {
         micrograph,
@@ -74,22 +87,30 @@ pub(crate) fn particle_stack(
     }))
 }
 
-pub(crate) fn corrected_row(folder: &ResultsFolder, (record, results): (&Record, &Results)) -> Option<CorrectedRow> {
+pub(crate) fn corrected_row(
+    folder: &ResultsFolder,
+    groups: &BeamShiftGroups,
+    (record, results): (&Record, &Results),
+) -> Option<CorrectedRow> {
     Some(CorrectedRow {
         motion: results.motion.as_ref()?.accumulated,
         pixel_size_a: results.micrograph?.pixel_size_a,
         micrograph: folder.output(Output::Micrograph, &record.name),
         motion_file: folder.output(Output::MotionFile, &record.name),
-        optics: optics_group(results),
+        optics: optics_group(results, groups.of(&record.name)),
     })
 }
 
-pub(crate) fn ctf_row(folder: &ResultsFolder, (record, results): (&Record, &Results)) -> Option<CtfRow> {
+pub(crate) fn ctf_row(
+    folder: &ResultsFolder,
+    groups: &BeamShiftGroups,
+    (record, results): (&Record, &Results),
+) -> Option<CtfRow> {
     let (file, fit) = (results.micrograph?, results.ctf?.fit?);
     let own_copy = || folder.output(Output::Micrograph, &record.name);
     Some(CtfRow {
         micrograph: if file.is_the_input { record.input.clone() } else { own_copy() },
-        optics: optics_group(results),
+        optics: optics_group(results, groups.of(&record.name)),
         pixel_size_a: file.pixel_size_a,
         defocus_u_a: fit.defocus.u_a,
         defocus_v_a: fit.defocus.v_a,
@@ -100,10 +121,11 @@ pub(crate) fn ctf_row(folder: &ResultsFolder, (record, results): (&Record, &Resu
     })
 }
 
-fn optics_group(results: &Results) -> OpticsGroup {
+/// The groups of an input list stand, whatever the beam shifts.
+fn optics_group(results: &Results, by_beam_shift: Option<usize>) -> OpticsGroup {
     let (recipe, optics) = (&results.recipe, results.recipe.ctf.optics);
     OpticsGroup {
-        listed: recipe.optics_group.clone(),
+        listed: ListedGroup { number: recipe.optics_group.number.or(by_beam_shift), ..recipe.optics_group.clone() },
         original_size: recipe.sum.size,
         original_pixel_size_a: recipe.sum.pixel_size_a / recipe.optics_group.binning.unwrap_or(1.0),
         voltage_kv: optics.voltage_kv,

@@ -1,8 +1,10 @@
 //! The results folder: where each thing lies, and reading it back.
 
+mod beam_shifts;
 mod cache;
 mod lease;
 mod ledger;
+mod leftovers;
 mod lists;
 mod manifest;
 mod output;
@@ -13,6 +15,7 @@ pub(crate) mod storage;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use beam_shifts::BeamShiftGroups;
 pub use cache::{Candidates, read_cached_sum};
 pub(crate) use cache::{Levels, read_power, read_source, sum_of, write_cached_sum, write_picture, write_power};
 pub(crate) use lease::Lease;

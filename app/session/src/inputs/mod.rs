@@ -40,13 +40,14 @@ pub(crate) struct Finder<'a> {
     left_out: Vec<PathBuf>,
     visited_folders: HashSet<PathBuf>,
     warnings: Vec<String>,
+    is_watching: bool,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(here: &'a WorkingFolder, results: &'a ResultsFolder, camera_files: &[PathBuf]) -> Self {
         let camera_files = camera_files.iter().filter_map(|path| here.absolute(path).canonicalize().ok()).collect();
         let (found, left_out, visited_folders, warnings) = Default::default();
-        Self { here, results, camera_files, found, left_out, visited_folders, warnings }
+        Self { here, results, camera_files, found, left_out, visited_folders, warnings, is_watching: false }
     }
 
     /// The inputs in the order given, each once, and warnings.
@@ -76,6 +77,30 @@ impl<'a> Finder<'a> {
         }
     }
 
+    /// For a watch, which may find none yet. EPU's sums come ahead of their movies, and so are never taken.
+    pub fn find_so_far(mut self, arguments: &[PathBuf]) -> Result<(Vec<Input>, Vec<String>)> {
+        self.is_watching = true;
+        arguments.iter().try_for_each(|argument| self.add_argument(argument, arguments.len() > 1))?;
+        let is_single_file = |path: &PathBuf| self.here.absolute(path).is_file() && !has_extension(path, &["star"]);
+        if arguments.iter().all(is_single_file) {
+            self.warnings.push("no new movie can be seen: name a folder or a quoted pattern to --watch".to_owned());
+        }
+        let mut seen = HashSet::new();
+        self.found.retain(|input| seen.insert(input.path.clone()));
+        Ok((self.found, self.warnings))
+    }
+
+    /// Later in a watch, when an argument that has gone is only a warning. An input may come twice.
+    pub fn look(mut self, arguments: &[PathBuf]) -> (Vec<Input>, Vec<String>) {
+        self.is_watching = true;
+        for argument in arguments {
+            if let Err(error) = self.add_argument(argument, arguments.len() > 1) {
+                self.warnings.push(self.here.describe(&error));
+            }
+        }
+        (self.found, self.warnings)
+    }
+
     fn describe_absent(&self, input: &Input) -> Error {
         let hint = if input.listed.is_some() { " (paths in a STAR list start from the working folder)" } else { "" };
         Error::Unfit(format!("{}: no such file or folder{hint}", input.path.display()))
@@ -90,6 +115,8 @@ impl<'a> Finder<'a> {
             self.add_pattern(pattern)?;
         } else if self.results.owns(&path) {
             return Err(Error::InResults(path));
+        } else if self.is_watching && !absolute.exists() {
+            return Err(self.describe_absent(&Input { path, listed: None }));
         } else if absolute.is_dir() {
             self.add_folder(&path);
         } else if has_extension(&path, &["star"]) {
@@ -102,7 +129,7 @@ impl<'a> Finder<'a> {
         } else {
             self.found.push(Input { path, listed: None });
         }
-        if self.found.len() == before {
+        if self.found.len() == before && !self.is_watching {
             self.warnings.push(format!("{}: no movies or micrographs (MRC, TIFF or EER) there", argument.display()));
         }
         Ok(())

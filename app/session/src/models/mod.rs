@@ -2,9 +2,8 @@
 
 mod denoiser;
 mod picker;
+mod slot;
 mod templates;
-
-use std::sync::OnceLock;
 
 pub(crate) use denoiser::{Denoiser, StartingDenoiser};
 pub use denoiser::{Training, TrainingPoint};
@@ -13,6 +12,7 @@ use nilas_stages::optics::Ctf;
 pub use picker::LearnedPicker;
 use serde::{Deserialize, Serialize};
 pub(crate) use templates::GivenTemplates;
+use slot::Slot;
 
 use crate::folder::read_source;
 use crate::plan::Context;
@@ -39,20 +39,20 @@ pub struct ModelInput {
 /// An input that has a CTF fit, and so can be learned from.
 #[derive(Clone)]
 pub(crate) struct Example {
-    name: String,
+    pub name: String,
     is_movie: bool,
     ctf: Ctf,
     recipe: Recipe,
 }
 
-/// Each is set once: by the plan if the folder's still holds, or else when it has been learned.
+/// Each is set by the plan if the folder's still holds, or else when it has been learned.
 #[derive(Default)]
 pub(crate) struct Models {
     /// `None` if the run stops short of denoising.
     pub start: Option<StartingDenoiser>,
     pub templates: Option<GivenTemplates>,
-    pub denoiser: OnceLock<Denoiser>,
-    pub picker: OnceLock<LearnedPicker>,
+    pub denoiser: Slot<Denoiser>,
+    pub picker: Slot<LearnedPicker>,
 }
 
 /// A model that has been learned, and is not yet in use.
@@ -88,6 +88,12 @@ impl ModelKind {
     }
 }
 
+impl Learned {
+    pub fn saw_no_particles(&self) -> bool {
+        matches!(self, Self::Picker(it) if it.picker.particles_seen() == 0)
+    }
+}
+
 impl Example {
     pub fn new(name: &str, results: &Results) -> Option<Self> {
         let ctf = Ctf::new(&results.recipe.ctf.optics, &results.ctf_fit()?.defocus);
@@ -108,11 +114,11 @@ impl Models {
     /// that an input has in this run.
     pub fn recall(&self, context: &Context, recipe_of: impl Fn(&str) -> Option<Recipe>, has_new_inputs: bool) {
         if let Some(denoiser) = self.start.as_ref().and_then(|start| start.recall(context, &recipe_of)) {
-            self.denoiser.get_or_init(|| denoiser);
+            self.denoiser.set(denoiser);
         }
         let may_learn_more = |it: &LearnedPicker| it.picker.particles_seen() == 0 && has_new_inputs;
         if let Some(picker) = LearnedPicker::recall(context, &recipe_of).filter(|it| !may_learn_more(it)) {
-            self.picker.get_or_init(|| picker);
+            self.picker.set(picker);
         }
     }
 
@@ -121,11 +127,11 @@ impl Models {
         match learned {
             Learned::Denoiser(learned) => {
                 learned.0.write(&context.folder, &learned.1)?;
-                self.denoiser.get_or_init(|| learned.0);
+                self.denoiser.set(learned.0);
             }
             Learned::Picker(picker) => {
                 picker.write(&context.folder)?;
-                self.picker.get_or_init(|| *picker);
+                self.picker.set(*picker);
             }
         }
         Ok(())

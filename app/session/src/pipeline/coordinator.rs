@@ -9,16 +9,19 @@ use crossbeam_channel::Receiver;
 use nilas_kernels::Device;
 
 use super::crew::Crew;
+use super::live::Live;
 use super::schedule::Schedule;
 use super::sorter::{Sorted, Sorter};
 use super::{Command, Ending, Event, Report, Shared};
+use crate::alerts::Alerts;
 use crate::devices::CPU;
 use crate::folder::{Lease, write_lists};
 use crate::plan::{Job, Part};
-use crate::{Error, Ledger, Outcome, Plan, Record, Result, Selection, Stamp, Status, Throughput};
+use crate::watch::Look;
+use crate::{AlertKind, Error, Ledger, Outcome, Plan, Record, Result, Selection, Stamp, Status, Throughput};
 
 /// The lists are rewritten no more often than this, and for no more than a twentieth of the time.
-const LEAST_LIST_INTERVAL: Duration = Duration::from_secs(5);
+const LEAST_LIST_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Coordinator {
     shared: Arc<Shared>,
@@ -30,6 +33,8 @@ pub(super) struct Coordinator {
     schedule: Schedule,
     sorter: Sorter,
     is_stopped: bool,
+    alerts: Alerts,
+    live: Option<Live>,
     /// The names of the inputs that `throughput` counts.
     counted: HashSet<String>,
     throughput: Vec<Throughput>,
@@ -44,11 +49,23 @@ impl Coordinator {
         shared: Arc<Shared>,
         ledger: Ledger,
         leases: Vec<Lease>,
-        plan: Plan,
-        schedule: Schedule,
+        mut plan: Plan,
+        mut schedule: Schedule,
         on_event: Box<dyn FnMut(Event) + Send>,
     ) -> Self {
+        let telling = shared.clone();
+        let mut alerts = Alerts::new(shared.context.clone(), move |event| telling.tell(event));
+        if let Some(bytes) = plan.bytes_per_input.filter(|_| ledger.pending_count() > 0) {
+            alerts.forecast(bytes, ledger.pending_count());
+        }
+        let live = shared.context.is_watching().then(|| {
+            let finished = ledger.done().filter(|(_, results)| !results.is_waiting);
+            finished.for_each(|(record, results)| schedule.enrol(&record.name, Some(results)));
+            Live::start(shared.clone(), &mut plan, &ledger)
+        });
         Self {
+            alerts,
+            live,
             crew: Crew::new(shared.clone()),
             sorter: Sorter::new(shared.clone()),
             is_stopped: false,
@@ -74,10 +91,11 @@ impl Coordinator {
                 let started = self.schedule.start_lessons(&self.crew);
                 self.stop_on(started);
             }
-            if self.schedule.is_over() {
+            if self.schedule.is_over() && self.live.as_ref().is_none_or(|live| live.is_over) {
                 self.shared.queue.close();
             }
             let report = match self.lists_due {
+                Some(due) if due <= Instant::now() => None,
                 Some(due) => inbox.recv_deadline(due).ok(),
                 None => inbox.recv().ok(),
             };
@@ -99,7 +117,11 @@ impl Coordinator {
             Report::Event(event) => (self.on_event)(event),
             Report::Sorted { is_update, outcome } => return self.note_sorted(is_update, outcome),
             Report::DeviceEnded(id) => self.crew.note_end(&id),
+            Report::Looked(look) => return self.hear_look(*look?),
             Report::Done(job, record) => {
+                if let Some(live) = self.live.as_mut().filter(|_| record.results().is_some_and(|it| !it.is_waiting)) {
+                    live.take_back(&job.name, false);
+                }
                 self.schedule.take_back(job, record.results());
                 self.enter(record);
             }
@@ -114,11 +136,18 @@ impl Coordinator {
                     self.schedule.relearn_on_cpu(kind);
                 } else {
                     // The stages that do not need this model go on to the end of the batch.
-                    self.fault.get_or_insert(error);
+                    self.note_fault(error);
                     return self.schedule.end_lesson(kind, None);
                 }
             }
         }
+        Ok(())
+    }
+
+    fn hear_look(&mut self, look: Look) -> Result<()> {
+        let live = self.live.as_mut().expect("only a watch looks");
+        live.register(&look, &mut self.ledger, &mut self.inputs)?;
+        live.go_on(look, &mut self.schedule, &mut self.alerts, self.ledger.pending_count());
         Ok(())
     }
 
@@ -170,6 +199,7 @@ impl Coordinator {
         let (input, described) = (job.input.path.display().to_string(), context.here.describe(error));
         let cause = if described.starts_with(&input) { described } else { format!("{input}: {described}") };
         let record = Record::new(job.name.clone(), job.input.path.clone(), context.run, Outcome::Failed(cause));
+        self.live.iter_mut().for_each(|live| live.take_back(&job.name, error.may_pass()));
         self.schedule.take_back(job, None);
         if let Err(error) = record.write_failure(&context.folder, Stamp::of(&context.here.absolute(&record.input)).ok())
         {
@@ -181,6 +211,7 @@ impl Coordinator {
     fn enter(&mut self, record: Record) {
         let record = Arc::new(record);
         self.ledger.add(record.clone());
+        self.alerts.note_record(&record, &self.ledger.selection);
         // A shard's ledger lacks what the others have done since it started.
         if self.shared.context.part != Part::Share {
             self.lists_due.get_or_insert(Instant::now() + self.list_interval);
@@ -208,6 +239,7 @@ impl Coordinator {
         // The user may have changed it meanwhile, in the window or from another terminal.
         self.ledger.selection = Selection::read(&self.shared.context.folder)?;
         write_lists(&self.shared.context, &self.ledger)?;
+        self.alerts.check_disk(self.ledger.pending_count());
         self.list_interval = LEAST_LIST_INTERVAL.max(20 * start.elapsed());
         if self.sorter.is_update_due() && !self.shared.queue.is_closed() {
             self.crew.best_device(false).into_iter().for_each(|device| self.sorter.start(device, true));
@@ -218,8 +250,13 @@ impl Coordinator {
     fn stop_on(&mut self, outcome: Result<()>) {
         if let Err(error) = outcome {
             self.shared.queue.close();
-            self.fault.get_or_insert(error);
+            self.note_fault(error);
         }
+    }
+
+    fn note_fault(&mut self, error: Error) {
+        self.alerts.raise(AlertKind::Fault, self.shared.context.here.describe(&error));
+        self.fault.get_or_insert(error);
     }
 
     /// The last lists come from the disk, to take in what other processes have added meanwhile. The classes are then
@@ -235,6 +272,9 @@ impl Coordinator {
         if let Some(device) = self.crew.best_device(false).filter(|_| is_whole) {
             self.sorter.start(device, false);
             self.hear_out_sorter(inbox);
+        }
+        for report in inbox.try_iter().filter(|report| matches!(report, Report::Event(_))) {
+            self.hear(report).expect("an event is only passed on");
         }
         (self.on_event)(Event::Ended);
         Ending { status, fault: self.fault, owes_classes: self.sorter.is_wanted() && self.is_stopped }

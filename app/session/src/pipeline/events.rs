@@ -1,11 +1,12 @@
 //! All that passes between a running session and whoever drives it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use nilas_kernels::DeviceInfo;
 
 use crate::{
-    Classes, ClassifyProgress, Error, LearnedPicker, ModelKind, Record, Status, Throughput, Training, TrainingPoint,
+    Alert, Classes, ClassifyProgress, Error, Forecast, LearnedPicker, ModelKind, Record, Status, Throughput, Training, TrainingPoint, Value,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +25,20 @@ pub enum Command {
 #[derive(Clone, Debug)]
 pub enum Event {
     DeviceReady(DeviceInfo),
+    /// A watch has one more input to do, by this name: a new one, or one that has changed. `Finished` or `Withdrawn`
+    /// follows, as for those that the plan counted.
+    Found(String),
+    /// An input of a watch needs nothing after all: it has gone, is no movie or is up to date.
+    Withdrawn(String),
+    /// What the plan could not tell, as a watch began with no input to read.
+    FirstInput {
+        example: (PathBuf, String),
+        values: Vec<Value>,
+    },
+    /// Once, as soon as an input has been seen.
+    Forecast(Forecast),
+    /// The command of `--on-alert` has been started.
+    Alert(Alert),
     /// An input's turn on a device. One that has had to wait for a model has several.
     Started {
         name: String,

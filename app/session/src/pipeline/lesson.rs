@@ -48,6 +48,11 @@ impl Lesson {
         }
     }
 
+    /// Passes over the examples that it has had, and as many again as it had passed over.
+    pub fn stride_on(&mut self, context: &Context) {
+        self.skipped = 2 * self.skipped + self.wanted_examples(context);
+    }
+
     pub fn start(&mut self, shared: Arc<Shared>, device: Arc<dyn Device>, examples: Vec<Example>) {
         self.state = State::Running;
         let (kind, device_id) = (self.kind, device.info().id.clone());

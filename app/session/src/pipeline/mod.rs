@@ -16,7 +16,9 @@ mod dispatch;
 mod events;
 mod finish;
 mod lesson;
+mod live;
 mod reader;
+mod revisions;
 mod roster;
 mod schedule;
 mod sorter;
@@ -34,7 +36,7 @@ use nilas_kernels::{Device, DeviceOptions};
 use schedule::Schedule;
 use task::{Report, Task};
 
-use crate::plan::Context;
+use crate::plan::{Context, Job};
 use crate::{Plan, Result};
 
 pub struct Session {
@@ -78,7 +80,9 @@ impl Session {
         });
         let ((intake, backlog), reading) = (backlog::open(), shared.clone());
         let mut schedule = Schedule::new(shared.clone(), intake);
-        plan.jobs.iter().cloned().for_each(|job| schedule.add(job));
+        // A watch first sees that an input has arrived whole.
+        let is_ready = |job: &&Job| job.kept.is_some() || !shared.context.is_watching();
+        plan.jobs.iter().filter(is_ready).cloned().for_each(|job| schedule.add(job));
         std::thread::spawn(move || reader::read_all(&reading, &backlog));
 
         let prepare = || {

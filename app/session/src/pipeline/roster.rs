@@ -26,6 +26,10 @@ impl<T: Clone> Roster<T> {
         matches!(self.0.get(name), Some(Standing::Unknown))
     }
 
+    pub fn has_accepted(&self, count: usize) -> bool {
+        self.0.values().filter(|standing| matches!(standing, Standing::Accepted(_))).take(count).count() == count
+    }
+
     /// Up to `count` after the first `skipped`. `None` while an unknown input could still be among them.
     pub fn choose(&self, skipped: usize, count: usize) -> Option<Vec<T>> {
         let (mut accepted, mut rejected) = (Vec::new(), Vec::new());

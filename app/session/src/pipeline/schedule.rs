@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::backlog::Intake;
 use super::crew::Crew;
 use super::lesson::{Lesson, State};
+use super::revisions::Revisions;
 use super::roster::{Roster, Standing};
 use super::{Event, Shared};
 use crate::models::{Example, Learned};
@@ -20,6 +21,8 @@ pub(super) struct Schedule {
     intake: Intake,
     roster: Roster<Example>,
     lessons: [Lesson; 2],
+    /// Only in a watch.
+    revisions: Option<Revisions>,
     /// By name. Each has results, and none of its remaining stages can run yet.
     waiting: BTreeMap<String, Job>,
     /// In such a session, those that no lesson has needed so far.
@@ -29,19 +32,35 @@ pub(super) struct Schedule {
 impl Schedule {
     pub fn new(shared: Arc<Shared>, intake: Intake) -> Self {
         let lessons = [ModelKind::Denoiser, ModelKind::Picker].map(Lesson::new);
-        Self { shared, intake, roster: Roster::new(), lessons, waiting: BTreeMap::new(), spare: VecDeque::new() }
+        let revisions = shared.context.is_watching().then(|| Revisions::new(&shared.context, &lessons));
+        Self { shared, intake, roster: Roster::new(), lessons, revisions, waiting: BTreeMap::new(), spare: VecDeque::new() }
     }
 
     pub fn add(&mut self, job: Job) {
-        self.roster.set(&job.name, Standing::Unknown);
-        if let Some(kept) = job.kept.as_ref().filter(|kept| kept.ctf.is_some()) {
-            self.judge(&job.name, Some(kept));
-        }
+        self.enrol(&job.name, job.kept.as_deref());
         match self.shared.context.part {
             _ if self.must_wait(&job) => drop(self.waiting.insert(job.name.clone(), job)),
             Part::Models => self.spare.push_back(job),
             Part::Whole | Part::Share => self.intake.add(job),
         }
+    }
+
+    /// For a watch's newest arrival, which goes ahead of the backlog.
+    pub fn add_ahead(&mut self, job: Job) {
+        self.enrol(&job.name, job.kept.as_deref());
+        self.send_or_hold(job);
+    }
+
+    /// Lets the models be learned from this input, once it has a CTF.
+    pub fn enrol(&mut self, name: &str, results: Option<&Results>) {
+        self.roster.set(name, Standing::Unknown);
+        if let Some(results) = results.filter(|results| results.ctf.is_some()) {
+            self.judge(name, Some(results));
+        }
+    }
+
+    pub fn expect_more(&mut self, expects_more: bool) {
+        self.revisions.iter_mut().for_each(|revisions| revisions.expects_more = expects_more);
     }
 
     /// After a turn on a device, with the results so far unless the input has failed.
@@ -81,6 +100,9 @@ impl Schedule {
                 lesson.state = State::Over;
                 self.adopt(learned)?;
             } else if let Some(device) = crew.best_device(lesson.needs_cpu) {
+                if let Some(revisions) = &mut self.revisions {
+                    revisions.note_start(&self.shared.context, lesson, &self.roster, &examples);
+                }
                 lesson.start(self.shared.clone(), device, examples);
             }
         }
@@ -104,9 +126,11 @@ impl Schedule {
     pub fn end_lesson(&mut self, kind: ModelKind, learned: Option<Learned>) -> Result<()> {
         let lesson = &mut self.lessons[kind as usize];
         lesson.state = State::Over;
-        if matches!(&learned, Some(Learned::Picker(it)) if it.picker.particles_seen() == 0) {
-            let skipped = 2 * lesson.skipped + lesson.wanted_examples(&self.shared.context);
-            (lesson.state, lesson.skipped, lesson.last_resort) = (State::Wanted, skipped, learned);
+        if let Some(revisions) = &mut self.revisions {
+            revisions.note_end(&self.shared.context, lesson, learned.as_ref());
+        } else if learned.as_ref().is_some_and(Learned::saw_no_particles) {
+            lesson.stride_on(&self.shared.context);
+            (lesson.state, lesson.last_resort) = (State::Wanted, learned);
             return Ok(());
         }
         learned.map_or(Ok(()), |learned| self.adopt(learned))
@@ -131,6 +155,11 @@ impl Schedule {
     }
 
     fn is_due(&self, lesson: &Lesson) -> bool {
+        let is_revision_due = |revisions: &Revisions| revisions.is_due(&self.shared.context, lesson, &self.roster);
+        self.is_awaited(lesson) || (lesson.state != State::Running && self.revisions.iter().any(is_revision_due))
+    }
+
+    fn is_awaited(&self, lesson: &Lesson) -> bool {
         let mut waiting = self.waiting.values().flat_map(|job| &job.kept);
         lesson.state == State::Wanted
             && self.shared.context.part != Part::Share

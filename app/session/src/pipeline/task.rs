@@ -7,6 +7,7 @@ use super::sorter::Sorted;
 use super::{Command, Event, Shared};
 use crate::models::Learned;
 use crate::plan::Job;
+use crate::watch::Look;
 use crate::{Error, ModelKind, Record, Result, Work};
 
 /// What the coordinator hears.
@@ -15,6 +16,7 @@ pub(super) enum Report {
     /// To be passed on.
     Event(Event),
     DeviceEnded(String),
+    Looked(Result<Box<Look>>),
     Done(Job, Record),
     /// The id is empty if no device had taken it yet.
     Failed {

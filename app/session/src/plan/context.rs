@@ -36,6 +36,10 @@ impl Context {
         self.settings.value(|it| it.until)
     }
 
+    pub fn is_watching(&self) -> bool {
+        self.settings.value(|it| it.watch)
+    }
+
     pub fn diameter_a(&self) -> Option<f64> {
         self.settings.get(|it| it.diameter).map(|diameter| diameter.value)
     }

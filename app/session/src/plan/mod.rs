@@ -1,5 +1,6 @@
 //! From a request to the work that it needs: which inputs there are, their settings, and what is done already.
 
+mod arrivals;
 mod context;
 mod freshness;
 mod names;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 pub(crate) use context::Context;
 use nilas_formats::text::star::check_path;
+pub(crate) use sample::Findings;
 use sample::Sample;
 pub(crate) use shard::Part;
 pub use shard::Shard;
@@ -42,10 +44,16 @@ pub struct Plan {
     pub(crate) context: Arc<Context>,
     pub(crate) jobs: Vec<Job>,
     pub(crate) inputs: HashSet<PathBuf>,
+    /// On the disk, for the results of the example.
+    pub(crate) bytes_per_input: Option<u64>,
+    /// What a watch looks through and leaves out, and every input so far that has a name.
+    pub(crate) arguments: Vec<PathBuf>,
+    pub(crate) given_files: Vec<PathBuf>,
+    pub(crate) watched: Vec<Job>,
     settings_to_store: Settings,
     sampled_detectors: Vec<DetectorRecipe>,
     records: BTreeMap<String, Arc<Record>>,
-    manifest: Manifest,
+    pub(crate) manifest: Manifest,
     has_moved: bool,
     admission: Option<shard::Admission>,
 }
@@ -70,7 +78,9 @@ impl Plan {
         let folder = ResultsFolder::claim(&here.absolute(&results_path))?;
         let folder_as_named = ResultsFolder::at(&results_path);
         let given_files = given_files(request, &folder_as_named)?;
-        let (inputs, mut warnings) = Finder::new(here, &folder_as_named, &given_files).find(&request.inputs)?;
+        let (finder, is_watching) = (Finder::new(here, &folder_as_named, &given_files), settings.value(|it| it.watch));
+        let (inputs, mut warnings) =
+            if is_watching { finder.find_so_far(&request.inputs) } else { finder.find(&request.inputs) }?;
 
         let (records, earlier) = (Record::read_all(&folder)?, Manifest::read(&folder)?);
         check_working_folder(here, &folder, &earlier, &records)?;
@@ -98,7 +108,7 @@ impl Plan {
 
         let inputs =
             jobs.iter().map(|job| &job.input.path).chain(refused.iter().map(|it| &it.input)).cloned().collect();
-        let named_count = jobs.len();
+        let (named_count, watched) = (jobs.len(), if is_watching { jobs.clone() } else { Vec::new() });
         freshness::recall_models(&context, &jobs, &records);
         let (jobs, queued) = freshness::sort_out(&context, jobs, &records, &earlier);
         Ok(Self {
@@ -109,8 +119,12 @@ impl Plan {
             up_to_date: named_count - jobs.len(),
             refused: refused.iter().map(|refused| refused.cause.clone()).collect(),
             inputs,
+            arguments: request.inputs.clone(),
+            given_files,
+            watched,
             settings_to_store: settings_to_store(&context, findings.defaults)?,
             selection,
+            bytes_per_input: findings.bytes_per_input,
             sampled_detectors: findings.detectors,
             has_moved: earlier.results_path != results_path,
             manifest: manifest(&context, request, queued, refused),
@@ -119,6 +133,10 @@ impl Plan {
             jobs,
             context: Arc::new(context),
         })
+    }
+
+    pub fn is_watching(&self) -> bool {
+        self.context.is_watching()
     }
 
     /// Loads the gain and the defects ahead of the first movie, and gives their warnings. They need only fit some of
@@ -211,6 +229,9 @@ fn settings_to_store(context: &Context, defaults: Settings) -> Result<Settings> 
         denoiser: from_here(typed.denoiser.clone()),
         templates: from_here(typed.templates.clone()),
         coordinates: from_here(typed.coordinates.clone()),
+        // A folder's settings, taken back by a script or by someone else, must neither wait for ever nor run a command.
+        watch: None,
+        on_alert: None,
         ..typed
     };
     Ok(settings.with_selection(&context.selection))

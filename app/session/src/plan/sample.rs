@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Context, Job};
+use crate::alerts::expected_bytes;
 use crate::inputs::Input;
 use crate::recipe::{Remarks, UsualFrames};
 use crate::{DetectorRecipe, Recipe, Record, Result, Settings, Stamp, Survey, Value, WorkingFolder};
@@ -14,16 +15,17 @@ use crate::{DetectorRecipe, Recipe, Record, Result, Settings, Stamp, Survey, Val
 const SAMPLE_SIZE: usize = 16;
 
 /// Inputs spread evenly over the batch, less those that cannot be read, which fail when their turn comes.
-pub(super) struct Sample(Vec<(Input, Survey)>);
+pub(super) struct Sample(pub Vec<(Input, Survey)>);
 
 #[derive(Default)]
-pub(super) struct Findings {
+pub(crate) struct Findings {
     pub example: Option<(PathBuf, String)>,
     pub values: Vec<Value>,
     pub warnings: Vec<String>,
     /// Those that every sampled input fell back on.
     pub defaults: Settings,
     pub detectors: Vec<DetectorRecipe>,
+    pub bytes_per_input: Option<u64>,
 }
 
 impl Sample {
@@ -61,13 +63,16 @@ impl Sample {
             }
         }
         let typical = resolved.iter().find(|(.., remarks)| remarks.notes.is_empty()).or(resolved.first());
-        let Some((input, survey, _, remarks)) = typical else {
-            return first_error.map_or(Ok(Findings::default()), Err);
+        let Some((input, survey, recipe, remarks)) = typical else {
+            // The first movie of a watch may be ahead of its sidecar.
+            let is_early = context.is_watching() && (self.0.len() == 1 || !has_movies);
+            return first_error.filter(|_| !is_early).map_or(Ok(Findings::default()), Err);
         };
         let mut findings = Findings {
             example: Some((input.path.clone(), describe(survey))),
             values: remarks.values.clone(),
             defaults: remarks.defaults.clone(),
+            bytes_per_input: Some(expected_bytes(context, recipe)),
             ..Findings::default()
         };
         for (_, _, recipe, remarks) in resolved {

@@ -54,6 +54,7 @@ impl Resolver<'_> {
         if found.is_none() {
             let warning = format!("the {source} names {name}, which is not beside the movies; give it with --{flag}");
             self.remarks.warnings.push(warning);
+            self.remarks.absent_files.push(name);
         }
         source.may_give(found)
     }

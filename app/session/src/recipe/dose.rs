@@ -1,6 +1,7 @@
 //! The dose of each frame, and how EER's raw frames are grouped by it.
 
 use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard};
 
 use nilas_formats::Size;
 use nilas_formats::images::EerRendering;
@@ -12,23 +13,45 @@ use crate::{Error, Result, Source, Sourced, Survey};
 const FRACTION_DOSE: f64 = 1.0;
 
 /// How many frames a whole movie has, for each camera. One with fewer was cut short, and had less than a typed total.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct UsualFrames(HashMap<(Size, bool), usize>);
+#[derive(Debug, Default)]
+pub(crate) struct UsualFrames(Mutex<Tally>);
+
+/// By size and whether it is EER, how many movies have each number of frames.
+type Tally = HashMap<(Size, bool), HashMap<usize, usize>>;
 
 impl UsualFrames {
-    /// The commonest count, and the larger of two that are as common.
     pub fn among<'a>(surveys: impl Iterator<Item = &'a Survey>) -> Self {
-        let mut votes = HashMap::new();
-        for survey in surveys.filter(|survey| survey.is_movie()) {
-            *votes.entry((survey.size, survey.is_eer(), survey.frames)).or_insert(0_usize) += 1;
-        }
-        let mut votes: Vec<_> = votes.into_iter().collect();
-        votes.sort_by_key(|&((_, _, frames), count)| (count, frames));
-        Self(votes.into_iter().map(|((size, is_eer, frames), _)| ((size, is_eer), frames)).collect())
+        let usual = Self::default();
+        surveys.for_each(|survey| usual.count(survey));
+        usual
     }
 
+    /// A watch counts each movie as it arrives.
+    pub fn count(&self, survey: &Survey) {
+        if survey.is_movie() {
+            *self.tally().entry((survey.size, survey.is_eer())).or_default().entry(survey.frames).or_default() += 1;
+        }
+    }
+
+    pub fn has_movies(&self) -> bool {
+        !self.tally().is_empty()
+    }
+
+    /// Whether it has the usual frames, or as many as several others. `None` if it is the first of its kind.
+    pub fn has_all(&self, survey: &Survey) -> Option<bool> {
+        let alike = self.tally().get(&(survey.size, survey.is_eer()))?.get(&survey.frames).copied().unwrap_or(0);
+        Some(alike > 1 || survey.frames >= self.like(survey))
+    }
+
+    /// The commonest count, and the larger of two that are as common.
     fn like(&self, survey: &Survey) -> usize {
-        self.0.get(&(survey.size, survey.is_eer())).copied().unwrap_or(survey.frames)
+        let tally = self.tally();
+        let counts = tally.get(&(survey.size, survey.is_eer())).into_iter().flatten();
+        counts.max_by_key(|&(frames, movies)| (movies, frames)).map_or(survey.frames, |(&frames, _)| frames)
+    }
+
+    fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.0.lock().expect("no holder panics")
     }
 }
 

@@ -3,6 +3,7 @@
 mod camera;
 mod dose;
 mod doubts;
+mod site;
 
 use std::ops::Range;
 
@@ -15,6 +16,7 @@ use nilas_formats::text::sidecar::{self, Sidecar};
 use nilas_stages::ctf::CtfSettings;
 use nilas_stages::optics::Optics;
 use serde::{Deserialize, Serialize};
+pub use site::Site;
 
 use crate::inputs::Input;
 use crate::plan::Context;
@@ -28,6 +30,8 @@ pub struct Recipe {
     pub sum: SumRecipe,
     pub ctf: CtfSettings,
     pub optics_group: ListedGroup,
+    #[serde(default)]
+    pub site: Site,
 }
 
 /// What the micrograph depends on.
@@ -78,6 +82,8 @@ pub(crate) struct Remarks {
     pub notes: Vec<String>,
     /// Of this input too, but worded alike for all that they apply to, so that the run tells each once.
     pub warnings: Vec<String>,
+    /// The gain and defect files that it names and that are not there.
+    pub absent_files: Vec<String>,
 }
 
 impl Remarks {
@@ -143,7 +149,8 @@ impl Resolver<'_> {
             movie,
         };
         self.raise_doubts(pixel_size, voltage, &sum);
-        Ok(Recipe { sum, ctf: CtfSettings { optics, phase_plate }, optics_group: self.listed.group.clone() })
+        let site = Site::new(&self.context.here.absolute(&self.input.path), &self.sidecar);
+        Ok(Recipe { sum, ctf: CtfSettings { optics, phase_plate }, optics_group: self.listed.group.clone(), site })
     }
 
     /// The pixel size and the voltage, once it is known that nothing is missing.

@@ -66,6 +66,11 @@ impl Layers {
         if both.templates.is_some() && both.diameter.is_none() {
             return Err(Error::Unfit("--templates needs --diameter".to_owned()));
         }
+        if both.watch == Some(true) && both.coordinates.is_some() {
+            return Err(Error::Unfit(
+                "--coordinates cannot have picks for the movies that --watch waits for".to_owned(),
+            ));
+        }
         both.check()
     }
 

@@ -21,6 +21,7 @@ const MICROSCOPE: &str = "Microscope (taken from a STAR list, sidecars or header
 const CAMERA: &str = "Camera";
 const PROCESSING: &str = "Processing";
 const PARTICLES: &str = "Denoising and particles";
+const LIVE: &str = "Live collection and alerts";
 const MACHINE: &str = "Machine";
 
 /// Each field is a flag of `nilas run` and a key of a settings file, and its comment is the help for both.
@@ -124,6 +125,24 @@ pub struct Settings {
     #[arg(long, value_name = "K", value_parser = parse_count::<usize>, help_heading = PARTICLES)]
     pub classes: Option<usize>,
 
+    /// Go on with each movie that arrives among the inputs, until Ctrl-C or --stop-after-idle
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = LIVE)]
+    pub watch: Option<bool>,
+    /// End the watch when no movie has arrived for this long [default: never]
+    #[arg(long, value_name = "MINUTES", value_parser = parse_decimal, help_heading = LIVE)]
+    pub stop_after_idle: Option<f64>,
+    /// How long to wait for a file that looks unfinished and has stopped growing, or for its sidecar or gain
+    /// [default: 30]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_decimal, help_heading = LIVE)]
+    pub patience: Option<f64>,
+    /// Run this shell command when movies stop arriving, most recent ones are rejected, the disk will soon be full
+    /// or a fault stops the run; the message is on its input and in $NILAS_MESSAGE
+    #[arg(long, value_name = "COMMAND", help_heading = LIVE)]
+    pub on_alert: Option<String>,
+    /// Raise an alert when no movie has arrived for this long [default: 15]
+    #[arg(long, value_name = "MINUTES", value_parser = parse_decimal, help_heading = LIVE)]
+    pub alert_after_idle: Option<f64>,
+
     /// auto (every real GPU, or else the CPU), cpu, gpu (the best adapter, even a software one), or ids from
     /// `nilas devices` such as gpu0,cpu [default: auto]
     #[arg(long, value_name = "DEVICES", help_heading = MACHINE)]
@@ -154,6 +173,9 @@ impl Settings {
             ("--training-steps", count(self.training_steps), 0.0, 1e6, ""),
             ("--diameter", self.diameter, *DIAMETERS_A.start(), *DIAMETERS_A.end(), " Å"),
             ("--classes", count(self.classes), 1.0, MOST_CLASSES as f64, ""),
+            ("--stop-after-idle", self.stop_after_idle, 0.0, 100_000.0, " minutes"),
+            ("--patience", self.patience, 0.0, 100_000.0, " seconds"),
+            ("--alert-after-idle", self.alert_after_idle, 0.01, 100_000.0, " minutes"),
             ("--threads", count(self.threads), 1.0, 1024.0, ""),
             ("--gpu-memory", self.gpu_memory, 0.01, 10_000.0, " GB"),
         ];
@@ -187,6 +209,8 @@ impl Settings {
             bin: Some(1.0),
             float16: Some(false),
             save_halves: Some(false),
+            patience: Some(30.0),
+            alert_after_idle: Some(15.0),
             device: Some(DeviceChoice::default()),
             ..Self::default()
         }

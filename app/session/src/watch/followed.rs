@@ -1,0 +1,94 @@
+//! One input of a watch, from its first byte to the end of the run.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::inputs::Input;
+use crate::plan::{Context, Job};
+use crate::{Fingerprint, Recipe, Stamp, Survey};
+
+const MOST_RETRIES: u8 = 2;
+
+pub(super) struct Followed {
+    pub input: Input,
+    pub state: State,
+    survey: Option<Survey>,
+    /// The file and the [`circumstances`] as they were when it was last judged. `None` asks for it to be judged anew.
+    judged: Option<(Stamp, Fingerprint)>,
+    retries: u8,
+}
+
+pub(super) enum State {
+    Arriving(Growth),
+    /// The session has it.
+    HandedOver,
+    Settled,
+}
+
+/// Only our own clock is used: a file server's may be off, and copying programs set any time that they like.
+#[derive(Default)]
+pub(super) struct Growth(Option<(Option<Stamp>, Instant)>);
+
+impl Growth {
+    /// Whether the file has changed since the last time.
+    pub fn observe(&mut self, path: &Path) -> bool {
+        let stamp = Stamp::of(path).ok();
+        let has_changed = self.0.take_if(|(seen, _)| *seen != stamp).is_some();
+        self.0.get_or_insert((stamp, Instant::now()));
+        has_changed
+    }
+
+    pub fn quiet(&self) -> Duration {
+        self.0.map(|(_, since)| since.elapsed()).unwrap_or_default()
+    }
+}
+
+impl Followed {
+    pub fn new(input: Input, survey: Option<Survey>) -> Self {
+        Self { input, state: State::Settled, survey, judged: None, retries: 0 }
+    }
+
+    pub fn is_settled(&self) -> bool {
+        matches!(self.state, State::Settled)
+    }
+
+    /// Without a context it is judged again once it is back.
+    pub fn hand_over(&mut self, survey: Option<Survey>, context: Option<&Context>) {
+        self.survey = survey;
+        self.judged = self.stamp_on_arrival().zip(context.map(|context| self.circumstances(context)));
+        self.state = State::HandedOver;
+    }
+
+    /// Until the file changes.
+    pub fn leave_out(&mut self) {
+        self.survey = None;
+        self.judged = self.stamp_on_arrival().zip(Some(Fingerprint::of(&())));
+        self.state = State::Settled;
+    }
+
+    pub fn take_back(&mut self, may_retry: bool) {
+        self.state = State::Settled;
+        if may_retry && self.retries < MOST_RETRIES {
+            (self.judged, self.retries) = (None, self.retries + 1);
+        }
+    }
+
+    /// The work that a change has made. A file that has been moved to an archive makes none.
+    pub fn revisit(&mut self, context: &Context, name: &str) -> Option<Job> {
+        let stamp = self.is_settled().then(|| Stamp::of(&context.here.absolute(&self.input.path)))?.ok()?;
+        let now = Some((stamp, self.circumstances(context)));
+        (std::mem::replace(&mut self.judged, now) != now).then(|| context.work_left(name, &self.input))?
+    }
+
+    fn stamp_on_arrival(&self) -> Option<Stamp> {
+        if let State::Arriving(Growth(Some((stamp, _)))) = self.state { stamp } else { None }
+    }
+
+    /// All else that its results depend on and that may change in a run, as when its sidecar or gain comes late.
+    fn circumstances(&self, context: &Context) -> Fingerprint {
+        let Some(survey) = &self.survey else { return Fingerprint::of(&()) };
+        let recipe = Recipe::resolve(context, &self.input, survey).ok().map(|(recipe, _)| recipe);
+        let (denoiser, picker) = (context.models.denoiser.get(), context.models.picker.get());
+        Fingerprint::of(&(recipe, denoiser.map(|it| it.fingerprint), picker.map(|it| it.fingerprint)))
+    }
+}
