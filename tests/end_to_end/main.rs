@@ -10,6 +10,7 @@ mod models;
 mod other_commands;
 mod particles;
 mod project;
+mod report;
 mod reruns;
 mod results;
 mod select;

@@ -10,6 +10,7 @@ mod export;
 mod info;
 mod output;
 mod progress;
+mod report;
 mod run;
 mod select;
 mod simulate;
@@ -50,6 +51,7 @@ enum Command {
     Classify(classify::Arguments),
     Classes(classes::Arguments),
     Status(status::Arguments),
+    Report(report::Arguments),
     Export(export::Arguments),
     Info(info::Arguments),
     Devices(devices::Arguments),
@@ -71,6 +73,7 @@ fn main() -> ExitCode {
         Command::Classify(arguments) => arguments.execute(),
         Command::Classes(arguments) => arguments.execute().map(succeeded),
         Command::Status(arguments) => arguments.execute().map(succeeded),
+        Command::Report(arguments) => arguments.execute().map(succeeded),
         Command::Export(arguments) => arguments.execute().map(succeeded),
         Command::Info(arguments) => arguments.execute().map(succeeded),
         Command::Devices(arguments) => arguments.execute().map(succeeded),

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind, Write};
 
+pub use nilas_session::words::counted;
 use serde::Serialize;
 
 /// For a command's result, whose loss is an error unless the reader has left.
@@ -23,11 +24,6 @@ pub fn say(text: &str) {
 
 pub fn complain(text: &str) {
     writeln!(io::stderr(), "{text}").ok();
-}
-
-/// "1 movie", "2 movies".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Indented rows in columns, of which those for which `is_numeric` holds are aligned to the right.

@@ -7,7 +7,6 @@
 mod app;
 mod background;
 mod bars;
-mod figures;
 mod keys;
 mod marks;
 mod pages;
@@ -19,9 +18,9 @@ mod theme;
 mod thumbnails;
 mod viewer;
 mod widgets;
-mod words;
 
 pub use app::App;
+use nilas_session::{figures, words};
 pub use project::Opening;
 
 const ICON: &[u8] = include_bytes!("../../../assets/icon.png");

@@ -12,6 +12,7 @@ mod detector;
 mod devices;
 mod error;
 mod export;
+pub mod figures;
 mod folder;
 mod gain;
 mod inputs;
@@ -19,6 +20,7 @@ mod models;
 mod pipeline;
 mod plan;
 mod recipe;
+mod report;
 mod request;
 mod selection;
 mod settings;
@@ -27,6 +29,7 @@ mod status;
 mod throughput;
 mod viewing;
 mod watch;
+pub mod words;
 
 pub use alerts::{Alert, AlertKind, Forecast};
 pub use benchmark::Benchmark;
@@ -48,6 +51,7 @@ pub use models::{Fingerprint, LearnedPicker, ModelInput, ModelKind, Training, Tr
 pub use pipeline::{Command, Controller, Ending, Event, Session};
 pub use plan::{Plan, Shard};
 pub use recipe::{MovieRecipe, Recipe, Site, SumRecipe, Value};
+pub use report::write_report;
 pub use request::{Preview, Request};
 pub use selection::{Bound, Comparison, Figure, PickEdits, Rule, Selection};
 pub use settings::{

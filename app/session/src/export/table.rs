@@ -2,8 +2,10 @@
 
 use crate::{Figure, Item, ItemStatus, Ledger, Progress, Results, State};
 
+type Detail = (&'static str, fn(&Results) -> Option<f64>);
+
 /// What follows the figures. Lengths are in Å and angles in degrees, as theirs are.
-const DETAILS: [(&str, fn(&Results) -> Option<f64>); 11] = [
+const DETAILS: [Detail; 11] = [
     ("defocus-u", |it| Some(it.ctf_fit()?.defocus.u_a)),
     ("defocus-v", |it| Some(it.ctf_fit()?.defocus.v_a)),
     ("defocus-angle", |it| Some(it.ctf_fit()?.defocus.angle_deg)),
@@ -35,7 +37,8 @@ fn line(item: Item<'_>, ledger: &Ledger) -> String {
     let figures = Figure::ALL.into_iter().map(|figure| status.figures.get(&figure).copied());
     let numbers = figures.chain(DETAILS.map(|(_, of)| results.and_then(of)));
     let numbers = numbers.map(|it| it.map(|it| ((it * 1e5).round() / 1e5).to_string()).unwrap_or_default());
-    let time = results.map(|results| results.survey.stamp.modified_utc()).unwrap_or_default();
+    let time =
+        results.map(|it| humantime::format_rfc3339_seconds(it.survey.stamp.modified()).to_string()).unwrap_or_default();
     let device = results.and_then(|results| results.work.first()).map_or("", |work| &work.device_name);
     let texts = [device, status.reason.as_deref().unwrap_or_default(), &status.notes.join(" | ")].map(as_text);
     let cells = [as_text(&status.input), verdict.to_owned()].into_iter().chain(numbers).chain([time]).chain(texts);

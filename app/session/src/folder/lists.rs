@@ -21,8 +21,8 @@ pub(crate) fn write_lists(context: &Context, ledger: &Ledger) -> Result<()> {
 }
 
 /// Outside a run, with the paths that the latest run gave them.
-pub(crate) fn rewrite_lists(folder: &ResultsFolder) -> Result<()> {
-    write(folder, &ResultsFolder::at(&Manifest::read(folder)?.results_path), Stage::Motion, &Ledger::read(folder)?)
+pub(crate) fn rewrite_lists(folder: &ResultsFolder, ledger: &Ledger) -> Result<()> {
+    write(folder, &ResultsFolder::at(&Manifest::read(folder)?.results_path), Stage::Motion, ledger)
 }
 
 /// A list that an earlier run wrote is always written again, so that nothing stale stays in it.

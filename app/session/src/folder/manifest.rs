@@ -11,6 +11,8 @@ use crate::{Fingerprint, Result, Stage};
 pub(crate) struct Manifest {
     /// Counts the runs on this folder.
     pub run: u32,
+    #[serde(default)]
+    pub nilas_version: String,
     /// Where the run was started, and the way from there to the results, as its STAR files have it.
     pub working_folder: String,
     pub results_path: PathBuf,

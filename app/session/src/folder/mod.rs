@@ -43,6 +43,7 @@ const MANIFEST: &str = "inputs.json";
 pub(crate) const MOTION_LIST: &str = "corrected_micrographs.star";
 pub(crate) const CTF_LIST: &str = "micrographs_ctf.star";
 pub(crate) const PARTICLE_LIST: &str = "particles.star";
+const REPORT: &str = "report.html";
 const RECORDS: &str = "records";
 const MICROGRAPHS: &str = "micrographs";
 const HALVES: &str = "halves";
@@ -53,7 +54,7 @@ const MODELS: &str = "models";
 const CACHE: &str = "cache";
 
 /// What a run replaces without asking.
-const OWN_ENTRIES: [&str; 15] = [
+const OWN_ENTRIES: [&str; 16] = [
     crate::classes::FOLDER,
     SETTINGS,
     SELECTION,
@@ -61,6 +62,7 @@ const OWN_ENTRIES: [&str; 15] = [
     MOTION_LIST,
     CTF_LIST,
     PARTICLE_LIST,
+    REPORT,
     RECORDS,
     MICROGRAPHS,
     HALVES,
@@ -131,6 +133,10 @@ impl ResultsFolder {
 
     pub fn particle_list(&self) -> PathBuf {
         self.0.join(PARTICLE_LIST)
+    }
+
+    pub fn report(&self) -> PathBuf {
+        self.0.join(REPORT)
     }
 
     pub(crate) fn model_file(&self, name: &str) -> PathBuf {

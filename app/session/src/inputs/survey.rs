@@ -29,10 +29,8 @@ impl Stamp {
         read().map_err(|error| Error::io(path, error))
     }
 
-    /// Such as "2026-03-01T17:45:09Z".
-    pub(crate) fn modified_utc(self) -> String {
-        let since_1970 = Duration::from_micros(self.modified_unix_us).min(LATEST_DATE);
-        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since_1970).to_string()
+    pub(crate) fn modified(self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_micros(self.modified_unix_us).min(LATEST_DATE)
     }
 }
 

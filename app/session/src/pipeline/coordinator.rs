@@ -18,9 +18,9 @@ use crate::devices::CPU;
 use crate::folder::{Lease, write_lists};
 use crate::plan::{Job, Part};
 use crate::watch::Look;
-use crate::{AlertKind, Error, Ledger, Outcome, Plan, Record, Result, Selection, Stamp, Status, Throughput};
+use crate::{AlertKind, Error, Ledger, Outcome, Plan, Record, Result, Selection, Stamp, Status, Throughput, write_report};
 
-/// The lists are rewritten no more often than this, and for no more than a twentieth of the time.
+/// The lists and the report are rewritten no more often than this, and for no more than a twentieth of the time.
 const LEAST_LIST_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Coordinator {
@@ -239,12 +239,19 @@ impl Coordinator {
         // The user may have changed it meanwhile, in the window or from another terminal.
         self.ledger.selection = Selection::read(&self.shared.context.folder)?;
         write_lists(&self.shared.context, &self.ledger)?;
+        self.warn_on(write_report(&self.shared.context.folder, &self.ledger));
         self.alerts.check_disk(self.ledger.pending_count());
         self.list_interval = LEAST_LIST_INTERVAL.max(20 * start.elapsed());
         if self.sorter.is_update_due() && !self.shared.queue.is_closed() {
             self.crew.best_device(false).into_iter().for_each(|device| self.sorter.start(device, true));
         }
         Ok(())
+    }
+
+    fn warn_on<T>(&mut self, outcome: Result<T>) {
+        if let Err(error) = outcome {
+            self.warn(self.shared.context.here.describe(&error));
+        }
     }
 
     fn stop_on(&mut self, outcome: Result<()>) {
@@ -259,20 +266,29 @@ impl Coordinator {
         self.fault.get_or_insert(error);
     }
 
-    /// The last lists come from the disk, to take in what other processes have added meanwhile. The classes are then
-    /// learned from the start, so that they do not depend on the order in which the particles came.
-    fn end(mut self, inbox: &Receiver<Report>) -> Ending {
+    /// The last lists come from the disk, to take in what other processes have added meanwhile.
+    fn write_from_disk(&mut self) -> Result<()> {
         let context = self.shared.context.clone();
-        let written = context.wait_for_turn().and_then(|_turn| write_lists(&context, &Ledger::read(&context.folder)?));
+        let _turn = context.wait_for_turn()?;
+        let ledger = Ledger::read(&context.folder)?;
+        self.warn_on(write_report(&context.folder, &ledger));
+        write_lists(&context, &ledger)
+    }
+
+    /// The classes are learned from the start, so that they do not depend on the order in which the particles came.
+    fn end(mut self, inbox: &Receiver<Report>) -> Ending {
+        let written = self.write_from_disk();
         self.stop_on(written);
-        self.leases.clear();
         let items = self.ledger.items().into_iter().filter(|item| self.inputs.contains(item.input));
         let status = Status::new(items, &self.ledger.selection, &self.throughput);
         let is_whole = self.sorter.is_wanted() && !self.is_stopped && self.fault.is_none();
         if let Some(device) = self.crew.best_device(false).filter(|_| is_whole) {
             self.sorter.start(device, false);
             self.hear_out_sorter(inbox);
+            let written = self.write_from_disk();
+            self.stop_on(written);
         }
+        self.leases.clear();
         for report in inbox.try_iter().filter(|report| matches!(report, Report::Event(_))) {
             self.hear(report).expect("an event is only passed on");
         }

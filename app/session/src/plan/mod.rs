@@ -156,6 +156,7 @@ impl Plan {
 fn manifest(context: &Context, request: &Request, queued: Vec<Queued>, refused: Vec<Refused>) -> Manifest {
     Manifest {
         run: context.run,
+        nilas_version: env!("CARGO_PKG_VERSION").to_owned(),
         working_folder: context.here.path().to_string_lossy().into_owned(),
         results_path: context.folder_as_named.path().to_owned(),
         arguments: request.inputs.iter().map(|input| input.to_string_lossy().as_ref().into()).collect(),

@@ -10,7 +10,7 @@ pub use rules::{Bound, Comparison, Figure, Rule};
 use serde::{Deserialize, Serialize};
 
 use crate::folder::{read_toml, rewrite_lists, write_text};
-use crate::{Error, Result, Results, ResultsFolder, Settings};
+use crate::{Error, Ledger, Result, Results, ResultsFolder, Settings, write_report};
 
 /// `selection.toml`: the user's thresholds and choices, which hold until others are given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,11 +37,13 @@ impl Selection {
         write_text(&path, &toml::to_string_pretty(self).map_err(|error| Error::invalid(&path, error))?)
     }
 
-    /// Makes it the folder's selection, and brings the lists in line. A run that is under way takes it up too.
+    /// Makes it the folder's selection, and brings the lists and the report in line. A run under way takes it up too.
     pub fn store(&self, folder: &ResultsFolder) -> Result<()> {
         self.write(folder)?;
         Settings::replace_selection(&folder.settings(), self)?;
-        rewrite_lists(folder)
+        let ledger = Ledger::read(folder)?;
+        rewrite_lists(folder, &ledger)?;
+        write_report(folder, &ledger).map(drop)
     }
 
     /// False with no signal or no CTF fit, as there is then nothing to list.
@@ -66,6 +68,10 @@ impl Selection {
     /// The first of a micrograph's figures that fails a rule.
     pub fn breach(&self, value_of: impl Fn(Figure) -> Option<f64>) -> Option<Figure> {
         self.accept.iter().find_map(|rule| Some(rule.breach(&value_of)?.0))
+    }
+
+    pub(crate) fn broken_rule(&self, results: &Results) -> Option<Rule> {
+        self.accept.iter().copied().find(|rule| rule.breach(|figure| figure.of(results)).is_some())
     }
 
     /// Why a micrograph is rejected, if it is.

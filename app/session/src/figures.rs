@@ -1,6 +1,6 @@
 //! How each figure of a micrograph is named and written.
 
-use nilas_session::{Bound, Figure};
+use crate::{Bound, Figure};
 
 pub struct Look {
     pub title: &'static str,

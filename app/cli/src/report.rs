@@ -1,0 +1,24 @@
+//! `nilas report`.
+
+use std::path::PathBuf;
+
+use nilas_session::{Ledger, ResultsFolder, write_report};
+
+use crate::output::print;
+
+/// Write DIR/report.html afresh: one page with the verdict, plots, examples, settings and a methods paragraph
+///
+/// Every run writes it too. It needs no other file, so it can be sent by itself.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The results folder
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+impl Arguments {
+    pub fn execute(self) -> anyhow::Result<()> {
+        let folder = ResultsFolder::open(&self.folder)?;
+        print(&format!("Wrote {}", write_report(&folder, &Ledger::read(&folder)?)?.display()))
+    }
+}

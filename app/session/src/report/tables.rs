@@ -1,0 +1,78 @@
+//! Grid squares, devices and settings.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::census::{Census, span};
+use crate::words::{duration, grouped};
+use crate::{Ledger, MovieRecipe, Results, ResultsFolder, Settings, Throughput};
+
+const MOST_ROWS: usize = 500;
+const MOST_NAMED: usize = 4;
+
+#[derive(Serialize)]
+pub(super) struct Table {
+    heading: Vec<&'static str>,
+    rows: Vec<Vec<String>>,
+    left_out: usize,
+}
+
+impl Table {
+    fn new(heading: Vec<&'static str>, rows: impl Iterator<Item = Vec<String>>) -> Self {
+        let mut rows: Vec<_> = rows.collect();
+        let left_out = rows.drain(rows.len().min(MOST_ROWS)..).len();
+        Self { heading, rows, left_out }
+    }
+}
+
+pub(super) fn devices(ledger: &Ledger) -> Table {
+    let row = |device: Throughput| {
+        let times = [device.times.read_s, device.times.upload_s, device.times.compute_s, device.times.write_s];
+        let [count, rate] = [device.movies, device.movies_per_hour().round() as usize].map(grouped);
+        let totals = [format!("{} ({})", device.name, device.id), count, rate, duration(device.busy_s)];
+        totals.into_iter().chain(times.map(|sum_s| format!("{:.2} s", sum_s / device.movies as f64))).collect()
+    };
+    let heading = vec!["Device", "Inputs", "An hour", "At work", "Read", "Upload", "Compute", "Write"];
+    Table::new(heading, ledger.throughput().into_iter().map(row))
+}
+
+/// What the records say was used, whether it came from a flag, a list, a sidecar or a header.
+pub(super) fn values(census: &Census) -> Table {
+    let of = |value: fn(&Results) -> Option<f64>, unit: &str| Some(span(census.results().filter_map(value), 4)? + unit);
+    let movies = || census.results().filter_map(|results| results.recipe.sum.movie.as_ref());
+    let of_movies = |value: fn(&MovieRecipe) -> f64, unit: &str| Some(span(movies().map(value), 2)? + unit);
+    let gain = |movie: &MovieRecipe| {
+        let gain = movie.detector.as_ref().and_then(|detector| detector.gain.as_ref());
+        gain.map_or("none".to_owned(), |gain| gain.file.path.display().to_string())
+    };
+    let values = [
+        ("Input size", each_once(census.results().map(|it| it.recipe.sum.size.to_string()))),
+        ("Input pixel", of(|it| Some(it.recipe.sum.pixel_size_a), " Å")),
+        ("Micrograph pixel", of(|it| Some(it.micrograph?.pixel_size_a), " Å")),
+        ("Voltage", of(|it| Some(it.recipe.ctf.optics.voltage_kv), " kV")),
+        ("Spherical aberration", of(|it| Some(it.recipe.ctf.optics.cs_mm), " mm")),
+        ("Amplitude contrast", of(|it| Some(it.recipe.ctf.optics.amplitude_contrast), "")),
+        ("Frames", of_movies(|it| it.frame_doses.len() as f64, "")),
+        ("Total dose", of_movies(|it| it.frame_doses.iter().sum(), " e/Å²")),
+        ("Pre-exposure", of_movies(|it| it.pre_exposure, " e/Å²")),
+        ("Gain reference", each_once(movies().map(gain))),
+        ("Particle diameter", of(|it| Some(it.picks.as_ref()?.diameter_a.round()), " Å")),
+        ("Box", of(|it| Some(it.particles.as_ref()?.box_size.cropped_side() as f64), " pixels")),
+        ("Box pixel", of(|it| Some(it.particles.as_ref()?.pixel_size_a), " Å")),
+    ];
+    Table::new(vec!["As used", ""], values.into_iter().filter_map(|(name, text)| Some(vec![name.to_owned(), text?])))
+}
+
+pub(super) fn flags(folder: &ResultsFolder) -> Table {
+    let flags = Settings::read(&folder.settings()).map(|settings| settings.as_flags()).unwrap_or_default();
+    let row = |(flag, value): (String, String)| vec![format!("--{flag}"), value.replace('\n', ", ")];
+    Table::new(vec!["Flags of the latest run", ""], flags.into_iter().map(row))
+}
+
+fn each_once(texts: impl Iterator<Item = String>) -> Option<String> {
+    let mut texts = Vec::from_iter(texts.collect::<BTreeSet<_>>());
+    let more = texts.drain(texts.len().min(MOST_NAMED)..).len();
+    texts.extend((more > 0).then(|| format!("and {more} more")));
+    (!texts.is_empty()).then(|| texts.join(", "))
+}
