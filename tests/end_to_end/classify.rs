@@ -42,6 +42,9 @@ fn classes_are_written_for_relion_and_choices_last() {
     project.nilas(&format!("{CLASSIFY} --update"), 0).has("Updating").has("kept by choice");
     assert!(project.numbers(SELECTED, "particles", "rlnClassNumber").iter().all(|&number| number == 2.0));
     project.nilas(&format!("classify {SELECTED} --out out --device cpu"), 2).has("choose another --out");
+
+    project.write("out/classes/classes.json", r#"{"format_version": 99}"#);
+    [CLASSIFY, "classes out"].iter().for_each(|command| _ = project.nilas(command, 2).has("has format version 99"));
 }
 
 #[test]
@@ -93,6 +96,7 @@ fn a_run_ends_on_classes_that_can_be_picked_with() {
     assert_eq!(project.modified(DATA), written);
 
     project.nilas("classes out --keep 1,2 --save-templates good.mrcs", 0);
+    crate::report::page(&project, "out").has("Classes kept: 2 of 2").has(&format!("were kept, with {count} particles"));
     project.nilas("classes out --save-templates good.mrcs", 2).has("it is there already");
     project.run(&format!("{run} --templates good.mrcs"), 0).has("2 to do").has("new classes will replace");
     let again = project.texts(DATA, "particles", "rlnImageName").len();

@@ -1,20 +1,29 @@
 //! Nilas as its users meet it: the binary, on small simulated collections, checked against their truth.
 
 mod awkward_inputs;
+#[cfg(target_os = "linux")]
+mod background;
 mod classify;
 mod control;
 mod coordinates;
 mod export;
+#[cfg(target_os = "linux")]
+mod faults;
 mod gain;
 mod models;
 mod other_commands;
 mod particles;
 mod project;
+mod relion_job;
 mod report;
 mod reruns;
 mod results;
 mod select;
 mod settings;
 mod shards;
+#[cfg(target_os = "linux")]
+mod soak;
+#[cfg(target_os = "linux")]
+mod watch;
 #[cfg(target_os = "linux")]
 mod window;

@@ -59,6 +59,7 @@ fn only_the_movies_of_an_epu_tree_are_taken_and_the_lists_stay_current() {
     let record = project.bytes(&format!("out/records/{stem}_fractions.json"));
     let record: serde_json::Value = serde_json::from_slice(&record).unwrap();
     assert_eq!(record["outcome"]["done"]["recipe"]["site"]["grid_square"], "GridSquare_71");
+    crate::report::page(&project, "out").has("<td>GridSquare_71</td><td>1</td><td>100%</td>").has("GridSquare_72");
     assert!(!String::from_utf8(project.bytes("out/settings.toml")).unwrap().contains("watch"));
 }
 
@@ -163,6 +164,7 @@ fn the_first_movie_goes_through_every_stage_and_the_end_is_that_of_a_batch() {
 fn a_watch_that_could_do_nothing_says_so() {
     let project = Project::with(&tiny(), 2);
     project.run("Moveis --watch", 2).has("Moveis: no such file or folder");
+    project.run("Movies --watch --shard 1/2", 2).has("cannot --watch");
     project.run("Movies --watch --gain recipe.json", 2).has("recipe.json");
     project.run(&format!("{FIRST}.tif --watch --until motion --stop-after-idle 0"), 0).has("no new movie can be seen");
 }

@@ -52,15 +52,19 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        let (start, here) = (Instant::now(), WorkingFolder::new(Path::new("."))?);
         rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into()).build_global()?;
-        let Self { particles, out, classes, diameter: diameter_a, seed, update, .. } = self;
-        let request =
-            ClassifyRequest { working_folder: here.clone(), particles, out, classes, diameter_a, seed, update };
+        let Self { particles, out, classes, diameter: diameter_a, seed, update, device, .. } = self;
+        let working_folder = WorkingFolder::new(Path::new("."))?;
+        process(&ClassifyRequest { working_folder, particles, out, classes, diameter_a, seed, update }, &device)
+    }
+}
+
+pub fn process(request: &ClassifyRequest, choice: &DeviceChoice) -> anyhow::Result<Exit> {
+    let (start, here) = (Instant::now(), &request.working_folder);
         let warn = |text: String| complain(&format!("warning: {text}"));
         let (job, device) = std::thread::scope(|scope| {
-            let job = scope.spawn(|| ClassifyJob::new(&request));
-            let device = self.device.open_first(&DeviceOptions::default(), warn);
+            let job = scope.spawn(|| ClassifyJob::new(request));
+            let device = choice.open_first(&DeviceOptions::default(), warn);
             (job.join().expect("reading a list does not panic"), device)
         });
         let (job, device) = (job.map_err(|error| anyhow!(here.describe(&error)))?, device?);
@@ -78,7 +82,7 @@ impl Arguments {
         let outcome = stop::stoppable(move || flag.store(true, Ordering::Relaxed), || job.run(&*device, on_progress))?;
         Ok(match outcome {
             Ok(Some(found)) => {
-                say(&format!("\n{}", classes::describe(&found, &here)));
+                say(&format!("\n{}", classes::describe(&found, here)));
                 say(&format!("This took {:.1} s.", start.elapsed().as_secs_f64()));
                 Exit::Success
             }
@@ -91,7 +95,6 @@ impl Arguments {
                 Exit::SomeFailed
             }
         })
-    }
 }
 
 fn announcement(job: &ClassifyJob) -> String {

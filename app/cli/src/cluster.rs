@@ -26,10 +26,13 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self, request: &Request) -> anyhow::Result<Exit> {
+        let is_shared = self.shard.is_some() || self.slurm.is_some();
+        let is_watching = request.settings.get(|it| it.watch).is_some_and(|watch| watch.value);
+        anyhow::ensure!(!(is_shared && is_watching), "--shard and --slurm share a finished batch, and cannot --watch");
         match (self.shard, self.slurm) {
             (Some(shard), _) => do_share(request, shard),
             (_, Some(shards)) => submit(request, shards.into(), &self.sbatch.unwrap_or_default()),
-            _ => run::process(request),
+            _ => run::process(request).map(|(exit, _)| exit),
         }
     }
 }

@@ -38,7 +38,7 @@ impl Arguments {
         let mut request = demo.write(WorkingFolder::new(Path::new("."))?, out.clone(), progress)?;
         request.settings.flags.device = device;
         say("");
-        let exit = run::process(&request)?;
+        let (exit, _) = run::process(&request)?;
         say(&format!("To look at the results: nilas open {}", out.display()));
         Ok(exit)
     }

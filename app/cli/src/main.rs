@@ -10,6 +10,7 @@ mod export;
 mod info;
 mod output;
 mod progress;
+mod relion_job;
 mod report;
 mod run;
 mod select;
@@ -53,6 +54,7 @@ enum Command {
     Status(status::Arguments),
     Report(report::Arguments),
     Export(export::Arguments),
+    RelionJob(Box<relion_job::Arguments>),
     Info(info::Arguments),
     Devices(devices::Arguments),
     Simulate(Box<simulate::Arguments>),
@@ -75,6 +77,7 @@ fn main() -> ExitCode {
         Command::Status(arguments) => arguments.execute().map(succeeded),
         Command::Report(arguments) => arguments.execute().map(succeeded),
         Command::Export(arguments) => arguments.execute().map(succeeded),
+        Command::RelionJob(arguments) => arguments.execute(),
         Command::Info(arguments) => arguments.execute().map(succeeded),
         Command::Devices(arguments) => arguments.execute().map(succeeded),
         Command::Simulate(arguments) => arguments.execute().map(succeeded),
@@ -111,10 +114,10 @@ fn quieten_mesa() {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
+    use super::*;
 
     #[test]
     fn the_flags_are_consistent() {
-        super::Arguments::command().debug_assert();
+        Arguments::command().debug_assert();
     }
 }

@@ -58,10 +58,11 @@ impl Options {
 }
 
 /// Runs a session, and shows it from its settings to its closing table.
-pub fn process(request: &Request) -> anyhow::Result<Exit> {
+pub fn process(request: &Request) -> anyhow::Result<(Exit, Ending)> {
     let (start, plan) = (Instant::now(), Plan::new(request).map_err(in_users_terms(request))?);
     announce(&plan);
-    Ok(conclude(request, &carry_out(request, plan)?, start))
+    let ending = carry_out(request, plan)?;
+    Ok((conclude(request, &ending, start), ending))
 }
 
 pub fn in_users_terms(request: &Request) -> impl Fn(nilas_session::Error) -> anyhow::Error {

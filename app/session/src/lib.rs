@@ -41,7 +41,7 @@ pub use demo::Demo;
 pub use detector::{DetectorRecipe, GainRecipe, StampedFile};
 pub use devices::DeviceChoice;
 pub use error::{Error, Required, Result};
-pub use export::{Export, Exported, export_view};
+pub use export::{Export, Exported, RelionExit, RelionJob, export_view};
 pub use folder::{
     Candidates, CtfResult, ExtractResult, FORMAT_VERSION, Item, Ledger, MicrographFile, MotionResult, Outcome, Output,
     PickResult, PickSource, Record, Results, ResultsFolder, State, Times, Work, read_cached_sum,

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::gallery;
 use crate::folder::storage::{read_json, remove_if_present, write_json};
-use crate::{Error, Result};
+use crate::folder::check_format_version;
+use crate::{Error, FORMAT_VERSION, Ledger, Result, ResultsFolder, write_report};
 
 pub(crate) const FOLDER: &str = "classes";
 const ROOT: &str = "run";
@@ -29,6 +30,8 @@ const STATE: &str = "state.jsonl";
 /// A finished classification.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Classes {
+    /// `nilas classify` may fill a folder that has no settings to tell it.
+    format_version: u32,
     /// Of the averages.
     pub pixel_size_a: f64,
     pub diameter_a: f64,
@@ -69,6 +72,17 @@ pub(super) fn state_in(out: &Path) -> PathBuf {
     path_in(out).join(STATE)
 }
 
+/// Refuses what a newer Nilas has written. A summary that is damaged tells no version, and may be replaced.
+pub(super) fn check_version(out: &Path) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format_version: u32,
+    }
+    let of_classes = read_json::<Versioned>(&path_in(out).join(SUMMARY)).ok().map(|it| it.format_version);
+    let newest = ResultsFolder::at(out).format_version()?.max(of_classes);
+    newest.map_or(Ok(()), |version| check_format_version(out, version))
+}
+
 impl ClassSummary {
     pub fn looks_like_junk(&self) -> bool {
         self.junk_score > JUNK_SCORE_LIMIT
@@ -82,6 +96,7 @@ impl ClassSummary {
 impl Classes {
     /// From the folder that holds `classes/`. `None` if no classification has finished there.
     pub fn read(out: &Path) -> Result<Option<Self>> {
+        check_version(out)?;
         let folder = path_in(out);
         let summary = folder.join(SUMMARY);
         summary.exists().then(|| Ok(Self { folder, ..read_json(&summary)? })).transpose()
@@ -154,7 +169,12 @@ impl Classes {
         choices.iter().for_each(|&(number, choice)| self.classes[number - 1].choice = choice);
         let table = ParticleTable::read(&self.folder.join(DATA))?;
         self.write_selection(&table, &table.assignments()?, &self.averages()?.iter().collect::<Vec<_>>())?;
-        write_json(&self.folder.join(SUMMARY), self)
+        write_json(&self.folder.join(SUMMARY), self)?;
+        let results = ResultsFolder::at(self.folder.parent().expect("the classes lie in a folder"));
+        if results.report().exists() {
+            write_report(&results, &Ledger::read(&results)?)?;
+        }
+        Ok(())
     }
 
     pub(super) fn has_all_files(&self) -> bool {
@@ -178,7 +198,7 @@ impl Classes {
         };
         let Classification { pixel_size_a, diameter_a, .. } = *result;
         let classes = result.classes.iter().enumerate().map(summary).collect();
-        let this = Self { pixel_size_a, diameter_a, classes, folder: path_in(out) };
+        let this = Self { format_version: FORMAT_VERSION, pixel_size_a, diameter_a, classes, folder: path_in(out) };
         let averages: Vec<_> = result.classes.iter().map(|class| &class.average).collect();
         remove_if_present(&this.folder.join(SUMMARY))?;
         let (all, selected) = rayon::join(

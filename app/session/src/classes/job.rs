@@ -48,6 +48,7 @@ impl ClassifyJob {
         let (list, out) = (here.absolute(&request.particles), here.absolute(&request.out));
         let out_in_project = here.relative(&request.out);
         check_path(&out_in_project)?;
+        folder::check_version(&out)?;
         let particles = Particles::open(&list, here.path())?;
         if let Ok(folder) = folder::path_in(&out).canonicalize() {
             let is_inside = |path: &&PathBuf| path.canonicalize().is_ok_and(|path| path.starts_with(&folder));

@@ -4,6 +4,7 @@ mod accepted;
 mod coordinate_lists;
 mod cryosparc;
 mod relion;
+mod relion_job;
 mod table;
 
 use std::io::Write;
@@ -13,6 +14,7 @@ use accepted::Accepted;
 use image::codecs::png::PngEncoder;
 use image::{ExtendedColorType, ImageEncoder};
 use nilas_formats::{Size, write_atomically};
+pub use relion_job::{RelionExit, RelionJob};
 
 use crate::folder::write_text;
 use crate::{Error, Ledger, Result, ResultsFolder};

@@ -169,7 +169,7 @@ impl ResultsFolder {
         entry.is_some_and(|entry| OWN_ENTRIES.iter().any(|own| entry == *own))
     }
 
-    fn format_version(&self) -> Result<Option<u32>> {
+    pub(crate) fn format_version(&self) -> Result<Option<u32>> {
         #[derive(serde::Deserialize)]
         struct Versioned {
             format_version: Option<u32>,

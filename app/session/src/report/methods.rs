@@ -3,11 +3,12 @@
 use nilas_stages::pick::DiameterSource;
 
 use super::census::{Census, Sorted, span};
+use super::classes::are_current;
 use crate::folder::Manifest;
 use crate::words::{counted, grouped};
-use crate::{Figure, LearnedPicker, MovieRecipe, PickSource, Results, ResultsFolder, Rule, Training};
+use crate::{Classes, Figure, LearnedPicker, MovieRecipe, PickSource, Results, ResultsFolder, Rule, Training};
 
-pub(super) fn paragraph(folder: &ResultsFolder, census: &Census) -> String {
+pub(super) fn paragraph(folder: &ResultsFolder, census: &Census, classes: Option<&Classes>) -> String {
     let sentences = [
         data(folder, census),
         eer(census),
@@ -17,6 +18,7 @@ pub(super) fn paragraph(folder: &ResultsFolder, census: &Census) -> String {
         denoising(folder, census),
         picking(folder, census),
         extraction(census),
+        classes.filter(|classes| are_current(classes, census)).map(classification),
     ];
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
@@ -191,4 +193,14 @@ fn extraction(census: &Census) -> Option<String> {
          per pixel), normalised on their background and inverted.",
         grouped(stacks.map(|it| it.count).sum())
     ))
+}
+
+fn classification(classes: &Classes) -> String {
+    let kept = classes.classes.iter().filter(|class| class.is_kept()).count();
+    format!(
+        "They were aligned and classified in 2D without references, by maximum likelihood with each particle's CTF \
+         (Scheres, 2012). {kept} of {} classes were kept, with {}.",
+        classes.classes.len(),
+        counted(classes.kept_particles(), "particle")
+    )
 }

@@ -4,6 +4,7 @@
 //! are cut short and plots are thinned, so the page stays small.
 
 mod census;
+mod classes;
 mod examples;
 mod findings;
 mod methods;
@@ -22,7 +23,7 @@ use serde::Serialize;
 use crate::figures::SHOWN;
 use crate::folder::write_text;
 use crate::words::{grouped, utc_minute};
-use crate::{Error, Ledger, Result, ResultsFolder};
+use crate::{Classes, Error, Ledger, Result, ResultsFolder};
 
 #[derive(Serialize)]
 struct Page {
@@ -32,6 +33,8 @@ struct Page {
     style: &'static str,
     verdict: findings::Verdict,
     plots: Vec<plot::Plot>,
+    squares: tables::Table,
+    classes: Option<classes::Section>,
     examples: Vec<examples::Gallery>,
     rejections: Vec<problems::Group>,
     failures: problems::Group,
@@ -56,6 +59,7 @@ pub fn write_report(folder: &ResultsFolder, ledger: &Ledger) -> Result<PathBuf> 
 impl Page {
     fn new(folder: &ResultsFolder, ledger: &Ledger) -> Self {
         let census = Census::of(ledger);
+        let classes = Classes::read(folder.path()).ok().flatten();
         let path = folder.path().canonicalize().unwrap_or_default();
         let last_two = [path.parent().and_then(|it| it.file_name()), path.file_name()].into_iter().flatten();
         Self {
@@ -65,6 +69,8 @@ impl Page {
             style: include_str!("style.css"),
             verdict: findings::Verdict::of(&census),
             plots: SHOWN.into_iter().filter_map(|(figure, _)| plot::Plot::of(&census, figure)).collect(),
+            squares: tables::grid_squares(&census),
+            classes: classes.as_ref().map(|classes| classes::Section::of(classes, &census)),
             examples: examples::galleries(folder, &census),
             rejections: problems::rejections(&census),
             failures: problems::failures(&census),
@@ -72,7 +78,7 @@ impl Page {
             devices: tables::devices(ledger),
             values: tables::values(&census),
             flags: tables::flags(folder),
-            methods: methods::paragraph(folder, &census),
+            methods: methods::paragraph(folder, &census, classes.as_ref()),
         }
     }
 }

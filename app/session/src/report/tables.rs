@@ -1,15 +1,17 @@
 //! Grid squares, devices and settings.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::census::{Census, span};
+use super::census::{Census, Measured, Sorted, percent, span};
+use crate::figures::look;
 use crate::words::{duration, grouped};
-use crate::{Ledger, MovieRecipe, Results, ResultsFolder, Settings, Throughput};
+use crate::{Figure, Ledger, MovieRecipe, Results, ResultsFolder, Settings, Throughput};
 
 const MOST_ROWS: usize = 500;
 const MOST_NAMED: usize = 4;
+const OF_A_SQUARE: [Figure; 4] = [Figure::CtfFit, Figure::Drift, Figure::Ice, Figure::Particles];
 
 #[derive(Serialize)]
 pub(super) struct Table {
@@ -24,6 +26,24 @@ impl Table {
         let left_out = rows.drain(rows.len().min(MOST_ROWS)..).len();
         Self { heading, rows, left_out }
     }
+}
+
+/// Empty unless the inputs lie in EPU's folders.
+pub(super) fn grid_squares(census: &Census) -> Table {
+    let mut squares = BTreeMap::<&str, Vec<&Measured>>::new();
+    for it in &census.measured {
+        it.results.recipe.site.grid_square.iter().for_each(|square| squares.entry(square).or_default().push(it));
+    }
+    let mut squares = Vec::from_iter(squares);
+    squares.sort_by_key(|(_, members)| members[0].results.survey.stamp.modified_unix_us);
+    let row = |(square, members): (&str, Vec<&Measured>)| {
+        let accepted = percent(members.iter().filter(|it| it.is_accepted()).count(), members.len());
+        let median = |figure| Some(look(figure).show(Sorted::of(members.iter().copied(), figure)?.median()));
+        let medians = OF_A_SQUARE.map(|figure| median(figure).unwrap_or_default());
+        [square.to_owned(), grouped(members.len()), accepted].into_iter().chain(medians).collect()
+    };
+    let heading = ["Grid square", "Inputs", "Accepted"].into_iter().chain(OF_A_SQUARE.map(|figure| look(figure).title));
+    Table::new(heading.collect(), squares.into_iter().map(row))
 }
 
 pub(super) fn devices(ledger: &Ledger) -> Table {
