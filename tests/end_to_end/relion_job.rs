@@ -12,7 +12,9 @@ fn with_movie_list() -> Project {
 }
 
 fn on_movies(more: &str) -> String {
-    format!("relion-job --o {JOB}/ --in_movies list.star --gain gain.mrc {MICROSCOPE} {QUICKLY} --device cpu --j 2 {more}")
+    format!(
+        "relion-job --o {JOB}/ --in_movies list.star --gain gain.mrc {MICROSCOPE} {QUICKLY} --device cpu --j 2 {more}"
+    )
 }
 
 fn endings(project: &Project, job: &str) -> Vec<&'static str> {

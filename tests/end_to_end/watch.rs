@@ -67,7 +67,10 @@ fn only_the_movies_of_an_epu_tree_are_taken_and_the_lists_stay_current() {
 fn a_file_that_stalls_is_waited_for_however_it_is_written() {
     let project = with_live_folder(&Recipe { format: Format::Mrc, ..tiny() }, 1);
     let (mrc, mut movie) = (project.bytes(&format!("{FIRST}.mrc")), Movie::default());
-    ImageFile::open(&project.path(&format!("{FIRST}.mrc"))).unwrap().read_movie(&Default::default(), &mut movie).unwrap();
+    ImageFile::open(&project.path(&format!("{FIRST}.mrc")))
+        .unwrap()
+        .read_movie(&Default::default(), &mut movie)
+        .unwrap();
     let tiff_of = |frames: usize| {
         let part = Movie { frames: movie.frames[..frames].to_vec(), ..movie.clone() };
         nilas_formats::images::tiff::write_movie(&project.path("part.tif"), &part, 1.5).unwrap();
@@ -94,7 +97,12 @@ fn a_file_that_stalls_is_waited_for_however_it_is_written() {
 
     project.remove("Live/renamed.mrc");
     for (name, _, whole) in &stages {
-        std::fs::File::options().write(true).open(project.path(&format!("Live/{name}"))).unwrap().write_all(whole).unwrap();
+        std::fs::File::options()
+            .write(true)
+            .open(project.path(&format!("Live/{name}")))
+            .unwrap()
+            .write_all(whole)
+            .unwrap();
     }
     run.wait_for_counts([7, 0, 0]);
     assert!(!run.interrupt(0).0.contains("[8/"));

@@ -61,40 +61,40 @@ impl Arguments {
 
 pub fn process(request: &ClassifyRequest, choice: &DeviceChoice) -> anyhow::Result<Exit> {
     let (start, here) = (Instant::now(), &request.working_folder);
-        let warn = |text: String| complain(&format!("warning: {text}"));
-        let (job, device) = std::thread::scope(|scope| {
-            let job = scope.spawn(|| ClassifyJob::new(request));
-            let device = choice.open_first(&DeviceOptions::default(), warn);
-            (job.join().expect("reading a list does not panic"), device)
-        });
-        let (job, device) = (job.map_err(|error| anyhow!(here.describe(&error)))?, device?);
-        job.warnings.iter().cloned().for_each(warn);
-        say(&announcement(&job));
-        say(&format!("Using {}: {} ({}).", device.info().id, device.info().name, device.info().backend));
+    let warn = |text: String| complain(&format!("warning: {text}"));
+    let (job, device) = std::thread::scope(|scope| {
+        let job = scope.spawn(|| ClassifyJob::new(request));
+        let device = choice.open_first(&DeviceOptions::default(), warn);
+        (job.join().expect("reading a list does not panic"), device)
+    });
+    let (job, device) = (job.map_err(|error| anyhow!(here.describe(&error)))?, device?);
+    job.warnings.iter().cloned().for_each(warn);
+    say(&announcement(&job));
+    say(&format!("Using {}: {} ({}).", device.info().id, device.info().name, device.info().backend));
 
-        let is_stopping = Arc::new(AtomicBool::new(false));
-        let flag = is_stopping.clone();
-        let mut teller = Teller::default();
-        let on_progress = |progress| {
-            teller.line(&progress).iter().for_each(|line| say(line));
-            if is_stopping.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
-        let outcome = stop::stoppable(move || flag.store(true, Ordering::Relaxed), || job.run(&*device, on_progress))?;
-        Ok(match outcome {
-            Ok(Some(found)) => {
-                say(&format!("\n{}", classes::describe(&found, here)));
-                say(&format!("This took {:.1} s.", start.elapsed().as_secs_f64()));
-                Exit::Success
-            }
-            Ok(None) => {
-                complain("Stopped. The same command goes on from here.");
-                Exit::Stopped
-            }
-            Err(error) => {
-                complain(&format!("error: {}", here.describe(&error)));
-                Exit::SomeFailed
-            }
-        })
+    let is_stopping = Arc::new(AtomicBool::new(false));
+    let flag = is_stopping.clone();
+    let mut teller = Teller::default();
+    let on_progress = |progress| {
+        teller.line(&progress).iter().for_each(|line| say(line));
+        if is_stopping.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let outcome = stop::stoppable(move || flag.store(true, Ordering::Relaxed), || job.run(&*device, on_progress))?;
+    Ok(match outcome {
+        Ok(Some(found)) => {
+            say(&format!("\n{}", classes::describe(&found, here)));
+            say(&format!("This took {:.1} s.", start.elapsed().as_secs_f64()));
+            Exit::Success
+        }
+        Ok(None) => {
+            complain("Stopped. The same command goes on from here.");
+            Exit::Stopped
+        }
+        Err(error) => {
+            complain(&format!("error: {}", here.describe(&error)));
+            Exit::SomeFailed
+        }
+    })
 }
 
 fn announcement(job: &ClassifyJob) -> String {

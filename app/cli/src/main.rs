@@ -1,9 +1,9 @@
 //! The command line: flags in, progress and tables out.
 
-mod completions;
 mod classes;
 mod classify;
 mod cluster;
+mod completions;
 mod demo;
 mod devices;
 mod export;

@@ -61,7 +61,9 @@ impl Arguments {
         let request = self.options.into_request(Vec::from_iter(self.movies.or(self.micrographs)), self.out)?;
         match self.particles {
             Some(particles) => classify_particles(particles, request).map(|exit| (exit, exit == Exit::Success)),
-            None => run::process(&request).map(|(exit, ending)| (exit, ending.fault.is_none() && ending.status.done > 0)),
+            None => {
+                run::process(&request).map(|(exit, ending)| (exit, ending.fault.is_none() && ending.status.done > 0))
+            }
         }
     }
 }

@@ -79,7 +79,11 @@ pub fn carry_out(request: &Request, plan: Plan) -> anyhow::Result<Ending> {
 pub fn conclude(request: &Request, ending: &Ending, start: Instant) -> Exit {
     let (status, here) = (&ending.status, &request.working_folder);
     say(&format!("\n{}", status::describe(status)));
-    say(&format!("The results are in {}; see report.html there. This took {:.1} s.", request.out.display(), start.elapsed().as_secs_f64()));
+    say(&format!(
+        "The results are in {}; see report.html there. This took {:.1} s.",
+        request.out.display(),
+        start.elapsed().as_secs_f64()
+    ));
     if let Some(fault) = &ending.fault {
         complain(&format!("error: {}", here.describe(fault)));
     }

@@ -7,6 +7,7 @@ use nilas_formats::{Image, Movie, Size};
 use nilas_kernels::cpu::fft::Spectrum;
 use nilas_kernels::matching::{Match, Templates};
 use nilas_kernels::network::{Layer, LoadedNetwork};
+use nilas_kernels::steerable::{Matches, Matching};
 use nilas_kernels::{Device, DeviceInfo, DeviceKind, Error, LoadedMovie, Result};
 use nilas_session::{Event, Layers, Plan, Request, Session, Settings, Stage, Status, WorkingFolder};
 use nilas_stages::simulate::{Recipe, write_dataset};
@@ -31,6 +32,10 @@ impl Device for LostGpu {
     }
 
     fn load_network(&self, _: &[Layer], _: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
+        lost()
+    }
+
+    fn match_particles(&self, _: &Matching) -> Result<Matches> {
         lost()
     }
 

@@ -11,8 +11,8 @@ use nilas_stages::pick::MOST_TEMPLATES;
 use serde::{Deserialize, Serialize};
 
 use super::gallery;
-use crate::folder::storage::{read_json, remove_if_present, write_json};
 use crate::folder::check_format_version;
+use crate::folder::storage::{read_json, remove_if_present, write_json};
 use crate::{Error, FORMAT_VERSION, Ledger, Result, ResultsFolder, write_report};
 
 pub(crate) const FOLDER: &str = "classes";

@@ -35,7 +35,11 @@ enum Version {
 struct Node([&'static str; 2], usize, [&'static str; 2]);
 
 const OUTPUTS: [Node; 6] = [
-    Node([MOTION_LIST; 2], 1, ["MicrographsData.star.relion.motioncorr", "MicrographGroupMetadata.star.relion.motioncorr"]),
+    Node(
+        [MOTION_LIST; 2],
+        1,
+        ["MicrographsData.star.relion.motioncorr", "MicrographGroupMetadata.star.relion.motioncorr"],
+    ),
     Node([CTF_LIST; 2], 1, ["MicrographsData.star.relion.ctf", "MicrographGroupMetadata.star.relion.ctf"]),
     Node([SUFFIX_FILE, COORDINATE_LIST], 2, ["MicrographsCoords.star.relion", "MicrographCoordsGroup.star.relion"]),
     Node([PARTICLE_LIST; 2], 3, ["ParticlesData.star.relion", "ParticleGroupMetadata.star.relion"]),

@@ -11,8 +11,8 @@ use nilas_stages::denoise::Source;
 use nilas_stages::optics::Ctf;
 pub use picker::LearnedPicker;
 use serde::{Deserialize, Serialize};
-pub(crate) use templates::GivenTemplates;
 use slot::Slot;
+pub(crate) use templates::GivenTemplates;
 
 use crate::folder::read_source;
 use crate::plan::Context;

@@ -18,7 +18,9 @@ use crate::devices::CPU;
 use crate::folder::{Lease, write_lists};
 use crate::plan::{Job, Part};
 use crate::watch::Look;
-use crate::{AlertKind, Error, Ledger, Outcome, Plan, Record, Result, Selection, Stamp, Status, Throughput, write_report};
+use crate::{
+    AlertKind, Error, Ledger, Outcome, Plan, Record, Result, Selection, Stamp, Status, Throughput, write_report,
+};
 
 /// The lists and the report are rewritten no more often than this, and for no more than a twentieth of the time.
 const LEAST_LIST_INTERVAL: Duration = Duration::from_secs(2);

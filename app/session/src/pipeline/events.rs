@@ -6,7 +6,8 @@ use std::sync::Arc;
 use nilas_kernels::DeviceInfo;
 
 use crate::{
-    Alert, Classes, ClassifyProgress, Error, Forecast, LearnedPicker, ModelKind, Record, Status, Throughput, Training, TrainingPoint, Value,
+    Alert, Classes, ClassifyProgress, Error, Forecast, LearnedPicker, ModelKind, Record, Status, Throughput, Training,
+    TrainingPoint, Value,
 };
 
 #[derive(Clone, Debug, PartialEq)]

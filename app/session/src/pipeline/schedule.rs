@@ -33,7 +33,15 @@ impl Schedule {
     pub fn new(shared: Arc<Shared>, intake: Intake) -> Self {
         let lessons = [ModelKind::Denoiser, ModelKind::Picker].map(Lesson::new);
         let revisions = shared.context.is_watching().then(|| Revisions::new(&shared.context, &lessons));
-        Self { shared, intake, roster: Roster::new(), lessons, revisions, waiting: BTreeMap::new(), spare: VecDeque::new() }
+        Self {
+            shared,
+            intake,
+            roster: Roster::new(),
+            lessons,
+            revisions,
+            waiting: BTreeMap::new(),
+            spare: VecDeque::new(),
+        }
     }
 
     pub fn add(&mut self, job: Job) {

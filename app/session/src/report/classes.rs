@@ -18,7 +18,8 @@ impl Section {
     pub fn of(classes: &Classes, census: &Census) -> Self {
         let (kept, all) = (classes.classes.iter().filter(|class| class.is_kept()).count(), classes.classes.len());
         let share = percent(classes.kept_particles(), classes.particles());
-        let particles = format!("{} of {}", grouped(classes.kept_particles()), counted(classes.particles(), "particle"));
+        let particles =
+            format!("{} of {}", grouped(classes.kept_particles()), counted(classes.particles(), "particle"));
         let png = std::fs::read(classes.picture_path()).ok();
         Self {
             summary: format!("Classes kept: {kept} of {all}, with {particles} ({share})."),

@@ -101,7 +101,7 @@ impl Examiner {
             }
         };
         let detector = recipe.sum.movie.and_then(|movie| movie.detector);
-        let unreadable = detector.and_then(|detector| context.detectors.load(&context.here, &detector).err());
+        let unreadable = detector.and_then(|detector| context.detectors.load(context, &detector).err());
         let mut awaited = remarks.absent_files.into_iter().chain(unreadable.map(|error| error.to_string()));
         if is_overdue {
             self.given_up.extend(&mut awaited);
