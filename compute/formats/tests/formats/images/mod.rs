@@ -1,10 +1,10 @@
 //! Pixel formats, tested on files that the tests put together byte by byte.
 
-mod dm;
-mod eer;
-mod gain;
-mod mrc;
+pub mod dm;
+pub mod eer;
+pub mod gain;
+pub mod mrc;
 mod support;
-mod tiff;
+pub mod tiff;
 mod tiff_builder;
 mod writers;

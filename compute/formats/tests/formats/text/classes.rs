@@ -5,15 +5,15 @@ use std::path::Path;
 use nilas_formats::Result;
 use nilas_formats::text::relion::{Assignment, ParticleTable};
 
-use crate::{assert_fails, assert_near, read_as, saved_forms, written};
+use super::{assert_fails, assert_near, read_as, saved_forms, written};
 
-const RELION_5: &str = "data_general\n_rlnTomoSubTomosAre2DStacks 0\n
+pub const RELION_5: &str = "data_general\n_rlnTomoSubTomosAre2DStacks 0\n
 data_optics\nloop_\n_rlnOpticsGroup #1\n_rlnVoltage #2\n_rlnImagePixelSize #3\n_rlnImageSize #4\n_rlnBeamTiltX #5
 7 300 1.5 128 0.25\n3 200 3.0 64 0\n
 data_particles\nloop_\n_rlnImageName\n_rlnOpticsGroup\n_rlnDefocusU\n_rlnOriginXAngst\n_rlnAnglePsi\n_rlnOwnNote
 \"000002@my stacks/a@b.mrcs\" 3 12000 -4.5 10 x\n17@c.mrcs:mrcs 7 15000 0 20 y\nsingle.mrc 7 15000 0 30 z\n";
 
-const RELION_3_0: &str = "data_\nloop_\n_rlnImageName\n_rlnVoltage\n_rlnSphericalAberration\n_rlnAmplitudeContrast
+pub const RELION_3_0: &str = "data_\nloop_\n_rlnImageName\n_rlnVoltage\n_rlnSphericalAberration\n_rlnAmplitudeContrast
 _rlnMagnification\n_rlnDetectorPixelSize\n_rlnDefocusU\n_rlnDefocusV\n_rlnOriginX
 1@a.mrcs 300 2.7 0.1 20000 5 9000 9500 2\n2@a.mrcs 200 2.7 0.1 20000 5 9000 9500 0\n3@a.mrcs 300 2.7 0.1 20000 5 9000 9500 0\n";
 

@@ -1,10 +1,10 @@
 use nilas_formats::images::{EerRendering, Format, ImageFile};
 use nilas_formats::{Movie, Result, SampleType, Size};
 
-use crate::support::{
+use super::support::{
     Order, Scratch, assert_fails, assert_survives_damage, header, noise, pixels, read, read_path, values,
 };
-use crate::tiff_builder::{Page, build};
+use super::tiff_builder::{Page, build};
 
 /// Packs values of the given widths, least significant bit first.
 fn pack(fields: &[(usize, usize)]) -> Vec<u8> {
@@ -43,6 +43,18 @@ fn lit(movie: &Movie) -> Vec<(usize, usize)> {
 /// 4 × 2 pixels, with one electron.
 fn frame_hit_at(pixel: usize) -> Page {
     Page::new(4, 2, [pack(&[(pixel, 7), (0, 4), (7 - pixel, 7)])]).with(259, 65001)
+}
+
+pub fn samples() -> Vec<Vec<u8>> {
+    let hits: Vec<bool> = noise(3000, 200).iter().map(|&draw| draw == 0).collect();
+    let xml = r#"<m><item name="numberOfFrames">2</item><item name="sensorPixelSize.width">5e-11</item>
+        <item name="meanDoseRate">4</item><item name="exposureTime">2.5</item></m>"#;
+    let pages = [
+        Page::new(60, 50, [stream(&hits, 7, 0)]).with(259, 65001),
+        Page::new(60, 50, [stream(&hits, 6, 0)]).with(259, 65002).with(65007, 6).with(65008, 2),
+        Page::new(60, 50, hits.chunks(60 * 30).map(|hits| stream(hits, 8, 4))).with(259, 65000).with(278, 30),
+    ];
+    pages.map(|page| eer(&[page.clone().with_text(65001, xml), page])).into()
 }
 
 #[test]

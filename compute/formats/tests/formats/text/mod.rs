@@ -1,12 +1,12 @@
-//! The text formats, through the crate's public interface and real files.
+//! The text formats, tested on short samples and on changes to them.
 
-mod atoms;
-mod classes;
+pub mod atoms;
+pub mod classes;
 mod coordinates;
 mod defects;
-mod relion;
-mod sidecar;
-mod star;
+pub mod relion;
+pub mod sidecar;
+pub mod star;
 
 use std::fmt::Debug;
 use std::path::Path;

@@ -3,9 +3,9 @@ use std::path::Path;
 use nilas_formats::text::sidecar::{Sidecar, find, is_not_a_movie};
 use nilas_formats::{Result, Size};
 
-use crate::{assert_fails, assert_near, read_as, saved_forms};
+use super::{assert_fails, assert_near, read_as, saved_forms};
 
-const MDOC: &str = r"T = SerialEM: a title
+pub const MDOC: &str = r"T = SerialEM: a title
 Voltage = 200
 
 [FrameSet = 0]
@@ -30,7 +30,7 @@ fn read_mdoc(content: impl AsRef<[u8]>) -> Result<Sidecar> {
 }
 
 /// A summed image of 2000 × 1500 pixels of 1.6 Å, from a movie of twice that size.
-fn epu_xml(fractionation: &str) -> String {
+pub fn epu_xml(fractionation: &str) -> String {
     let pair = |key, value| format!("<a:Pair><a:Key>{key}</a:Key><a:Value>{value}</a:Value></a:Pair>");
     let custom = [("DoseOnCamera", "102.4"), ("Dose", "4E+21"), ("Detectors[F4].EerGainReference", r"refs\new.gain")];
     let settings = [("SuperResolutionFactor", "2"), ("FractionationSettings", fractionation)];

@@ -1,6 +1,6 @@
 use nilas_formats::images::Format;
 
-use crate::support::{Order, assert_fails, assert_survives_damage, read, values};
+use super::support::{Order, assert_fails, assert_survives_damage, read, values};
 
 pub struct Dm {
     pub version: u64,
@@ -59,6 +59,10 @@ impl Dm {
 }
 
 const PIXELS: [f32; 6] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0];
+
+pub fn samples() -> Vec<Vec<u8>> {
+    [(3, Order::Big), (4, Order::Little)].map(|(version, order)| Dm { version, order }.file(2, &PIXELS)).into()
+}
 
 #[test]
 fn both_versions_give_the_main_image_with_reversed_rows() {

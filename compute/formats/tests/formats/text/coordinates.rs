@@ -4,7 +4,7 @@ use nilas_formats::text::coordinates::{Pick, read, read_by_micrograph, write};
 use nilas_formats::text::relion::{CtfRow, ParticleStack, write_particles};
 use nilas_formats::text::star::StarFile;
 
-use crate::{assert_fails, read_as, saved_forms, written};
+use super::{assert_fails, read_as, saved_forms, written};
 
 const PICKS: [Pick; 2] =
     [Pick { centre_px: [150.0, 70.5], score: Some(7.25) }, Pick { centre_px: [30.0, 900.0], score: Some(6.0) }];

@@ -7,9 +7,9 @@ use nilas_formats::text::relion::{
 use nilas_formats::text::star::StarFile;
 use nilas_formats::{Result, Size};
 
-use crate::{assert_fails, assert_near, read_as, saved_forms, written};
+use super::{assert_fails, assert_near, read_as, saved_forms, written};
 
-const MOVIES: &str = "\
+pub const MOVIES: &str = "\
 data_optics
 loop_
 _rlnOpticsGroup

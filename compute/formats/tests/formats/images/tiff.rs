@@ -5,8 +5,8 @@ use nilas_formats::images::ImageFile;
 use weezl::BitOrder;
 use weezl::encode::Encoder;
 
-use crate::support::{Order, Scratch, assert_fails, assert_survives_damage, header, noise, pixels, read};
-use crate::tiff_builder::{Page, build, classic};
+use super::support::{Order, Scratch, assert_fails, assert_survives_damage, header, noise, pixels, read};
+use super::tiff_builder::{Page, build, classic};
 
 fn lzw(bytes: &[u8]) -> Vec<u8> {
     Encoder::with_tiff_size_switch(BitOrder::Msb, 8).encode(bytes).unwrap()
@@ -30,6 +30,22 @@ const COMPRESSIONS: [(u64, Compress); 5] =
 fn decoded(compression: u64, strip: &[u8], length: usize) -> nilas_formats::Result<Vec<u8>> {
     let page = Page::new(length as u64, 1, [strip]).with(259, compression);
     read(&classic(&[page])).map(|(_, movie)| movie.frames[0].bytes().to_vec())
+}
+
+pub fn samples() -> Vec<Vec<u8>> {
+    let obsolete_lzw: Compress = |bytes| Encoder::new(BitOrder::Lsb, 8).encode(bytes).unwrap();
+    // Bits, sample format and predictor.
+    let storages = [(4, 1, 1), (8, 1, 1), (16, 2, 2), (32, 3, 3), (16, 3, 1), (32, 1, 2)];
+    let file = |(index, ((code, compress), (bits, format, predictor))): (usize, ((u64, Compress), (u64, u64, u64)))| {
+        let rows = noise(3 * 10 * bits as usize, 3);
+        let page = Page::new(80, 3, rows.chunks(2 * 10 * bits as usize).map(compress)).with(278, 2).with(259, code);
+        let page = page.with(258, bits).with(339, format).with(317, predictor).with_values(282, 5, vec![1 << 27, 1]);
+        build(Order::BOTH[index % 2], index % 3 == 1, &[page.clone().with_text(270, "ImageJ=1\nimages=2"), page])
+    };
+    let compressions = COMPRESSIONS.into_iter().chain([(5, obsolete_lzw)]);
+    // This strip is long enough for codes of every width.
+    let long = classic(&[Page::new(3000, 1, [lzw(&noise(3000, 60))]).with(259, 5)]);
+    compressions.zip(storages).enumerate().map(file).chain([long]).collect()
 }
 
 #[test]

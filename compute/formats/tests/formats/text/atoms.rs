@@ -4,9 +4,9 @@ use flate2::write::GzEncoder;
 use nilas_formats::Result;
 use nilas_formats::text::atoms;
 
-use crate::{assert_fails, read_as, saved_forms};
+use super::{assert_fails, read_as, saved_forms};
 
-const PDB: &str = "\
+pub const PDB: &str = "\
 REMARK 350 BIOMOLECULE: 1
 REMARK 350 APPLY THE FOLLOWING TO CHAINS: A,
 REMARK 350                    AND CHAINS: B
@@ -32,7 +32,7 @@ MODEL        2
 ATOM      1  CA  SER A   1       9.000   9.000   9.000  1.00 20.00           C
 ";
 
-const MMCIF: &str = "\
+pub const MMCIF: &str = "\
 data_test
 _struct.title
 ;A text that holds

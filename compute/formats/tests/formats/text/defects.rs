@@ -1,7 +1,7 @@
 use nilas_formats::text::defects;
 use nilas_formats::{Result, Size};
 
-use crate::{assert_fails, read_as, saved_forms, written};
+use super::{assert_fails, read_as, saved_forms, written};
 
 const SIZE: Size = Size::new(6, 4);
 

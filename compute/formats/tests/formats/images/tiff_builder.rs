@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::support::Order;
+use super::support::Order;
 
 #[derive(Clone)]
 pub struct Page {

@@ -1,7 +1,7 @@
 use nilas_formats::images::{Format, ImageFile};
 use nilas_formats::{SampleType, Size};
 
-use crate::support::{Order, Scratch, assert_fails, assert_survives_damage, header, pixels, read};
+use super::support::{Order, Scratch, assert_fails, assert_survives_damage, header, noise, pixels, read};
 
 #[derive(Clone)]
 pub struct Mrc {
@@ -40,6 +40,20 @@ impl Mrc {
 
 fn byte_movie(frames: usize) -> Mrc {
     Mrc::new(Order::Little, [2, 1, frames as u64], 0, &[0x21, 0xC8].repeat(frames))
+}
+
+pub fn samples() -> Vec<Vec<u8>> {
+    let mut fei_record = Order::Little.bytes(4, [768]);
+    fei_record.resize(768, 0x44);
+    let plain =
+        [(0, 12), (1, 24), (2, 48), (6, 24), (12, 24), (101, 8)].into_iter().zip(Order::BOTH.into_iter().cycle());
+    let plain = plain.map(|((mode, bytes), order)| Mrc::new(order, [3, 2, 2], mode, &noise(bytes, 255)));
+    let marked = [
+        byte_movie(2).imod_flags(16).integer(220, 1).put(224, b"SerialEMCCD: 4 bits packed"),
+        byte_movie(2).extended(b"SERI", &[1; 8]).put(128, &[4, 0, 32, 0]),
+        byte_movie(2).extended(b"FEI1", &fei_record.repeat(2)),
+    ];
+    plain.chain(marked).map(|file| file.bytes).collect()
 }
 
 #[test]

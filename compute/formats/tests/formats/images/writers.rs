@@ -3,7 +3,7 @@ use nilas_formats::images::mrc::{self, Precision};
 use nilas_formats::images::{EerRendering, tiff};
 use nilas_formats::{Image, Movie, SampleType, Size};
 
-use crate::support::{Order, Scratch, assert_fails, noise, read_path, values};
+use super::support::{Order, Scratch, assert_fails, noise, read_path, values};
 
 #[test]
 fn an_mrc_stack_has_the_standard_header() {

@@ -4,10 +4,10 @@ use nilas_formats::images::Format;
 use nilas_formats::images::gain::{DefectMap, Flip, Gain, GainReference, Operation, Orientation, Resizing, Rotation};
 use nilas_formats::{Image, Result, Size};
 
-use crate::dm::Dm;
-use crate::mrc::Mrc;
-use crate::support::{Order, Scratch, assert_fails};
-use crate::tiff_builder::{Page, classic};
+use super::dm::Dm;
+use super::mrc::Mrc;
+use super::support::{Order, Scratch, assert_fails};
+use super::tiff_builder::{Page, classic};
 
 const STORED: [f32; 6] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0];
 const SIZE: Size = Size::new(2, 3);
@@ -19,6 +19,13 @@ fn mrc(size: Size, values: &[f32]) -> Scratch {
 
 fn fit(file: &Scratch, operation: Operation, size: Size) -> Result<Gain> {
     GainReference::read(&file.path)?.fit(Orientation::default(), operation, size)
+}
+
+pub fn samples() -> Vec<Vec<u8>> {
+    let page = Page::new(4, 2, [Order::Little.floats(&[1.0, 2.0, 0.5, 1.0, 3.0, 1.0, 1.5, 1.0])]).with(258, 32);
+    let list = "<defects><point>1,1</point><col>3-4</col><row>7</row><area>0, 0, 0, 0</area></defects>";
+    let map = Page::new(2, 3, [[0, 9, 0, 0, 0, 0]]);
+    vec![classic(&[page.with(339, 3).with_text(65100, list)]), classic(&[map])]
 }
 
 #[test]

@@ -3,9 +3,9 @@ use std::path::Path;
 use nilas_formats::Result;
 use nilas_formats::text::star::{StarFile, StarWriter, Value, check_path};
 
-use crate::{assert_fails, read_as, saved_forms, written};
+use super::{assert_fails, read_as, saved_forms, written};
 
-const TWO_BLOCKS: &str = "\
+pub const TWO_BLOCKS: &str = "\
 Monday's grid
 data_general
 _rlnVoltage\t3e2

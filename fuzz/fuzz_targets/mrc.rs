@@ -1,0 +1,3 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| nilas_fuzz::feed(nilas_fuzz::parsers::mrc, bytes));

@@ -1,0 +1,100 @@
+//! Every kernel validates in naga and translates to Metal and HLSL, as wgpu does it on macOS and Windows.
+
+use naga::back::{hlsl, msl};
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+use naga::{Module, ShaderStage};
+use nilas_shaders::{FftPass, Kernel, LARGEST_RADIX, Layout, Layouts, Sample};
+
+/// Defines `kernels()`. Its `match` does not compile until a new variant is listed.
+macro_rules! every_kernel {
+    ($($plain:ident),+; $($specialised:ident => $cases:expr),+ $(,)?) => {
+        fn kernels() -> Vec<Kernel> {
+            let _is_listed = |kernel: Kernel| match kernel {
+                $(Kernel::$plain)|+ | $(Kernel::$specialised(..))|+ => (),
+            };
+            let mut kernels = vec![$(Kernel::$plain),+];
+            $(kernels.extend($cases);)+
+            kernels
+        }
+    };
+}
+
+every_kernel! {
+    PairsToColumns, ColumnsToPairs, AddFiltered, CutSquares, AddPower,
+    MatchTemplates, CutBoxes, CropColumns,
+    FoldSpectra, ProjectOnBasis, ClassPeaks, ClassPosterior, SumClasses,
+    GatherPatches, SubtractMean, SumOverFrames, Score,
+    Convolve, BandGradients, AddBands, Pool, Spread, ErrorSlopes, Adam;
+    FftPass => fft_passes(),
+    Modulate => LAYOUTS.map(Kernel::Modulate),
+    SumFrames => SAMPLES.map(Kernel::SumFrames),
+    CutTiles => SAMPLES.map(Kernel::CutTiles),
+    Warp => SAMPLES.map(Kernel::Warp),
+}
+
+const LAYOUTS: [Layouts; 3] = [
+    Layouts { source: Layout::Complex, target: Layout::Complex },
+    Layouts { source: Layout::RealRows, target: Layout::Complex },
+    Layouts { source: Layout::Complex, target: Layout::RealRows },
+];
+
+const SAMPLES: [Sample; 5] = [
+    Sample { bits: 8, is_signed: false },
+    Sample { bits: 8, is_signed: true },
+    Sample { bits: 16, is_signed: false },
+    Sample { bits: 16, is_signed: true },
+    Sample { bits: 32, is_signed: false },
+];
+
+/// Between them they have every butterfly, the plain sums of large primes, and both passes of a long line.
+fn fft_passes() -> impl Iterator<Item = Kernel> {
+    let whole = |points| FftPass { length: points, points, done: 1, lanes: 1, threads: 256 };
+    let part = |points, done| FftPass { length: 90 * 128, points, done, lanes: 8, threads: 128 };
+    let lengths = [4096, 2 * 3 * 5 * 7, 4 * 11 * 13, 17 * LARGEST_RADIX];
+    let passes = lengths.map(whole).into_iter().chain([part(90, 1), part(128, 90)]);
+    passes.flat_map(|pass| LAYOUTS.map(|layouts| Kernel::FftPass(pass, layouts)))
+}
+
+#[test]
+fn every_kernel_validates_and_translates_to_metal_and_hlsl() {
+    for kernel in kernels() {
+        let (module, info) = validated(kernel);
+        let entry_point = Some((ShaderStage::Compute, kernel.entry_point().to_owned()));
+        let metal = to_metal(&module, &info, entry_point.clone()).unwrap_or_else(|error| panic!("{kernel:?}: {error}"));
+        let hlsl = to_hlsl(&module, &info, entry_point).unwrap_or_else(|error| panic!("{kernel:?}: {error}"));
+        assert_eq!([metal.matches("kernel void ").count(), hlsl.matches("[numthreads(").count()], [1, 1], "{kernel:?}");
+    }
+}
+
+/// With no capability but the one that Nilas asks of an adapter.
+fn validated(kernel: Kernel) -> (Module, ModuleInfo) {
+    let source = kernel.source();
+    let module = naga::front::wgsl::parse_str(&source)
+        .unwrap_or_else(|error| panic!("{kernel:?}: {}", error.emit_to_string(&source)));
+    let info = Validator::new(ValidationFlags::all(), Capabilities::IMMEDIATES)
+        .validate(&module)
+        .unwrap_or_else(|error| panic!("{kernel:?}: {}", error.emit_to_string(&source)));
+    (module, info)
+}
+
+type EntryPoint = Option<(ShaderStage, String)>;
+type Translated = Result<String, Box<dyn std::error::Error>>;
+
+fn to_metal(module: &Module, info: &ModuleInfo, entry_point: EntryPoint) -> Translated {
+    // That of macOS 10.13.
+    let options = msl::Options { lang_version: (2, 0), ..Default::default() };
+    let pipeline = msl::PipelineOptions { entry_point, ..Default::default() };
+    let (text, translation) = msl::write_string(module, info, &options, &pipeline)?;
+    translation.entry_point_names.into_iter().try_for_each(|name| name.map(drop))?;
+    Ok(text)
+}
+
+/// For shader model 5.1, which is the default and all that Windows's own compiler takes.
+fn to_hlsl(module: &Module, info: &ModuleInfo, entry_point: EntryPoint) -> Translated {
+    let immediates_target = Some(hlsl::BindTarget { space: 1, ..Default::default() });
+    let options = hlsl::Options { immediates_target, ..Default::default() };
+    let (mut text, pipeline) = (String::new(), hlsl::PipelineOptions { entry_point });
+    let reflection = hlsl::Writer::new(&mut text, &options, &pipeline).write(module, info, None)?;
+    reflection.entry_point_names.into_iter().try_for_each(|name| name.map(drop))?;
+    Ok(text)
+}
