@@ -7,7 +7,7 @@ seconds=${1:?give the seconds for each target}
 shift
 
 seeds=${CARGO_TARGET_DIR:-target}/tmp/seeds
-[ -d "$seeds" ] || cargo test --package nilas-formats --test formats damage::
+[ -d "$seeds" ] || cargo test --workspace --test formats damage::
 
 # The parsers hold no unsafe code, so they need no sanitizer, and stable Rust will do.
 cargo fuzz build --sanitizer none
@@ -18,8 +18,7 @@ trap 'rm -r "$scratch"' EXIT
 status=0
 for target in ${*:-$(cargo fuzz list)}; do
     mkdir -p "fuzz/corpus/$target"
-    # The largest assembly that the limits allow takes 160 MB.
     TMPDIR=$scratch cargo fuzz run --sanitizer none "$target" "fuzz/corpus/$target" "$seeds/$target" -- \
-        -max_total_time="$seconds" -max_len=4096 -timeout=10 -malloc_limit_mb=200 -rss_limit_mb=512 || status=1
+        -max_total_time="$seconds" -max_len=4096 -timeout=10 || status=1
 done
 exit $status

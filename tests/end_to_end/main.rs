@@ -6,6 +6,7 @@ mod background;
 mod classify;
 mod control;
 mod coordinates;
+mod damaged_folders;
 mod export;
 #[cfg(target_os = "linux")]
 mod faults;

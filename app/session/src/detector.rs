@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use nilas_formats::images::ImageFile;
-use nilas_formats::images::gain::{DefectMap, GainReference, Operation, Orientation};
+use nilas_formats::images::gain::{DefectMap, GainReference, Operation, Orientation, Resizing};
 use nilas_formats::images::mrc::{self, Precision};
 use nilas_formats::text::defects::{self, DefectList};
 use nilas_formats::{Image, Size};
@@ -132,7 +132,7 @@ impl DetectorRecipe {
         if let Some(GainRecipe { file, orientation, operation }) = &self.gain {
             let gain = GainReference::read(&here.absolute(&file.path))?.fit(*orientation, *operation, self.size)?;
             // That is how EER is always rendered at super-resolution.
-            let resizing = gain.resizing.filter(|_| !self.is_eer);
+            let resizing = gain.resizing.filter(|&resizing| !(self.is_eer && resizing == Resizing::Repeated));
             loaded.warnings.extend(resizing.map(|resizing| format!("{} {resizing}", file.path.display())));
             loaded.detector = Detector { gain: Some(Arc::new(gain.factors)), defects: gain.defects };
         }

@@ -9,12 +9,17 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result};
 
+const TOML_LIMIT_MIB: u64 = 64;
+
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_str(&read_text(path)?).map_err(|error| Error::invalid(path, error))
+    let text = std::fs::read_to_string(path).map_err(|error| Error::io(path, error))?;
+    serde_json::from_str(&text).map_err(|error| Error::invalid(path, error))
 }
 
+/// Users edit these, so they are read however an editor has saved them.
 pub(crate) fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    toml::from_str(&read_text(path)?).map_err(|error| Error::invalid(path, error.to_string().trim()))
+    let text = nilas_formats::text::read_text(path, TOML_LIMIT_MIB).map_err(|cause| cause.at(path))?;
+    toml::from_str(&text).map_err(|error| Error::invalid(path, error.to_string().trim()))
 }
 
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
@@ -30,8 +35,4 @@ pub(crate) fn remove_if_present(path: &Path) -> Result<()> {
         Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::io(path, error)),
         _ => Ok(()),
     }
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).map_err(|error| Error::io(path, error))
 }

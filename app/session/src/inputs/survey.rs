@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use nilas_formats::images::{Format, ImageFile};
+use nilas_formats::images::{EerRendering, Format, ImageFile};
 use nilas_formats::{SampleType, Size};
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +58,10 @@ impl Survey {
         let stamp = Stamp::of(path)?;
         let file = ImageFile::open(path)?;
         let header = file.header();
+        if header.format != Format::Eer {
+            // Before anything is made for each frame. EER's size depends on its fractions.
+            file.movie_shape(&EerRendering::default())?;
+        }
         // RELION takes all bytes as signed, and half-precision files are those shorter than their pixels once read.
         let is_widened = stamp.bytes < (header.size.area() * header.sample_type.bytes()) as u64;
         let is_plain_mrc = header.format == Format::Mrc && header.sample_type != SampleType::U8 && !is_widened;

@@ -76,7 +76,10 @@ impl Resolver<'_> {
         let (count, kind) = (self.survey.frames, if self.survey.is_eer() { "raw frames" } else { "frames" });
         let stored_doses = match dose {
             Dose::PerFrame(dose) => vec![dose / self.raw_frames_in_typed_frame()? as f64; count],
-            Dose::Total(total) => self.share_out(source.gives(total), usual),
+            Dose::Total(total) => {
+                self.check(source.gives(total), |it| &mut it.total_dose)?;
+                self.share_out(source.gives(total), usual)
+            }
         };
         let eer = self.survey.is_eer().then(|| self.fractions(stored_doses[0])).transpose()?;
         let group = eer.map_or(1, |eer| eer.raw_frames_per_fraction);

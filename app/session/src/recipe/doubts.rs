@@ -1,9 +1,9 @@
-//! Values that are possible but probably a slip.
+//! Values that are impossible, or possible but probably a slip.
 
 use std::ops::RangeInclusive;
 
 use super::{Resolver, Stated, brief, with_sources};
-use crate::{Sourced, SumRecipe};
+use crate::{Error, Result, Settings, Source, Sourced, SumRecipe};
 
 const LIKELY_PIXEL_SIZES_A: RangeInclusive<f64> = 0.15..=6.0;
 const LIKELY_VOLTAGES_KV: RangeInclusive<f64> = 60.0..=400.0;
@@ -17,19 +17,35 @@ const GAIN_FLAGS: [&str; 2] = ["gain-rotate", "gain-flip"];
 const EER_FLAGS: [&str; 2] = ["eer-fraction", "eer-upsample"];
 
 impl Resolver<'_> {
+    /// Holds a value from a list, a sidecar or a header to the limits of its flag.
+    pub(super) fn check(&self, stated: Sourced<f64>, flag: fn(&mut Settings) -> &mut Option<f64>) -> Result<()> {
+        let mut settings = Settings::default();
+        *flag(&mut settings) = Some(stated.value);
+        let (input, source) = (self.input.path.display(), stated.source);
+        settings.check().map_err(|fault| Error::Unfit(format!("{input}: by its {source}, {fault}")))
+    }
+
     pub(super) fn raise_doubts(&mut self, pixel_size: Sourced<f64>, voltage: Sourced<f64>, sum: &SumRecipe) {
         self.doubt("a pixel size", pixel_size, " Å", LIKELY_PIXEL_SIZES_A, self.stated_pixel_sizes());
         self.doubt("a voltage", voltage, " kV", LIKELY_VOLTAGES_KV, self.stated_voltages());
         if let Some(contrast) = self.settings.get(|it| it.amplitude_contrast) {
             self.doubt("an amplitude contrast", contrast, "", LIKELY_AMPLITUDE_CONTRASTS, [None; 3]);
         }
-        // Measured doses differ from movie to movie, and would each give a warning of their own.
-        let typed_dose = self.settings.get(|it| it.dose_per_frame.or(it.total_dose));
-        if let Some((movie, typed)) = sum.movie.as_ref().zip(typed_dose) {
-            let total = typed.source.gives(movie.frame_doses.iter().sum());
-            self.doubt("a total dose", total, " e/Å²", LIKELY_TOTAL_DOSES, [None; 3]);
+        if let Some((movie, dose)) = sum.movie.as_ref().zip(self.stated_dose(pixel_size.value)) {
+            self.doubt_dose(dose.source.gives(movie.frame_doses.iter().sum()));
         }
         self.point_out_idle_flags(sum);
+    }
+
+    /// A measured dose is not quoted, as each movie would then give a warning of its own.
+    fn doubt_dose(&mut self, total: Sourced<f64>) {
+        if total.source <= Source::SettingsFile {
+            self.doubt("a total dose", total, " e/Å²", LIKELY_TOTAL_DOSES, [None; 3]);
+        } else if !LIKELY_TOTAL_DOSES.contains(&total.value) {
+            let (source, (least, most)) = (total.source, LIKELY_TOTAL_DOSES.into_inner());
+            let warning = format!("the total dose in the {source} is unlikely: most are from {least} to {most} e/Å²");
+            self.remarks.warnings.push(warning);
+        }
     }
 
     /// Those that the user counts on to change the images, and that cannot.

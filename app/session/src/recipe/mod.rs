@@ -137,8 +137,9 @@ impl Recipe {
 impl Resolver<'_> {
     fn recipe(&mut self) -> Result<Recipe> {
         let (pixel_size, voltage) = self.required_values()?;
+        self.check(pixel_size, |it| &mut it.pixel_size)?;
         let pixel_size_a = self.show("pixel size", pixel_size, " Å");
-        let optics = self.optics(voltage);
+        let optics = self.optics(voltage)?;
         let phase_plate = self.phase_plate();
         let movie = self.survey.is_movie().then(|| self.movie(pixel_size_a, optics.voltage_kv)).transpose()?;
         let upsample = movie.as_ref().and_then(|movie| movie.eer).map_or(1, |eer| eer.upsample);
@@ -180,16 +181,18 @@ impl Resolver<'_> {
         [self.listed.voltage_kv, self.sidecar.voltage_kv, self.survey.voltage_kv]
     }
 
-    fn optics(&mut self, voltage: Sourced<f64>) -> Optics {
+    fn optics(&mut self, voltage: Sourced<f64>) -> Result<Optics> {
         let cs = self.first(|it| it.cs, [self.listed.cs_mm, self.sidecar.cs_mm, None]);
         let cs = or_default(cs, DEFAULT_CS_MM, &mut self.remarks.defaults.cs);
         let contrast = self.first(|it| it.amplitude_contrast, [self.listed.amplitude_contrast, None, None]);
         let contrast = or_default(contrast, DEFAULT_AMPLITUDE_CONTRAST, &mut self.remarks.defaults.amplitude_contrast);
-        Optics {
+        self.check(voltage, |it| &mut it.voltage)?;
+        self.check(cs, |it| &mut it.cs)?;
+        Ok(Optics {
             voltage_kv: self.show("voltage", voltage, " kV"),
             cs_mm: self.show("Cs", cs, " mm"),
             amplitude_contrast: self.show("amplitude contrast", contrast, ""),
-        }
+        })
     }
 
     fn phase_plate(&mut self) -> bool {
@@ -203,6 +206,7 @@ impl Resolver<'_> {
         let (frame_doses, eer) = self.doses_and_fractions(pixel_size_a)?;
         let pre_exposure = self.first(|it| it.pre_exposure, [self.listed.pre_exposure, None, None]);
         let pre_exposure = or_default(pre_exposure, 0.0, &mut self.remarks.defaults.pre_exposure);
+        self.check(pre_exposure, |it| &mut it.pre_exposure)?;
         Ok(MovieRecipe {
             voltage_kv,
             pre_exposure: self.show("pre-exposure", pre_exposure, " e/Å²"),

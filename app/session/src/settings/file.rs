@@ -11,8 +11,15 @@ const VERSION_KEY: &str = "format_version";
 impl Settings {
     /// Keys may be spelled as flags are, with hyphens.
     pub fn read(path: &Path) -> Result<Self> {
-        let table: toml::Table = read_toml(path)?;
-        let mut table: toml::Table = table.into_iter().map(|(key, value)| (key.replace('-', "_"), value)).collect();
+        let mut table = toml::Table::new();
+        for (key, value) in read_toml::<toml::Table>(path)? {
+            if value.as_str().is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
+                return Err(Error::invalid(path, format!("{key} is not UTF-8; save the file in that encoding")));
+            }
+            if table.insert(key.replace('-', "_"), value).is_some() {
+                return Err(Error::invalid(path, format!("{key} is given twice, with - and with _")));
+            }
+        }
         if let Some(version) = table.remove(VERSION_KEY) {
             check_format_version(path, version.try_into().map_err(|error| Error::invalid(path, error))?)?;
         }
@@ -43,7 +50,7 @@ impl Settings {
 mod tests {
     use super::*;
 
-    fn read(text: &str) -> Result<Settings> {
+    fn read(text: impl AsRef<[u8]>) -> Result<Settings> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
         Settings::read(file.path())
@@ -51,9 +58,21 @@ mod tests {
 
     #[test]
     fn a_file_typed_on_windows_is_read() {
-        let settings = read("\u{feff}pixel-size = 0.83\r\nvoltage = 300\r\naccept = ['ctf-fit<6']\r\n").unwrap();
-        assert_eq!((settings.pixel_size, settings.voltage), (Some(0.83), Some(300.0)));
-        assert_eq!(settings.accept, Some(vec!["ctf-fit<6".parse().unwrap()]));
+        let text = "pixel-size = 0.83 # Å\r\nvoltage = 300\r\naccept = ['ctf-fit<6']\r\n";
+        let marked = format!("\u{feff}{text}");
+        let utf_16 = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let latin_1 = text.chars().map(|letter| letter as u8).collect();
+        for bytes in [utf_16, latin_1, marked.into_bytes()] {
+            let settings = read(bytes).unwrap();
+            assert_eq!((settings.pixel_size, settings.voltage), (Some(0.83), Some(300.0)));
+            assert_eq!(settings.accept, Some(vec!["ctf-fit<6".parse().unwrap()]));
+        }
+    }
+
+    #[test]
+    fn a_value_in_doubt_is_refused_with_its_key() {
+        assert!(read("pixel-size = 1\npixel_size = 2").unwrap_err().to_string().contains("pixel_size is given twice"));
+        assert!(read(b"gain = 'gr\xf6\xdfe.mrc'").unwrap_err().to_string().contains("gain is not UTF-8"));
     }
 
     #[test]

@@ -162,7 +162,8 @@ impl Settings {
         let ranges = [
             ("--pixel-size", self.pixel_size, 0.01, 1000.0, " Å"),
             ("--voltage", self.voltage, 10.0, 3000.0, " kV"),
-            ("--cs", self.cs, 0.0, 20.0, " mm"),
+            // A corrector can leave it a little below zero.
+            ("--cs", self.cs, -1.0, 20.0, " mm"),
             ("--amplitude-contrast", self.amplitude_contrast, 0.0, 1.0, ""),
             ("--dose-per-frame", self.dose_per_frame, 0.0001, 1000.0, " e/Å²"),
             ("--total-dose", self.total_dose, 0.001, 10_000.0, " e/Å²"),

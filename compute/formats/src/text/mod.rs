@@ -7,3 +7,5 @@ pub mod relion;
 pub mod sidecar;
 mod source;
 pub mod star;
+
+pub use source::read_text;

@@ -8,20 +8,24 @@ use std::path::Path;
 use crate::Cause;
 
 const MIB: u64 = 1 << 20;
+/// Nothing in these files comes near it. Within it a number fits an `f32`, and a product or ratio of a few is finite.
+const LARGEST_NUMBER: f64 = 1e30;
 
 /// Reads UTF-8, or UTF-16 after a byte-order mark, and unpacks a file whose name ends in `.gz`. Lines end in LF.
 pub fn read_text(path: &Path, limit_mib: u64) -> Result<String, Cause> {
     let limit = limit_mib * MIB;
     let too_large = || Cause::invalid(format!("larger than {limit_mib} MiB, the limit for this kind of file"));
-    let mut file = File::open(path)?;
-    if file.metadata()?.len() > limit {
+    let file = File::open(path)?;
+    let length = file.metadata()?.len();
+    if length > limit {
         return Err(too_large());
     }
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(length as usize);
     if has_extension(path, "gz") {
         flate2::read::MultiGzDecoder::new(file).take(limit + 1).read_to_end(&mut bytes)?;
     } else {
-        file.read_to_end(&mut bytes)?;
+        // A pipe states no length.
+        file.take(limit + 1).read_to_end(&mut bytes)?;
     }
     if bytes.len() as u64 > limit {
         return Err(too_large());
@@ -50,11 +54,16 @@ pub fn excerpt(text: &str) -> String {
     format!("{shown:?}{}", if shown.len() < text.len() { "…" } else { "" })
 }
 
+/// Refuses what is beyond [`LARGEST_NUMBER`], and takes what is nearer to zero than its reciprocal for zero.
 pub fn number(word: &str) -> Result<f64, String> {
-    word.parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(|| {
+    let value = word.parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(|| {
         let hint = if word.contains(',') { " (write it with a decimal point and no comma)" } else { "" };
         format!("{} is not a number{hint}", excerpt(word))
-    })
+    })?;
+    if value.abs() > LARGEST_NUMBER {
+        return Err(format!("{} is past the limit of {LARGEST_NUMBER:e} for a number", excerpt(word)));
+    }
+    Ok(if value.abs() < LARGEST_NUMBER.recip() { 0.0 } else { value })
 }
 
 /// Takes `3.000000` too, as programs that hold every column as a float write that.

@@ -100,7 +100,7 @@ pub struct Corrected {
 
 #[derive(Debug, thiserror::Error)]
 pub enum MotionError {
-    /// Every frame is blank. The movie is sound, but there is nothing to make of it.
+    /// Every frame is blank, or has only dark counts. The movie is sound, but there is nothing to make of it.
     #[error("no signal")]
     NoSignal,
     /// The movie and the settings do not fit together, or the movie's values allow no fit.
@@ -123,7 +123,7 @@ pub fn correct(
     let raw_levels = survey::raw_levels(movie);
     let bad_frames = survey::bad_frames(movie, &raw_levels, settings);
     let exposure = Exposure::new(settings, &bad_frames);
-    if exposure.frames.is_empty() {
+    if exposure.frames.is_empty() || survey::is_dark(movie) {
         return Err(MotionError::NoSignal);
     }
     let mut loaded = device.load_movie(movie, detector.gain.as_ref())?;

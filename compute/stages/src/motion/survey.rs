@@ -12,6 +12,9 @@ use super::{Detector, FoundDefects, MotionError, MotionSettings};
 const BLANK_SHARE: f64 = 0.1;
 /// One with this many times the usual counts is corrupt: fractions of unequal length differ by less.
 const FAULTY_RATIO: f64 = 8.0;
+/// Over a whole exposure, dark counts and hot pixels light less than this share of the pixels. Even 1 e/Å² on pixels of
+/// 0.2 Å lights twice as many.
+const DARK_SHARE: f64 = 0.02;
 /// Rows that are read to learn a frame's mean.
 const SAMPLED_ROWS: usize = 64;
 
@@ -39,6 +42,19 @@ pub fn raw_levels(movie: &Movie) -> Vec<f64> {
         Samples::F32(samples) => sampled(samples, movie.size),
     };
     (0..movie.frames.len()).into_par_iter().map(level).collect()
+}
+
+/// Whether all the frames together hold no more than a counting camera sees with no beam.
+pub fn is_dark(movie: &Movie) -> bool {
+    let (Size { width, height }, sample_bytes) = (movie.size, movie.sample_type.bytes());
+    let mut lit_share = 0.0;
+    movie.frames.iter().all(|frame| {
+        let rows = frame.bytes().chunks(width * sample_bytes).step_by(height.div_ceil(SAMPLED_ROWS));
+        let count = rows.len() * width;
+        let lit = rows.flat_map(|row| row.chunks(sample_bytes)).filter(|sample| sample.iter().any(|&byte| byte != 0));
+        lit_share += lit.count() as f64 / count as f64;
+        lit_share < DARK_SHARE
+    })
 }
 
 /// The frames that are of no use, counted from 0.

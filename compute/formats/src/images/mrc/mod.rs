@@ -1,5 +1,6 @@
 //! MRC2014 and the variants that IMOD, SerialEM and Thermo Fisher write.
 
+mod bytes;
 mod extended;
 mod read;
 mod write;
@@ -14,6 +15,7 @@ const LABEL_BYTES: usize = 80;
 const OWN_LABEL: &str = "Written by Nilas";
 /// Says that the flags after it are valid.
 const IMOD_STAMP: i32 = 1_146_047_817;
+const IMOD_SIGNED_BYTES: i32 = 1;
 
 /// Byte offsets in the header.
 mod field {

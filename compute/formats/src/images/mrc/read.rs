@@ -1,6 +1,6 @@
 //! The main header.
 
-use super::{HEADER_BYTES, IMOD_STAMP, LABEL_BYTES, OWN_LABEL, SIGNATURE, extended, field};
+use super::{HEADER_BYTES, LABEL_BYTES, OWN_LABEL, SIGNATURE, bytes, extended, field};
 use crate::Cause;
 use crate::images::header::{plausible_pixel_size_a, text_of};
 use crate::images::limits::checked_size;
@@ -8,9 +8,6 @@ use crate::images::raster::{Raster, Storage};
 use crate::images::samples::{Layout, Predictor, Stored};
 use crate::images::source::{ByteOrder, ByteRange, Source};
 use crate::images::{Format, Header, Parsed, require};
-
-const IMOD_SIGNED_BYTES: i32 = 1;
-const IMOD_PACKED_NIBBLES: i32 = 16;
 
 pub fn has_signature(start: &[u8]) -> bool {
     start.get(field::SIGNATURE..).is_some_and(|rest| rest.starts_with(SIGNATURE))
@@ -31,7 +28,7 @@ pub fn byte_order(start: &[u8]) -> Option<ByteOrder> {
 pub fn open(source: &Source, start: &[u8], order: ByteOrder) -> Parsed<(Header, Raster)> {
     source.check(ByteRange { offset: 0, length: HEADER_BYTES as u64 }, "an MRC header")?;
     let labels = labels(start, order);
-    let (layout, frames) = layout(start, order, &labels)?;
+    let (layout, frames) = layout(source, start, order, &labels)?;
     let extended_bytes = order.i32(start, field::EXTENDED_BYTES);
     require!(extended_bytes >= 0, "the extended header has a size of {extended_bytes} bytes");
     let extended = ByteRange { offset: HEADER_BYTES as u64, length: extended_bytes as u64 };
@@ -54,12 +51,12 @@ fn labels(start: &[u8], order: ByteOrder) -> Vec<String> {
 }
 
 /// Also returns the number of frames.
-fn layout(start: &[u8], order: ByteOrder, labels: &[String]) -> Parsed<(Layout, usize)> {
+fn layout(source: &Source, start: &[u8], order: ByteOrder, labels: &[String]) -> Parsed<(Layout, usize)> {
     let [width, height, frames] = [0, 4, 8].map(|offset| order.i32(start, field::DIMENSIONS + offset));
     require!(width > 0 && height > 0 && frames > 0, "the header gives a size of {width} × {height} × {frames}");
     let mode = order.i32(start, field::MODE);
     let stored = match mode {
-        0 => meaning_of_bytes(start, order, labels),
+        0 => bytes::meaning(source, start, order, labels, frames)?,
         1 => Stored::I16,
         2 => Stored::F32,
         6 => Stored::U16,
@@ -72,17 +69,4 @@ fn layout(start: &[u8], order: ByteOrder, labels: &[String]) -> Parsed<(Layout, 
     let pixels_per_column = if mode == 0 && stored == Stored::U4LowFirst { 2 } else { 1 };
     let size = checked_size(width as u64 * pixels_per_column, height as u64)?;
     Ok((Layout { size, stored, order, predictor: Predictor::None, rows_reversed: false }, frames as usize))
-}
-
-/// Mode 0 is signed by the standard. IMOD's flags say otherwise, and so does a range that signed bytes cannot have.
-fn meaning_of_bytes(start: &[u8], order: ByteOrder, labels: &[String]) -> Stored {
-    let flags = (order.i32(start, field::IMOD_STAMP) == IMOD_STAMP).then(|| order.i32(start, field::IMOD_FLAGS));
-    let has_unsigned_range = order.f32(start, field::MINIMUM) >= 0.0 && order.f32(start, field::MAXIMUM) > 127.0;
-    match flags {
-        _ if labels.iter().any(|label| label.contains("4 bits packed")) => Stored::U4LowFirst,
-        Some(flags) if flags & IMOD_PACKED_NIBBLES != 0 => Stored::U4LowFirst,
-        Some(flags) if flags & IMOD_SIGNED_BYTES == 0 => Stored::U8,
-        None if has_unsigned_range => Stored::U8,
-        _ => Stored::I8,
-    }
 }

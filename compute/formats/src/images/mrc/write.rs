@@ -8,7 +8,7 @@ use half::slice::HalfFloatSliceExt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{HEADER_BYTES, IMOD_STAMP, LABEL_BYTES, OWN_LABEL, SIGNATURE, field};
+use super::{HEADER_BYTES, IMOD_SIGNED_BYTES, IMOD_STAMP, LABEL_BYTES, OWN_LABEL, SIGNATURE, field};
 use crate::images::header::positive;
 use crate::images::{Parsed, require};
 use crate::{Image, Movie, Result, SampleType, Size, write_atomically};
@@ -38,7 +38,7 @@ pub fn write(path: &Path, images: &[&Image], pixel_size_a: f64, precision: Preci
     })
 }
 
-/// Writes the samples as they are, with no statistics. Unsigned bytes are marked as IMOD marks them.
+/// Writes the samples as they are, with no statistics. Bytes are marked as signed or not, as IMOD marks them.
 pub fn write_movie(path: &Path, movie: &Movie, pixel_size_a: f64) -> Result<()> {
     let mode = match movie.sample_type {
         SampleType::U8 | SampleType::I8 => 0,
@@ -47,8 +47,9 @@ pub fn write_movie(path: &Path, movie: &Movie, pixel_size_a: f64) -> Result<()> 
         SampleType::U16 => 6,
     };
     let mut header = HeaderBytes::new(movie.size, movie.frames.len(), mode, pixel_size_a, Statistics::NOT_COMPUTED);
-    if movie.sample_type == SampleType::U8 {
+    if mode == 0 {
         header.put(field::IMOD_STAMP, &[IMOD_STAMP]);
+        header.put(field::IMOD_FLAGS, &[if movie.sample_type == SampleType::I8 { IMOD_SIGNED_BYTES } else { 0 }]);
     }
     write_atomically(path, |file| {
         file.write_all(&header.0)?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::{kind, tag};
 use crate::images::header::text_of;
-use crate::images::limits::{MAX_FRAMES, checked_size};
+use crate::images::limits::{MAX_FRAMES, MAX_SIDE, checked_size};
 use crate::images::source::{ByteOrder, ByteRange, Source};
 use crate::images::{Parsed, require};
 use crate::{Cause, Size};
@@ -110,6 +110,9 @@ impl Directory<'_> {
             kind::LONG8 => (8, 8),
             other => return Err(Cause::invalid(format!("TIFF tag {tag} has type {other}, not an unsigned number"))),
         };
+        // The longest list that is read has a value for each strip.
+        let count = self.count(entry);
+        require!(count <= MAX_SIDE as u64, "TIFF tag {tag} is damaged: it claims {count} values");
         let bytes = self.values(tag, entry, value_bytes)?;
         Ok(bytes.chunks_exact(integer_bytes).map(|integer| self.dialect.order.unsigned(integer)).collect())
     }
@@ -127,9 +130,13 @@ impl Directory<'_> {
         entries.find(|entry| self.dialect.order.unsigned(&entry[..2]) == u64::from(tag))
     }
 
+    fn count(&self, entry: &[u8]) -> u64 {
+        self.dialect.order.unsigned(&entry[4..][..self.dialect.word_bytes])
+    }
+
     fn values<'a>(&self, tag: u16, entry: &'a [u8], value_bytes: u64) -> Parsed<Cow<'a, [u8]>> {
-        let (count, inline) = entry[4..].split_at(self.dialect.word_bytes);
-        let length = self.dialect.order.unsigned(count).saturating_mul(value_bytes);
+        let inline = &entry[4 + self.dialect.word_bytes..];
+        let length = self.count(entry).saturating_mul(value_bytes);
         if length <= inline.len() as u64 {
             return Ok(Cow::Borrowed(&inline[..length as usize]));
         }

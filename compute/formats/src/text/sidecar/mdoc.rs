@@ -19,9 +19,10 @@ pub fn parse(text: &str, movie_name: &str) -> Result<Sidecar> {
     let exposure_dose = positive(mdoc.number("ExposureDose")?);
     let is_all_saved = |dose: &f64| listed_total.is_none_or(|listed| (listed / dose - 1.0).abs() < 1e-3);
     let image_size = mdoc.numbers("ImageSize")?.map(|sides: [f64; 2]| sides.map(|side| count(side, "ImageSize")));
+    let image_size = image_size.map(|[width, height]| Ok::<_, Cause>(Size::new(width?, height?))).transpose()?;
     Ok(Sidecar {
         pixel_size_a: positive(mdoc.number("PixelSpacing")?),
-        image_size: image_size.map(|[width, height]| Ok::<_, Cause>(Size::new(width?, height?))).transpose()?,
+        image_size: image_size.filter(|size| size.area() > 0),
         voltage_kv: positive(mdoc.number("Voltage")?),
         cs_mm: positive(mdoc.number("Cs")?),
         total_dose: exposure_dose.filter(is_all_saved).or(listed_total),

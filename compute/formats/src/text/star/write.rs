@@ -53,6 +53,10 @@ impl StarWriter {
         self.empty_loop_start = Some(self.open_block(name));
         self.text += "loop_\n";
         for (number, label) in (1..).zip(labels) {
+            // It would be read as a row with a path, or as a label with its column's number.
+            if label.contains(['/', '.', '#']) {
+                return Err(Cause::invalid(format!("a loop cannot have the label {}", excerpt(label))).at(&self.path));
+            }
             self.text += &format!("_{label} #{number}\n");
         }
         for row in rows {

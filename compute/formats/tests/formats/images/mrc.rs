@@ -98,6 +98,26 @@ fn bytes_mean_what_their_writer_meant() {
 }
 
 #[test]
+fn where_the_header_leaves_the_sign_open_the_pixels_tell() {
+    let spread = |lowest: i16, highest| noise(4000, highest).iter().map(|&draw| lowest + i16::from(draw)).collect();
+    let with = |values: Vec<i16>, outliers: &[i16]| [&values[outliers.len()..], outliers].concat();
+    let cases: [Vec<i16>; 5] = [
+        with(spread(0, 5), &[128, 200, 250, 255]),
+        spread(100, 60),
+        spread(-30, 60),
+        with(spread(0, 60), &[-2; 20]),
+        spread(-100, 20),
+    ];
+    for values in cases {
+        let file = Mrc::new(Order::Little, [50, 40, 2], 0, &Vec::from_iter(values.iter().map(|&value| value as u8)));
+        assert_eq!(pixels(&file.bytes), Vec::from_iter(values.into_iter().map(f32::from)));
+    }
+    let counts = [[1; 199].as_slice(), &[200]].concat();
+    let with_first_frames_range = Mrc::new(Order::Little, [10, 10, 2], 0, &counts).put(80, &1_f32.to_le_bytes());
+    assert_eq!(pixels(&with_first_frames_range.bytes)[199], 200.0);
+}
+
+#[test]
 fn odd_rows_of_nibbles_end_in_a_pad() {
     let file = Mrc::new(Order::Little, [3, 2, 2], 101, &[0x21, 0xF3, 0x54, 0xF6, 0x87, 0xF9, 0xBA, 0xFC]);
     assert_eq!(pixels(&file.bytes), (1..=12_u8).map(f32::from).collect::<Vec<_>>());

@@ -50,7 +50,7 @@ fn binary_edit(bytes: &[u8], random: &mut ChaCha8Rng) -> Edit {
 
 fn text_edit(bytes: &[u8], random: &mut ChaCha8Rng) -> Edit {
     let [here, there] = [(); 2].map(|()| random.random_range(0..=bytes.len()));
-    let word = |at| around(bytes, at, |byte| byte.is_ascii_whitespace() || b"<>".contains(byte));
+    let word = |at| around(bytes, at, |byte| byte.is_ascii_whitespace() || b"<>,\"".contains(byte));
     let line = |at| around(bytes, at, |&byte| byte == b'\n');
     let next_digit = here + bytes[here..].iter().position(u8::is_ascii_digit).unwrap_or(0);
     let numbers: Vec<_> = NUMBERS.split(' ').collect();

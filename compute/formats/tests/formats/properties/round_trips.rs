@@ -1,5 +1,7 @@
 //! Random values come back from a file as they went in.
 
+use std::path::Path;
+
 use nilas_formats::images::eer::{self, Compression, Event, Metadata};
 use nilas_formats::images::{EerRendering, ImageFile, mrc, tiff};
 use nilas_formats::text::star::{StarFile, StarWriter, Value};
@@ -7,7 +9,6 @@ use nilas_formats::{Movie, SampleType, Size};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use std::path::Path;
 
 /// Calls `check` so many times, each with a fresh path.
 fn for_cases(count: u64, mut check: impl FnMut(&Path, &mut ChaCha8Rng)) {

@@ -96,6 +96,7 @@ fn among_many_sections_the_movies_own_counts_or_else_what_they_share() {
 fn a_doubtful_mdoc_is_refused() {
     for (from, to, expected) in [
         ("4.5e-001", "0,45", "line 5: PixelSpacing: \"0,45\" is not a number"),
+        ("4.5e-001", "1e39", "line 5: PixelSpacing: \"1e39\" is past the limit of 1e30"),
         ("1 2 3 2", "1 2 3", "line 8: FrameDosesAndNumber: expected pairs"),
         ("1 2 3 2", "1 1e12", "line 8: FrameDosesAndNumber: the number of frames must be a whole number up to"),
         ("Cs = 2.7", "PixelSpacing = 0.9", "line 13: PixelSpacing: line 5 gives another value"),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::Result;
+use crate::images::limits::MAX_SIDE;
 use crate::text::relion::input_list::{ANY, FRACTION, POSITIVE, Rule, group_rows};
 use crate::text::star::Block;
 
@@ -58,7 +59,7 @@ fn read(block: &Block, row: usize) -> Result<ParticleOptics> {
     let magnified = number("rlnDetectorPixelSize", POSITIVE)?.zip(number("rlnMagnification", POSITIVE)?);
     Ok(ParticleOptics {
         pixel_size_a: number("rlnImagePixelSize", POSITIVE)?.or(magnified.map(|(um, times)| 1e4 * um / times)),
-        box_px: number("rlnImageSize", POSITIVE)?.map(|side| side as usize),
+        box_px: number("rlnImageSize", (1.0..=MAX_SIDE as f64, "a number of pixels"))?.map(|side| side as usize),
         voltage_kv: number("rlnVoltage", POSITIVE)?,
         cs_mm: number("rlnSphericalAberration", ANY)?,
         amplitude_contrast: number("rlnAmplitudeContrast", FRACTION)?,

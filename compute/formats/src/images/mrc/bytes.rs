@@ -1,0 +1,46 @@
+//! What the bytes of mode 0 mean. They are signed by the standard, but cameras and older programs write them unsigned.
+
+use std::ops::Range;
+
+use super::{HEADER_BYTES, IMOD_SIGNED_BYTES, IMOD_STAMP, field};
+use crate::images::Parsed;
+use crate::images::samples::Stored;
+use crate::images::source::{ByteOrder, Source};
+
+const IMOD_PACKED_NIBBLES: i32 = 16;
+const SAMPLE_BYTES: u64 = 1 << 16;
+/// Fewer values than this just below zero may be hot pixels.
+const LEAST_TAIL: usize = 8;
+
+/// By IMOD's marks, or else by the header's range, or else by the pixels.
+pub fn meaning(source: &Source, start: &[u8], order: ByteOrder, labels: &[String], frames: i32) -> Parsed<Stored> {
+    let flags = (order.i32(start, field::IMOD_STAMP) == IMOD_STAMP).then(|| order.i32(start, field::IMOD_FLAGS));
+    let [least, most] = [field::MINIMUM, field::MAXIMUM].map(|offset| order.f32(start, offset));
+    let is_unsigned = match flags {
+        _ if labels.iter().any(|label| label.contains("4 bits packed")) => return Ok(Stored::U4LowFirst),
+        Some(flags) if flags & IMOD_PACKED_NIBBLES != 0 => return Ok(Stored::U4LowFirst),
+        Some(flags) => flags & IMOD_SIGNED_BYTES == 0,
+        None if least >= 0.0 && most > 127.0 => true,
+        // A movie's range is often that of one frame, and so does not rule out higher counts.
+        None if least < most && (least < 0.0 || frames == 1) => false,
+        None => looks_unsigned(&sample(source, order.i32(start, field::EXTENDED_BYTES))?),
+    };
+    Ok(if is_unsigned { Stored::U8 } else { Stored::I8 })
+}
+
+/// From the middle on, as a movie's first frame may be blank.
+fn sample(source: &Source, extended_bytes: i32) -> std::io::Result<Vec<u8>> {
+    let first = HEADER_BYTES as u64 + extended_bytes.max(0) as u64;
+    source.read_up_to(first + source.length.saturating_sub(first + SAMPLE_BYTES) / 2, SAMPLE_BYTES)
+}
+
+/// Signed values run on from -1 to 0, and unsigned ones from 127 to 128. Low counts reach neither, but for hot pixels.
+fn looks_unsigned(sample: &[u8]) -> bool {
+    let mut histogram = [0; 256];
+    sample.iter().for_each(|&byte| histogram[usize::from(byte)] += 1);
+    let count = |bytes: Range<usize>| histogram[bytes].iter().sum::<usize>();
+    // 255 is left out, as that is where counts saturate.
+    let (across_zero, across_127) = (count(248..255).min(count(0..8)), count(120..128).min(count(128..136)));
+    let are_high_bytes_rare = 100 * count(128..256) < sample.len();
+    across_127 > across_zero || (are_high_bytes_rare && across_zero < LEAST_TAIL)
+}
