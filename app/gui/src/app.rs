@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use egui::{CentralPanel, Context, Frame, Panel, Theme, Ui, ViewportCommand};
-use nilas_session::Command;
+use nilas_session::{Command, Demo};
 
 use crate::pages::{Page, Pages, Start};
 use crate::preferences::Preferences;
@@ -50,9 +50,11 @@ impl App {
         self.take_in(ui.ctx());
         let bar = Frame::new().fill(palette(ui).card).inner_margin(egui::vec2(GAP + 4.0, 0.0));
         let top = Panel::top("top").frame(bar).exact_size(48.0).resizable(false);
-        top.show(ui, |ui| bars::top(ui, self.open.as_mut(), &mut self.preferences));
+        top.show(ui, |ui| bars::top(ui, self.open.as_mut()));
+        self.show_alerts(ui, bar);
         let bottom = Panel::bottom("bottom").frame(bar).exact_size(26.0).resizable(false);
-        bottom.show(ui, |ui| bars::bottom(ui, self.open.as_ref().map(|(project, _)| project), &mut self.notice));
+        let project = self.open.as_ref().map(|(project, _)| project);
+        bottom.show(ui, |ui| bars::bottom(ui, project, &mut self.notice, &mut self.preferences));
         let ground = Frame::new().fill(palette(ui).ground).inner_margin(GAP);
         CentralPanel::default().frame(ground).show(ui, |ui| self.show_page(ui));
 
@@ -64,6 +66,17 @@ impl App {
         }
         if self.asked.is_some() {
             ui.ctx().request_repaint();
+        }
+    }
+
+    fn show_alerts(&mut self, ui: &mut Ui, bar: Frame) {
+        let Some((project, _)) = self.open.as_mut().filter(|(it, _)| it.alerts.len() > it.alerts_seen) else {
+            // So that the pages keep their ids, and with them where they are scrolled to.
+            return ui.skip_ahead_auto_ids(1);
+        };
+        let panel = Panel::top("alert").frame(bar.fill(palette(ui).tint(palette(ui).failed))).exact_size(40.0);
+        if panel.resizable(false).show(ui, |ui| bars::alert(ui, &project.alerts[project.alerts_seen..])).inner {
+            project.alerts_seen = project.alerts.len();
         }
     }
 
@@ -98,14 +111,15 @@ impl App {
 
     fn poll(&mut self, context: &Context) {
         if let Some(opened) = self.opener.as_mut().and_then(Opener::poll) {
-            self.opener = None;
+            let demo = self.opener.take().and_then(|opener| opener.demo);
             match opened {
                 Ok(_) if self.is_running() => {}
                 Ok(opened) => {
                     let name = opened.request.out.file_name().unwrap_or_default().display();
                     context.send_viewport_cmd(ViewportCommand::Title(format!("Nilas: {name}")));
                     let is_new = opened.origin == Origin::NewInputs;
-                    let pages = Pages::new(if is_new { Page::Settings } else { Page::Overview });
+                    let mut pages = Pages::new(if is_new { Page::Settings } else { Page::Overview });
+                    pages.ends_on_classes = demo == Some(Demo::Good);
                     if let Some((old, _)) = self.open.replace((Project::new(context, opened), pages)) {
                         self.leaving.push(std::thread::spawn(move || drop(old)));
                     }

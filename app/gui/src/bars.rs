@@ -1,42 +1,36 @@
 //! The bars above and below every page.
 
 use egui::{Button, Label, RichText, Ui};
-use nilas_session::{Command, Export, ModelKind};
+use nilas_session::{Alert, Command, Export};
 
 use crate::keys;
 use crate::pages::{Page, Pages};
 use crate::preferences::Preferences;
 use crate::project::{Notice, Phase, Project, Run, Verdict};
 use crate::theme::{GAP, palette, strong};
-use crate::widgets::{at_right, choice, logo, note, primary_button, progress_bar, title};
-use crate::words::{duration, grouped};
+use crate::widgets::{at_right, choice, logo, note, primary_button, sentence, title};
+use crate::words::{counted, grouped};
 
-pub fn top(ui: &mut Ui, mut open: Option<&mut (Project, Pages)>, preferences: &mut Preferences) {
+const PROGRESS_THICKNESS: f32 = 3.0;
+
+pub fn top(ui: &mut Ui, open: Option<&mut (Project, Pages)>) {
     ui.horizontal_centered(|ui| {
         logo(ui, 24.0);
         ui.label(RichText::new("Nilas").font(strong(16.0)));
         ui.add_space(GAP);
-        if let Some((project, pages)) = &mut open {
-            tabs(ui, project, &mut pages.page);
-        }
+        let Some((project, pages)) = open else { return };
+        tabs(ui, project, &mut pages.page);
         at_right(ui, |ui| {
-            let is_dark = ui.visuals().dark_mode;
-            if choice(ui, false, if is_dark { "Light" } else { "Dark" }).clicked() {
-                preferences.set_dark(!is_dark);
-            }
-            if let Some((project, pages)) = open {
-                egui::Popup::menu(&choice(ui, false, "Keys")).show(key_help);
-                export_menu(ui, project);
-                ui.add_space(4.0);
-                run_controls(ui, project, pages);
-            }
+            ui.add_enabled_ui(project.collection.done() > 0, |ui| outputs(ui, project));
+            ui.add_space(4.0);
+            run_controls(ui, project, pages);
         });
     });
 }
 
 fn tabs(ui: &mut Ui, project: &Project, shown: &mut Page) {
     ui.spacing_mut().item_spacing.x = 2.0;
-    let problems = project.collection.count(Verdict::Failed) + project.warnings.len() + project.fault.iter().len();
+    let problems = project.problem_count();
     for page in [Page::Start].into_iter().chain(Page::TABS) {
         let text = match page {
             Page::Problems if problems > 0 => format!("{} ({})", page.title(), grouped(problems)),
@@ -59,19 +53,33 @@ fn key_help(ui: &mut Ui) {
     });
 }
 
+/// From right to left.
+fn outputs(ui: &mut Ui, project: &mut Project) {
+    ui.spacing_mut().item_spacing.x = 2.0;
+    egui::Popup::menu(&choice(ui, false, "Export")).show(|ui| export_menu(ui, project));
+    if choice(ui, false, "Report").on_hover_text("Open report.html in the browser. Key: O").clicked() {
+        project.show_report();
+    }
+}
+
 fn export_menu(ui: &mut Ui, project: &mut Project) {
-    let button = ui.add_enabled_ui(project.collection.done() > 0, |ui| choice(ui, false, "Export")).inner;
-    egui::Popup::menu(&button).show(|ui| {
-        if ui.button("The accepted set, for RELION").clicked() {
-            project.export(Export::Relion);
+    if project.is_updating_stacks() {
+        note(ui, "The stacks have yet to follow your picks.");
+        ui.disable();
+    }
+    let exports = [
+        (Export::Relion, "The accepted set, for RELION"),
+        (Export::Cryosparc, "The accepted set, for cryoSPARC"),
+        (Export::Csv, "Every figure, as CSV"),
+    ];
+    for (export, text) in exports {
+        if ui.button(text).clicked() {
+            project.export(export);
         }
-        if ui.button("The accepted set, for cryoSPARC").clicked() {
-            project.export(Export::Cryosparc);
-        }
-        if ui.button("Every figure, as CSV").clicked() {
-            project.export(Export::Csv);
-        }
-    });
+    }
+    if ui.add_enabled(project.classes.is_some(), Button::new("The kept classes and their particles")).clicked() {
+        project.export_classes();
+    }
 }
 
 /// From right to left.
@@ -85,35 +93,56 @@ fn run_controls(ui: &mut Ui, project: &mut Project, pages: &mut Pages) {
     };
     let (word, command) =
         if run.phase == Phase::Paused { ("Resume", Command::Resume) } else { ("Pause", Command::Pause) };
-    for (word, command) in [("Stop", Command::Stop), (word, command)] {
-        if ui.add_enabled(run.phase != Phase::Stopping, Button::new(word)).clicked() {
-            run.send(command);
-        }
+    if ui.add_enabled(!run.is_stopping_for_good(), Button::new("Stop")).clicked() {
+        run.send(Command::Stop);
+    }
+    if ui.add_enabled(run.phase != Phase::Stopping, Button::new(word)).clicked() {
+        run.send(command);
     }
     ui.add_space(4.0);
-    progress_bar(ui, 110.0, run.finished as f32 / run.to_do.max(1) as f32);
-    ui.add(Label::new(RichText::new(describe(run)).size(12.0).weak()).truncate());
+    ui.add(Label::new(RichText::new(run.describe()).size(12.0)).truncate());
+    paint_progress(ui, run);
 }
 
-fn describe(run: &Run) -> String {
-    let count = format!("{} of {}", grouped(run.finished), grouped(run.to_do));
-    match (run.phase, run.seconds_left()) {
-        (Phase::Starting, _) => "Starting…".to_owned(),
-        (Phase::Stopping, _) => "Stopping…".to_owned(),
-        (Phase::Paused, _) => format!("{count} · paused"),
-        _ if run.learning.contains(&ModelKind::Denoiser) => {
-            format!("{count} · training the denoiser, {:.0}%", 100.0 * run.trained)
-        }
-        _ if run.learning.contains(&ModelKind::Picker) => format!("{count} · learning to pick"),
-        (Phase::Running, Some(seconds)) => format!("{count} · {} left", duration(seconds)),
-        (Phase::Running, None) => count,
-    }
+/// Along the foot of the bar.
+fn paint_progress(ui: &Ui, run: &Run) {
+    let (bar, palette) = (ui.clip_rect(), palette(ui));
+    let track = bar.with_min_y(bar.bottom() - PROGRESS_THICKNESS);
+    ui.painter().rect_filled(track, 0, palette.tint(palette.accent));
+    ui.painter().rect_filled(track.with_max_x(track.left() + track.width() * run.progress.share().min(1.0)), 0, palette.accent);
 }
 
-pub fn bottom(ui: &mut Ui, project: Option<&Project>, notice: &mut Option<Notice>) {
+/// The latest alert, until the user puts it away. Gives whether they have.
+pub fn alert(ui: &mut Ui, alerts: &[Alert]) -> bool {
+    let Some((latest, earlier)) = alerts.split_last() else { return false };
+    let bar = |ui: &mut Ui| {
+        Verdict::Failed.mark(ui);
+        title(ui, "Alert");
+        at_right(ui, |ui| {
+            let is_dismissed = ui.button("Dismiss").clicked();
+            if !earlier.is_empty() {
+                note(ui, format!("and {} more under Problems", earlier.len()));
+            }
+            from_left(ui, Label::new(sentence(&latest.message)));
+            is_dismissed
+        })
+    };
+    ui.horizontal_centered(bar).inner
+}
+
+pub fn bottom(ui: &mut Ui, project: Option<&Project>, notice: &mut Option<Notice>, preferences: &mut Preferences) {
     ui.horizontal_centered(|ui| {
         at_right(ui, |ui| {
             note(ui, concat!("Nilas ", env!("CARGO_PKG_VERSION")));
+            let is_dark = ui.visuals().dark_mode;
+            if small_button(ui, if is_dark { "Light" } else { "Dark" }).clicked() {
+                preferences.set_dark(!is_dark);
+            }
+            egui::Popup::menu(&small_button(ui, "Keys")).show(key_help);
+            if let Some(forecast) = project.and_then(|project| project.run.as_ref()?.forecast) {
+                let text = format!("Disk forecast: room for {}", counted(forecast.room_for_inputs(), "input"));
+                ui.label(RichText::new(text).size(11.5).weak()).on_hover_text(format!("As the run began: {forecast}."));
+            }
             let results = project.and_then(Project::folder).map(|it| format!("Results in {}", it.path().display()));
             let (text, colour) = match (&notice, results) {
                 (Some(Notice::Done(text)), _) => (text.clone(), palette(ui).text),
@@ -121,12 +150,19 @@ pub fn bottom(ui: &mut Ui, project: Option<&Project>, notice: &mut Option<Notice
                 (None, Some(results)) => (results, palette(ui).weak),
                 (None, None) => return,
             };
-            ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
-                ui.add(Label::new(RichText::new(text).size(11.5).color(colour)).truncate().selectable(true));
-            });
+            from_left(ui, Label::new(RichText::new(text).size(11.5).color(colour)));
         });
     });
     // Good news gives way at the next press above the bar. A fault stays until other news comes.
     let is_dismissed = ui.input(|input| input.pointer.any_pressed()) && !ui.ui_contains_pointer();
     notice.take_if(|notice| is_dismissed && matches!(notice, Notice::Done(_)));
+}
+
+fn small_button(ui: &mut Ui, text: &str) -> egui::Response {
+    ui.add(Button::new(RichText::new(text).size(11.5)).small().frame_when_inactive(false))
+}
+
+/// In what is left of a row that has been filled from the right.
+fn from_left(ui: &mut Ui, label: Label) {
+    ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| ui.add(label.truncate().selectable(true)));
 }

@@ -5,25 +5,27 @@ use egui::{Context, Event, Key};
 use crate::pages::{Page, Pages};
 use crate::project::Project;
 
-pub const HELP: [(&str, &str); 15] = [
-    ("1 to 5", "Go to a page"),
+pub const HELP: [(&str, &str); 17] = [
+    ("1 to 7", "Go to a page"),
     ("Ctrl + Enter", "Start"),
-    ("← → ↑ ↓", "Choose a micrograph"),
+    ("← → ↑ ↓", "Choose a micrograph or a class"),
     ("Home, End", "The first, the last"),
     ("Enter, Esc", "Look at it; back to the overview"),
-    ("X", "Reject it, or accept it again"),
+    ("X", "Reject or drop it, or take it back"),
     ("V", "The next version of the picture"),
     ("W, T, R", "Wipe, motion tracks, ruler"),
+    ("P, M", "The picks, the mask"),
     ("C", "The CTF fit at full size"),
     ("Space", "Play the frames"),
     ("+, −, F", "Zoom in, zoom out, fit"),
     ("S", "Save the view as PNG"),
+    ("O", "Open the report"),
     ("Tab", "Move among the controls"),
     ("Ctrl + wheel", "Zoom the plots; a double click undoes it"),
     ("Ctrl +, Ctrl −", "Make the whole window larger or smaller"),
 ];
 
-const PAGE_KEYS: [Key; 5] = [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5];
+const PAGE_KEYS: [Key; 7] = [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5, Key::Num6, Key::Num7];
 
 /// In the order in which they were pressed, as a slow frame may bring several. There are none while the user types,
 /// and keys that work a control are left to it while one has the focus. Only moving and zooming repeat.
@@ -52,7 +54,11 @@ pub fn obey(context: &Context, project: &mut Project, pages: &mut Pages) {
     for key in strokes(context).into_iter().filter(|_| !was_typing) {
         if let Some((_, page)) = PAGE_KEYS.into_iter().zip(Page::TABS).find(|(own, _)| *own == key) {
             pages.page = page;
-        } else if matches!(pages.page, Page::Overview | Page::Micrograph) {
+        } else if key == Key::O {
+            project.show_report();
+        } else if pages.page == Page::Classes {
+            pages.classes.obey(key, project);
+        } else if matches!(pages.page, Page::Overview | Page::Micrograph | Page::Particles) {
             browse(key, project, pages);
         }
         context.request_repaint();

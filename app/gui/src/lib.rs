@@ -25,7 +25,7 @@ pub use project::Opening;
 
 const ICON: &[u8] = include_bytes!("../../../assets/icon.png");
 const FIRST_SIZE: [f32; 2] = [1280.0, 720.0];
-const LEAST_SIZE: [f32; 2] = [1100.0, 620.0];
+const LEAST_SIZE: [f32; 2] = [1180.0, 620.0];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

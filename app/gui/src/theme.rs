@@ -13,6 +13,7 @@ pub const CONTROL_HEIGHT: f32 = 26.0;
 /// Micrographs lie on the same ground in both themes, and what is drawn over them has the same colour.
 pub const CANVAS: Color32 = Color32::from_rgb(11, 13, 16);
 pub const OVERLAY: Color32 = Color32::from_rgb(240, 228, 66);
+pub const MARK: Color32 = Color32::from_rgb(86, 180, 233);
 
 const STRONG: &str = "strong";
 

@@ -1,13 +1,14 @@
-//! Textures for the thumbnails that are on the screen, and a bounded number of those that were.
+//! Textures for the thumbnails and particles that are on the screen, and a bounded number of those that were.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, TryRecvError};
 
 use egui::{Context, TextureHandle, TextureOptions};
-use nilas_session::{Output, Record, ResultsFolder, read_picture};
+use nilas_session::{Output, ResultsFolder, read_particle, read_picture};
 
 use crate::background::spawn;
+use crate::project::Row;
 use crate::viewer::plainly_painted;
 
 /// About 150 MB.
@@ -17,8 +18,15 @@ const BATCH: usize = 16;
 /// A thumbnail is averaged down to a multiple of this, as a texture that is drawn much smaller would show mere noise.
 const WIDTH_STEP_PX: usize = 32;
 
-/// The file, the run that wrote it, and the width in pixels.
-type Key = (PathBuf, u32, usize);
+/// The file, what tells its states apart, and what is wanted of it.
+type Key = (PathBuf, u64, Part);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Part {
+    Whole { width_px: usize },
+    Particle { index: usize },
+}
+
 /// `None` if the file cannot be read, as when the cache has been deleted.
 type Thumbnail = Option<TextureHandle>;
 
@@ -32,9 +40,16 @@ pub struct Thumbnails {
 }
 
 impl Thumbnails {
-    pub fn get(&mut self, folder: &ResultsFolder, record: &Record, width_px: f32) -> Option<&TextureHandle> {
-        let width = (width_px as usize).max(1).next_multiple_of(WIDTH_STEP_PX);
-        let key = (folder.output(Output::Thumbnail, &record.name), record.run, width);
+    pub fn micrograph(&mut self, folder: &ResultsFolder, row: &Row, width_px: f32) -> Option<&TextureHandle> {
+        let width_px = (width_px as usize).max(1).next_multiple_of(WIDTH_STEP_PX);
+        self.get((folder.output(Output::Thumbnail, &row.name), row.first_turn(), Part::Whole { width_px }))
+    }
+
+    pub fn particle(&mut self, stack: PathBuf, revision: u64, index: usize) -> Option<&TextureHandle> {
+        self.get((stack, revision, Part::Particle { index }))
+    }
+
+    fn get(&mut self, key: Key) -> Option<&TextureHandle> {
         let Some((thumbnail, last_drawn)) = self.kept.get_mut(&key) else {
             self.wanted.push(key);
             return None;
@@ -67,6 +82,10 @@ impl Thumbnails {
     }
 }
 
-fn load(context: &Context, (path, _, width): &Key) -> Thumbnail {
-    Some(context.load_texture("thumbnail", plainly_painted(read_picture(path, *width).ok()?), TextureOptions::LINEAR))
+fn load(context: &Context, (path, _, part): &Key) -> Thumbnail {
+    let image = match *part {
+        Part::Whole { width_px } => read_picture(path, width_px),
+        Part::Particle { index } => read_particle(path, index),
+    };
+    Some(context.load_texture("thumbnail", plainly_painted(image.ok()?), TextureOptions::LINEAR))
 }

@@ -54,12 +54,27 @@ pub fn at_right<R>(ui: &mut Ui, content: impl FnOnce(&mut Ui) -> R) -> R {
     ui.with_layout(Layout::right_to_left(Align::Center), content).inner
 }
 
+/// A part of a row with a fixed width.
+pub fn cell<R>(ui: &mut Ui, width: f32, content: impl FnOnce(&mut Ui) -> R) -> R {
+    let filled = |ui: &mut Ui| {
+        ui.set_width(width);
+        content(ui)
+    };
+    ui.allocate_ui_with_layout(vec2(width, CONTROL_HEIGHT), Layout::left_to_right(Align::Center), filled).inner
+}
+
 pub fn title(ui: &mut Ui, text: impl Into<String>) -> Response {
     ui.label(RichText::new(text).font(strong(13.0)))
 }
 
 pub fn note(ui: &mut Ui, text: impl Into<String>) {
     ui.label(RichText::new(text).size(11.5).weak());
+}
+
+/// The session's messages are spelled to follow "warning: ".
+pub fn sentence(message: &str) -> String {
+    let mut letters = message.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
 pub fn primary_button(ui: &Ui, text: &str) -> Button<'static> {

@@ -10,6 +10,8 @@ use crate::settings::stored_as_text;
 use crate::{Error, Result};
 
 pub(crate) const CPU: &str = "cpu";
+/// The one warning that tells of the machine, and not of something gone wrong.
+pub const NO_GPU: &str = "no usable GPU was found, so the CPU does the work";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum DeviceChoice {
@@ -66,7 +68,7 @@ impl DeviceChoice {
             }
         }
         if devices.is_empty() {
-            warn("no usable GPU was found, so the CPU does the work".to_owned());
+            warn(NO_GPU.to_owned());
             devices.push(open_device(CPU, options)?);
         }
         Ok(devices)

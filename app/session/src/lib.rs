@@ -39,9 +39,9 @@ pub use classes::{
 };
 pub use demo::Demo;
 pub use detector::{DetectorRecipe, GainRecipe, StampedFile};
-pub use devices::DeviceChoice;
+pub use devices::{DeviceChoice, NO_GPU};
 pub use error::{Error, Required, Result};
-pub use export::{Export, Exported, RelionExit, RelionJob, export_view};
+pub use export::{Export, Exported, RelionExit, RelionJob, export_classes, export_view};
 pub use folder::{
     Candidates, CtfResult, ExtractResult, FORMAT_VERSION, Item, Ledger, MicrographFile, MotionResult, Outcome, Output,
     PickResult, PickSource, Record, Results, ResultsFolder, State, Times, Work, read_cached_sum,
@@ -60,4 +60,4 @@ pub use settings::{
 pub use slurm::SlurmJobs;
 pub use status::{DeviceStatus, ItemStatus, Progress, Status};
 pub use throughput::{History, Throughput};
-pub use viewing::{CtfView, Reach, Version, low_passed, read_frames, read_picture};
+pub use viewing::{CtfView, FoundPicks, Reach, Version, low_passed, read_frames, read_particle, read_picture};

@@ -2,6 +2,7 @@
 
 use nilas_session::Figure;
 
+use super::Page;
 use crate::figures::look;
 use crate::project::{Collection, Verdict};
 use crate::thumbnails::Thumbnails;
@@ -27,11 +28,18 @@ impl SortBy {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Listing {
     pub only: Option<Verdict>,
+    pub grid_square: Option<String>,
     pub sort_by: SortBy,
     pub descending: bool,
+}
+
+/// Particles of one micrograph that the user has asked to be shown.
+pub struct Marks {
+    pub name: String,
+    pub in_stack: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -40,7 +48,8 @@ pub struct Browser {
     pub thumbnails: Thumbnails,
     /// Of the view that was drawn last, for the keys up and down.
     pub columns: usize,
-    pub wants_closer_look: bool,
+    pub wanted_page: Option<Page>,
+    pub marks: Option<Marks>,
     /// Whether the view has yet to scroll to the chosen row.
     pub must_reveal: bool,
     chosen: Option<String>,
@@ -53,18 +62,23 @@ pub struct Browser {
 
 impl Browser {
     pub fn refresh(&mut self, collection: &Collection) {
-        let Listing { only, sort_by, descending } = self.listing;
+        let Listing { sort_by, descending, .. } = self.listing;
         let revision =
             if sort_by == SortBy::Verdict { collection.verdicts_revision } else { collection.results_revision };
         if self.sorted_for != (sort_by, descending, revision) {
             self.sorted_for = (sort_by, descending, revision);
             self.sorted = sorted(collection, sort_by, descending);
         }
-        if self.listed_for != (self.listing, collection.verdicts_revision) {
-            self.listed_for = (self.listing, collection.verdicts_revision);
-            let is_listed = |&index: &usize| only.is_none_or(|only| collection.verdicts()[index] == only);
-            self.listed = self.sorted.iter().copied().filter(is_listed).collect();
+        if (&self.listed_for.0, self.listed_for.1) != (&self.listing, collection.verdicts_revision) {
+            self.listed_for = (self.listing.clone(), collection.verdicts_revision);
+            self.listed = self.sorted.iter().copied().filter(|&index| self.is_listed(collection, index)).collect();
         }
+    }
+
+    fn is_listed(&self, collection: &Collection, index: usize) -> bool {
+        let Listing { only, grid_square, .. } = &self.listing;
+        only.is_none_or(|only| collection.verdicts()[index] == only)
+            && (grid_square.is_none() || collection.rows()[index].grid_square() == grid_square.as_deref())
     }
 
     pub fn listed(&self) -> &[usize] {
@@ -88,14 +102,21 @@ impl Browser {
 
     pub fn look_at(&mut self, collection: &Collection, index: usize) {
         self.choose(collection, index);
-        (self.wants_closer_look, self.must_reveal) = (true, true);
+        (self.wanted_page, self.must_reveal) = (Some(Page::Micrograph), true);
+    }
+
+    /// Shows these particles of a row's stack on its micrograph.
+    pub fn mark(&mut self, collection: &Collection, index: usize, in_stack: Vec<usize>) {
+        self.look_at(collection, index);
+        self.wanted_page = Some(Page::Particles);
+        self.marks = Some(Marks { name: collection.rows()[index].name.clone(), in_stack });
     }
 
     /// A row that has just left the list, by being rejected, is stepped from where it was.
     pub fn step(&mut self, collection: &Collection, step: isize) {
         self.refresh(collection);
         let (Some(current), Some(last)) = (self.current(collection), self.listed.len().checked_sub(1)) else { return };
-        let is_listed = |index: usize| self.listing.only.is_none_or(|only| collection.verdicts()[index] == only);
+        let is_listed = |index: usize| self.is_listed(collection, index);
         let before = self.sorted.iter().take_while(|&&index| index != current).filter(|&&it| is_listed(it)).count();
         let step = if step > 0 && !is_listed(current) { step - 1 } else { step };
         self.choose(collection, self.listed[before.saturating_add_signed(step).min(last)]);

@@ -4,7 +4,7 @@ use egui::{Align2, Color32, Rect, StrokeKind, Ui, vec2};
 use nilas_session::Figure;
 
 use super::browser::Browser;
-use super::list::Grid;
+use super::cells::Grid;
 use crate::figures::look;
 use crate::project::{Project, Row, Verdict};
 use crate::theme::{palette, regular};
@@ -16,11 +16,7 @@ const SPACING: f32 = 8.0;
 const PICTURE_SHAPE: f32 = 0.75;
 
 pub fn show(ui: &mut Ui, project: &Project, browser: &mut Browser, least_width: f32) {
-    let room = ui.available_width() + SPACING;
-    let columns = ((room / (least_width + SPACING)) as usize).max(1);
-    let width = room / columns as f32 - SPACING;
-    let cell_size = vec2(width, width * PICTURE_SHAPE + CAPTION_HEIGHT);
-    let grid = Grid { name: "gallery", columns, cell_size, spacing: SPACING };
+    let grid = Grid::filling(ui, "gallery", least_width, SPACING, |width| width * PICTURE_SHAPE + CAPTION_HEIGHT);
     grid.show(ui, &project.collection, browser, |ui, cell, thumbnails| {
         paint_card(ui, cell.rect, project, cell.row, thumbnails);
         if cell.is_chosen || cell.is_hovered {
@@ -52,10 +48,10 @@ fn paint_card(ui: &Ui, rect: Rect, project: &Project, row: &Row, thumbnails: &mu
 /// Fills the place, with as much of the middle of the thumbnail as fits.
 pub fn paint_thumbnail(ui: &Ui, rect: Rect, project: &Project, row: &Row, thumbnails: &mut Thumbnails) {
     let has_picture = row.results().is_some_and(|results| results.micrograph.is_some());
-    let source = project.folder().zip(row.record.as_ref()).filter(|_| has_picture);
+    let source = project.folder().filter(|_| has_picture);
     let corners = egui::CornerRadius { nw: 6, ne: 6, sw: 0, se: 0 };
     let width_px = rect.width() * ui.pixels_per_point();
-    let Some(texture) = source.and_then(|(folder, record)| thumbnails.get(folder, record, width_px)) else {
+    let Some(texture) = source.and_then(|folder| thumbnails.micrograph(folder, row, width_px)) else {
         ui.painter().rect_filled(rect, corners, palette(ui).border);
         if !has_picture && row.verdict != Verdict::Waiting {
             ui.painter().text(rect.center(), Align2::CENTER_CENTER, "No picture", regular(11.0), palette(ui).weak);

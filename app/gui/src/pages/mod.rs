@@ -1,6 +1,9 @@
 //! The pages of the window. A stage's own view is one more [`Page`], and its figures join the overview by themselves.
 
+mod boxes;
 mod browser;
+mod cells;
+mod classes;
 mod devices;
 mod gallery;
 mod list;
@@ -8,24 +11,29 @@ mod micrograph;
 mod overview;
 mod problems;
 mod settings;
+mod squares;
 mod start;
 mod table;
+mod training;
 mod trends;
 
 use browser::Browser;
+use classes::ClassesPage;
 use devices::Devices;
 use egui::{Context, Ui};
 use micrograph::MicrographPage;
 use overview::Overview;
 pub use start::Start;
 
-use crate::project::Project;
+use crate::project::{Project, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Page {
     Start,
     Overview,
     Micrograph,
+    Particles,
+    Classes,
     Settings,
     Devices,
     Problems,
@@ -33,13 +41,15 @@ pub enum Page {
 
 impl Page {
     /// Those of an open project.
-    pub const TABS: [Self; 5] = [Self::Overview, Self::Micrograph, Self::Settings, Self::Devices, Self::Problems];
+    pub const TABS: [Self; 7] = [Self::Overview, Self::Micrograph, Self::Particles, Self::Classes, Self::Settings, Self::Devices, Self::Problems];
 
     pub fn title(self) -> &'static str {
         match self {
             Self::Start => "Open",
             Self::Overview => "Overview",
             Self::Micrograph => "Micrograph",
+            Self::Particles => "Particles",
+            Self::Classes => "Classes",
             Self::Settings => "Settings",
             Self::Devices => "Devices",
             Self::Problems => "Problems",
@@ -52,7 +62,10 @@ pub struct Pages {
     pub page: Page,
     pub browser: Browser,
     pub devices: Devices,
+    pub classes: ClassesPage,
     pub is_typing: bool,
+    /// A demo turns to the classes when they come, unless the user has gone elsewhere.
+    pub ends_on_classes: bool,
     overview: Overview,
     micrograph: MicrographPage,
     settings: settings::SettingsPage,
@@ -60,8 +73,8 @@ pub struct Pages {
 
 impl Pages {
     pub fn new(page: Page) -> Self {
-        let (browser, devices, overview, micrograph, settings) = Default::default();
-        Self { page, browser, devices, is_typing: false, overview, micrograph, settings }
+        let (browser, devices, classes, overview, micrograph, settings) = Default::default();
+        Self { page, browser, devices, classes, is_typing: false, ends_on_classes: false, overview, micrograph, settings }
     }
 
     pub fn can_start(&mut self, project: &Project) -> bool {
@@ -70,7 +83,7 @@ impl Pages {
 
     /// Turns to where the run can be watched.
     pub fn start(&mut self, context: &Context, project: &mut Project) {
-        project.start(context);
+        project.start(context, Task::Whole);
         if matches!(self.page, Page::Start | Page::Settings | Page::Problems) {
             self.page = Page::Overview;
         }
@@ -78,10 +91,18 @@ impl Pages {
 
     pub fn show(&mut self, ui: &mut Ui, project: &mut Project) {
         self.browser.refresh(&project.collection);
+        self.ends_on_classes &= self.page == Page::Overview;
+        let is_over = project.run.is_none() && project.classes.is_some();
+        if self.ends_on_classes && (is_over || classes::previews(project).is_some()) {
+            (self.page, self.ends_on_classes) = (Page::Classes, false);
+            ui.ctx().request_repaint();
+        }
         match self.page {
             Page::Start => {}
             Page::Overview => self.overview.show(ui, project, &mut self.browser),
-            Page::Micrograph => self.micrograph.show(ui, project, &mut self.browser),
+            Page::Micrograph => self.micrograph.show_measured(ui, project, &mut self.browser),
+            Page::Particles => self.micrograph.show_picked(ui, project, &mut self.browser),
+            Page::Classes => self.classes.show(ui, project, &mut self.browser),
             Page::Settings => self.settings.show(ui, project),
             Page::Devices => self.devices.show(ui, project),
             Page::Problems => problems::show(ui, project),
@@ -89,9 +110,8 @@ impl Pages {
         if self.page == Page::Settings || !project.form.is_ready() {
             project.form.refresh(ui.ctx());
         }
-        if std::mem::take(&mut self.browser.wants_closer_look) {
-            self.page = Page::Micrograph;
-        }
+        // A double click in the strip beside the picks stays with them.
+        self.page = self.browser.wanted_page.take().filter(|_| self.page != Page::Particles).unwrap_or(self.page);
         self.browser.thumbnails.end_frame(ui.ctx());
     }
 }

@@ -4,22 +4,33 @@ use egui::{Align2, ComboBox, Rect, Sense, StrokeKind, Ui, vec2};
 use nilas_session::Figure;
 
 use super::browser::{Browser, SortBy};
+use super::squares::Squares;
 use super::trends::Trends;
-use super::{gallery, table};
+use super::{gallery, table, training};
 use crate::figures::{SHOWN, look};
-use crate::project::{Collection, Project, Verdict};
+use crate::project::{Collection, Progress, Project, Verdict};
 use crate::theme::{GAP, RADIUS, palette, regular, strong};
-use crate::widgets::{as_button, at_right, card_at, choice, empty_state, note, split_left, split_top};
+use crate::widgets::{as_button, at_right, card_at, choice, empty_state, note, split_left, split_top, within};
 use crate::words::grouped;
 
 const TILE_HEIGHT: f32 = 64.0;
 const HEADLINE_FIGURES: [Figure; 3] = [Figure::CtfFit, Figure::Defocus, Figure::Drift];
 const THUMBNAIL_WIDTH: f32 = 150.0;
+const WAIT_HEIGHT: f32 = 112.0;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum View {
+    #[default]
+    Gallery,
+    Table,
+    Squares,
+}
 
 #[derive(Default)]
 pub struct Overview {
     trends: Trends,
-    shows_table: bool,
+    view: View,
+    squares: Squares,
 }
 
 impl Overview {
@@ -27,6 +38,9 @@ impl Overview {
         if project.collection.rows().is_empty() {
             return match (&project.fault, project.is_loading || project.run.is_some()) {
                 (Some(fault), _) => empty_state(ui, fault.heading, &fault.cause),
+                _ if project.run.as_ref().is_some_and(|run| run.is_watching) => {
+                    empty_state(ui, "Waiting for the first movie", "Each is processed as soon as it has arrived whole.")
+                }
                 (None, true) => empty_state(ui, "One moment…", "The inputs will be listed here."),
                 (None, false) => empty_state(ui, "No results yet", "Check the settings, then press Start."),
             };
@@ -36,29 +50,51 @@ impl Overview {
         let (left, right) = split_left(rest, tile_width(top) * 3.0 + 2.0 * GAP);
         card_at(ui, left, |ui| self.trends.show(ui, project, browser));
         browser.refresh(&project.collection);
-        card_at(ui, right, |ui| self.list(ui, project, browser));
+        card_at(ui, right, |ui| {
+            let rect = ui.max_rect();
+            // Inputs also wait for a moment when they are sent round again, which is not worth a word.
+            let is_held_up = |progress: &&Progress| {
+                progress.waiting() > 0 && (!progress.learning.is_empty() || progress.finished == 0)
+            };
+            let held_up = project.run.as_ref().map(|run| &run.progress).filter(is_held_up);
+            let (above, below) = split_top(rect, rect.height() - WAIT_HEIGHT - GAP);
+            within(ui, if held_up.is_some() { above } else { rect }, |ui| self.list(ui, project, browser));
+            held_up.into_iter().for_each(|progress| training::explain_wait(ui, below, progress));
+        });
     }
 
     fn list(&mut self, ui: &mut Ui, project: &Project, browser: &mut Browser) {
-        ui.horizontal(|ui| {
-            for (shows_table, text) in [(false, "Gallery"), (true, "Table")] {
-                if choice(ui, self.shows_table == shows_table, text).clicked() {
-                    (self.shows_table, browser.must_reveal) = (shows_table, true);
+        ui.horizontal(|ui| self.list_bar(ui, &project.collection, browser));
+        match self.view {
+            View::Squares => {
+                if let Some(square) = self.squares.show(ui, &project.collection) {
+                    (browser.listing.grid_square, self.view) = (Some(square), View::Gallery);
                 }
             }
-            at_right(ui, |ui| {
-                sort_menu(ui, browser);
-                let only = browser.listing.only.map_or("in all".to_owned(), |verdict| verdict.word().to_lowercase());
-                note(ui, format!("{} {only}", grouped(browser.listed().len())));
+            _ if browser.listed().is_empty() => empty_state(ui, "None of these", "Click the count above again to list everything."),
+            View::Table => table::show(ui, &project.collection, browser),
+            View::Gallery => gallery::show(ui, project, browser, THUMBNAIL_WIDTH.max(ui.available_width() / 6.5)),
+        }
+    }
+
+    fn list_bar(&mut self, ui: &mut Ui, collection: &Collection, browser: &mut Browser) {
+        let views = [(View::Gallery, "Gallery"), (View::Table, "Table"), (View::Squares, "Grid squares")];
+        for (view, text) in views.into_iter().filter(|(view, _)| *view != View::Squares || collection.has_grid_squares()) {
+            if choice(ui, self.view == view, text).clicked() {
+                (self.view, browser.must_reveal) = (view, true);
+            }
+        }
+        at_right(ui, |ui| {
+            if self.view == View::Squares {
+                return note(ui, "The figures are medians");
+            }
+            sort_menu(ui, browser);
+            let only = browser.listing.only.map_or("in all".to_owned(), |verdict| verdict.word().to_lowercase());
+            note(ui, format!("{} {only}", grouped(browser.listed().len())));
+            browser.listing.grid_square.take_if(|square| {
+                choice(ui, true, &format!("{square}  ×")).on_hover_text("List every grid square again").clicked()
             });
         });
-        if browser.listed().is_empty() {
-            empty_state(ui, "None of these", "Click the count above again to list everything.");
-        } else if self.shows_table {
-            table::show(ui, &project.collection, browser);
-        } else {
-            gallery::show(ui, project, browser, THUMBNAIL_WIDTH.max(ui.available_width() / 6.5));
-        }
     }
 }
 

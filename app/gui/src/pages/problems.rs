@@ -4,7 +4,7 @@ use egui::{Label, RichText, ScrollArea, Ui};
 
 use crate::project::{Project, Verdict};
 use crate::theme::{GAP, palette};
-use crate::widgets::{callout, card, centred, empty_state, note, title, within};
+use crate::widgets::{callout, card, centred, empty_state, note, sentence, title, within};
 use crate::words::grouped;
 
 const MOST_WIDTH: f32 = 900.0;
@@ -12,12 +12,16 @@ const MOST_LISTED: usize = 100;
 
 pub fn show(ui: &mut Ui, project: &Project) {
     let failed = project.collection.count(Verdict::Failed);
-    if failed == 0 && project.warnings.is_empty() && project.fault.is_none() {
-        return empty_state(ui, "No problems", "Inputs that fail are listed here with the cause, and so are warnings.");
+    if project.problem_count() == 0 {
+        return empty_state(ui, "No problems", "Inputs that fail are listed here with the cause, and so are alerts and warnings.");
     }
     let sections = |ui: &mut Ui| {
         if let Some(fault) = &project.fault {
             section(ui, fault.heading, |ui| callout(ui, &fault.cause, palette(ui).failed));
+        }
+        if !project.alerts.is_empty() {
+            let alerts = project.alerts.iter().rev().take(MOST_LISTED);
+            section(ui, "Alerts", |ui| alerts.for_each(|it| callout(ui, &sentence(&it.message), palette(ui).failed)));
         }
         if failed > 0 {
             section(ui, &format!("{} failed", grouped(failed)), |ui| failures(ui, project, failed));

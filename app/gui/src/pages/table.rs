@@ -4,7 +4,8 @@ use egui::{Align2, Rect, Sense, Ui, vec2};
 use nilas_session::Figure;
 
 use super::browser::{Browser, Listing, SortBy};
-use super::list::{Cell, Grid};
+use super::cells::Grid;
+use super::list::Cell;
 use crate::figures::{SHOWN, look};
 use crate::project::Collection;
 use crate::theme::{palette, regular, strong};
@@ -44,8 +45,8 @@ fn alignment(column: SortBy) -> Align2 {
 }
 
 fn sorter(ui: &Ui, rect: Rect, browser: &mut Browser, column: SortBy) {
-    let (response, Listing { sort_by, descending, .. }) =
-        (ui.interact(rect, ui.scope_id().with(column.title()), Sense::click()), browser.listing);
+    let response = ui.interact(rect, ui.scope_id().with(column.title()), Sense::click());
+    let Listing { sort_by, descending, .. } = browser.listing;
     let (arrow, colour) = match (sort_by == column, response.hovered()) {
         (true, _) => (if descending { " ↓" } else { " ↑" }, palette(ui).accent),
         (false, true) => ("", palette(ui).text),

@@ -80,6 +80,11 @@ impl Collection {
         self.timeline.len()
     }
 
+    /// Only EPU's folders tell them.
+    pub fn has_grid_squares(&self) -> bool {
+        [self.timeline.first(), self.timeline.last()].into_iter().flatten().any(|&(_, row)| self.rows[row].grid_square().is_some())
+    }
+
     /// From the first input of the collection to this one.
     pub fn seconds_into(&self, row: &Row) -> Option<f64> {
         Some(row.written_at_us()?.checked_sub(self.timeline.first()?.0)? as f64 / 1e6)
@@ -122,6 +127,24 @@ impl Collection {
         self.note_new_results();
     }
 
+    /// Lists an input that a watch has found.
+    pub fn expect(&mut self, name: &str) {
+        if self.index_of(name).is_none() {
+            let index = self.first_from(name);
+            self.rows.insert(index, Row::new(name, None, &self.selection));
+            self.timeline.iter_mut().for_each(|(_, row)| *row += usize::from(*row >= index));
+            self.note_new_results();
+        }
+    }
+
+    pub fn withdraw(&mut self, name: &str) {
+        if let Some(index) = self.index_of(name).filter(|&index| self.rows[index].record.is_none()) {
+            self.rows.remove(index);
+            self.timeline.iter_mut().for_each(|(_, row)| *row -= usize::from(*row > index));
+            self.note_new_results();
+        }
+    }
+
     pub fn select(&mut self, selection: Selection) {
         if selection.accept != self.selection.accept {
             self.rows.iter_mut().for_each(|row| row.apply_rules(&selection));
@@ -156,7 +179,7 @@ impl Collection {
 }
 
 impl Series {
-    fn new(points: Vec<Point>) -> Self {
+    pub fn new(points: Vec<Point>) -> Self {
         let mut values: Vec<_> = points.iter().map(|point| point.value).collect();
         let Some(last) = values.len().checked_sub(1) else { return Self::default() };
         let (outliers, middle) = (values.len() / OUTLIER_RARITY, values.len() / 2);
@@ -173,7 +196,7 @@ impl Series {
 }
 
 /// Never the same for two collections, so that a view cannot mistake one that was read again for the old one.
-fn next_revision() -> u64 {
+pub(super) fn next_revision() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(1);
     LAST.fetch_add(1, Ordering::Relaxed)
 }

@@ -64,6 +64,10 @@ impl Form {
         self.texts.get(flag).map_or("", String::as_str)
     }
 
+    pub fn watches(&self) -> bool {
+        !self.text("watch").is_empty()
+    }
+
     pub fn was_found(&self, flag: &str) -> bool {
         flag == GAIN && self.found_gain.as_deref() == Some(self.text(GAIN))
     }
@@ -83,10 +87,8 @@ impl Form {
         self.request = match Settings::from_flags(&self.texts) {
             Ok(_) if self.out.trim().is_empty() => Err("Name a folder for the results.".to_owned()),
             Ok(mut flags) => {
-                for path in [&mut flags.gain, &mut flags.defects, &mut flags.denoiser, &mut flags.coordinates]
-                    .into_iter()
-                    .flatten()
-                {
+                let Settings { gain, defects, denoiser, coordinates, templates, .. } = &mut flags;
+                for path in [gain, defects, denoiser, coordinates, templates].into_iter().flatten() {
                     *path = typed_path(&path.to_string_lossy());
                 }
                 let settings = Layers { flags, ..Layers::default() };

@@ -1,21 +1,32 @@
 //! What is open in the window: inputs, settings, the results folder and the run that fills it.
 
+mod classes;
 mod collection;
 mod form;
+mod hearing;
 mod keeper;
 mod opening;
+mod progress;
 mod row;
 mod run;
 
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+pub use classes::{Averages, Previews, StoredClasses};
 pub use collection::{Collection, Point, Series};
 use egui::Context;
 pub use form::{Form, Origin};
-use keeper::{Edit, Keeper, Order, Report};
-use nilas_session::{Event, Export, Exported, ResultsFolder, Selection};
+use keeper::{Edit, Keeper, Order};
+use nilas_session::{Alert, Export, LearnedPicker, ResultsFolder, Selection, Training};
 pub use opening::{Opened, Opener, Opening};
+pub use progress::Progress;
 pub use row::{Row, Verdict};
-use run::{Beginning, News};
-pub use run::{Phase, Run};
+pub use run::{Phase, Run, Task};
+
+/// The stacks wait for so long a pause in the user's picking.
+const PICKING_PAUSE: Duration = Duration::from_millis(1200);
 
 /// One line for the foot of the window.
 pub enum Notice {
@@ -34,21 +45,39 @@ impl Fault {
     }
 }
 
+/// Those that the folder holds.
+#[derive(Default)]
+pub struct Models {
+    pub training: Option<Arc<Training>>,
+    pub picker: Option<Arc<LearnedPicker>>,
+}
+
 pub struct Project {
     pub form: Form,
     pub collection: Collection,
+    pub models: Models,
+    pub classes: Option<StoredClasses>,
     pub run: Option<Run>,
     /// Of the latest run.
     pub warnings: Vec<String>,
+    pub alerts: Vec<Alert>,
+    /// How many of the alerts, from the first, the user has put away.
+    pub alerts_seen: usize,
     /// The latest since then.
     pub fault: Option<Fault>,
     /// Until the folder has been read for the first time.
     pub is_loading: bool,
     keeper: Option<Keeper>,
-    /// Counts the changes to the selection.
+    /// These count the changes to the selection, those of them that are on the disk, and the choices among classes.
     edits: u64,
+    stored_edits: u64,
+    choices: u64,
     /// The selection before the changes that the keeper has not heard of yet.
     before_edits: Option<Selection>,
+    /// When the picks were last changed, until a run has been started for them.
+    picks_changed_at: Option<Instant>,
+    /// Tells if the report could not be shown.
+    browser: Option<Receiver<String>>,
 }
 
 impl Project {
@@ -56,16 +85,24 @@ impl Project {
         let mut project = Self {
             form: Form::new(request, origin),
             collection: Collection::default(),
+            models: Models::default(),
+            classes: None,
             run: None,
             warnings: Vec::new(),
+            alerts: Vec::new(),
+            alerts_seen: 0,
             fault: None,
             is_loading: folder.is_some(),
             keeper: folder.map(|folder| Keeper::start(context, folder, true)),
             edits: 0,
+            stored_edits: 0,
+            choices: 0,
             before_edits: None,
+            picks_changed_at: None,
+            browser: None,
         };
         if origin == Origin::Demo {
-            project.start(context);
+            project.start(context, Task::Whole);
         }
         project
     }
@@ -75,21 +112,63 @@ impl Project {
         self.keeper.as_ref().map(|keeper| &keeper.folder)
     }
 
-    pub fn start(&mut self, context: &Context) {
-        if let (None, Ok(request)) = (&self.run, self.form.request()) {
-            (self.run, self.fault) = (Some(Run::start(context, request.clone())), None);
-            self.order(Order::Follow(false));
+    /// A run that is under way first finishes the inputs in hand.
+    pub fn start(&mut self, context: &Context, task: Task) {
+        let request = match (task, self.folder()) {
+            (Task::ChangedPicks, Some(folder)) => {
+                Ok(nilas_session::Request { out: folder.path().to_owned(), ..self.form.opened().clone() })
+            }
+            _ => self.form.request().cloned(),
+        };
+        match (&mut self.run, request) {
+            (_, Err(_)) => {}
+            (Some(run), Ok(_)) => run.give_way_to(task),
+            (None, Ok(request)) => {
+                (self.run, self.fault) = (Some(Run::start(context, request, task)), None);
+                self.order(Order::Follow(false));
+            }
         }
     }
 
     pub fn change_selection(&mut self, change: impl FnOnce(&mut Selection)) {
-        let mut selection = self.collection.selection().clone();
+        let before = self.collection.selection();
+        let mut selection = before.clone();
         change(&mut selection);
-        if selection != *self.collection.selection() {
-            self.before_edits.get_or_insert_with(|| self.collection.selection().clone());
+        if (selection.pick_threshold, &selection.pick_edits) != (before.pick_threshold, &before.pick_edits) {
+            self.picks_changed_at = Some(Instant::now());
+        }
+        if selection != *before {
+            self.before_edits.get_or_insert_with(|| before.clone());
             self.collection.select(selection);
             self.edits += 1;
         }
+    }
+
+    /// Whether picks have been changed here that the stacks are about to get.
+    pub fn is_updating_stacks(&self) -> bool {
+        let is_at_it = |run: &Run| run.task == Task::ChangedPicks || run.sequel.is_some();
+        self.picks_changed_at.is_some() || self.run.as_ref().is_some_and(is_at_it)
+    }
+
+    /// Starts a run for changed picks once they are stored. It interrupts neither the user nor a model's learning.
+    fn follow_picks(&mut self, context: &Context) {
+        let Some(changed_at) = self.picks_changed_at else { return };
+        let can_give_way = |run: &Run| run.phase == Phase::Running && run.progress.learning.is_empty();
+        if changed_at.elapsed() < PICKING_PAUSE {
+            context.request_repaint_after(PICKING_PAUSE / 4);
+        } else if self.stored_edits == self.edits && self.run.as_ref().is_none_or(can_give_way) {
+            self.picks_changed_at = None;
+            self.start(context, self.run.as_ref().map_or(Task::ChangedPicks, |run| run.task));
+        }
+    }
+
+    /// By the classes' numbers. `None` leaves one to its junk score.
+    pub fn choose_classes(&mut self, choices: Vec<(usize, Option<bool>)>) {
+        let Some(StoredClasses { summary, .. }) = &mut self.classes else { return };
+        choices.iter().for_each(|&(number, choice)| summary.classes[number - 1].choice = choice);
+        let order = Order::Choose(summary.clone(), choices);
+        self.choices += 1;
+        self.order(order);
     }
 
     /// Rejects a micrograph that is accepted, and the other way round.
@@ -113,96 +192,18 @@ impl Project {
         self.order(Order::Export(export));
     }
 
-    /// Takes in what the other threads have to tell.
-    pub fn poll(&mut self, context: &Context) -> Option<Notice> {
-        let mut notice = None;
-        while let Some(news) = self.run.as_ref().and_then(Run::next_news) {
-            notice = self.hear_run(context, news).or(notice);
-        }
-        while let Some(report) = self.keeper.as_ref().and_then(|keeper| keeper.reports.try_recv().ok()) {
-            notice = self.hear_keeper(report).or(notice);
-        }
-        notice
+    pub fn export_classes(&self) {
+        self.order(Order::ExportClasses);
     }
 
-    fn hear_run(&mut self, context: &Context, news: News) -> Option<Notice> {
-        let run = self.run.as_mut()?;
-        match news {
-            News::Begun(beginning) => self.begin(context, *beginning),
-            News::Event(event) => {
-                run.hear(&event);
-                match event {
-                    Event::Advanced(record) | Event::Finished(record) => self.collection.add(record),
-                    Event::Warning(text) => self.warnings.push(text),
-                    _ => {}
-                }
-            }
-            News::Memory(bytes) => run.memory_bytes = bytes.into_iter().collect(),
-            News::Ended(fault) => return Some(self.end(fault)),
-        }
-        None
+    pub fn show_report(&mut self) {
+        self.store_selection();
+        self.order(Order::WriteReport);
     }
 
-    fn begin(&mut self, context: &Context, Beginning { controller, folder, collection, to_do, warnings }: Beginning) {
-        self.run.as_mut().expect("the news is of a run").begin(controller, to_do);
-        self.keeper.get_or_insert_with(|| Keeper::start(context, folder, false));
-        self.warnings = warnings;
-        // The run has written the selection as it found it, which may have been before our last edit arrived.
-        if self.edits > 0 {
-            (self.before_edits, self.edits) = (Some(collection.selection().clone()), self.edits + 1);
-        }
-        self.adopt(collection, self.edits == 0);
-        // From here on the folder has the limits, and the next run must not set them back.
-        self.form.set("accept", String::new());
-    }
-
-    fn end(&mut self, fault: Option<String>) -> Notice {
-        let run = self.run.take().expect("the news is of a run");
-        let Run { to_do, finished, .. } = run;
-        let heading = if run.has_begun() { "The run ended early" } else { "The run could not start" };
-        self.order(Order::Follow(true));
-        self.form.revise();
-        self.fault = fault.map(|cause| Fault { heading, cause });
-        match &self.fault {
-            Some(fault) => fault.notice(),
-            None if finished < to_do => Notice::Done("Stopped. Start goes on from here.".to_owned()),
-            None if to_do == 0 => Notice::Done("Everything is up to date.".to_owned()),
-            None => Notice::Done("Finished.".to_owned()),
-        }
-    }
-
-    fn hear_keeper(&mut self, report: Report) -> Option<Notice> {
-        match report {
-            Report::Read(_, _) if self.run.is_some() && !self.is_loading => None,
-            Report::Read(collection, edits) => {
-                self.adopt(*collection, edits == self.edits);
-                None
-            }
-            Report::Selection(selection, edits) => {
-                if edits == self.edits && selection != *self.collection.selection() {
-                    self.collection.select(selection);
-                }
-                None
-            }
-            Report::Exported(Exported { path, warnings }) => {
-                let hint = if warnings.is_empty() { "" } else { ", with warnings in its README.txt" };
-                Some(Notice::Done(format!("Saved {}{hint}", path.display())))
-            }
-            Report::Fault(fault) => {
-                self.is_loading = false;
-                Some(self.fault.insert(fault).notice())
-            }
-        }
-    }
-
-    fn adopt(&mut self, mut collection: Collection, with_its_selection: bool) {
-        if !with_its_selection {
-            collection.select(self.collection.selection().clone());
-        }
-        self.is_loading = false;
-        let old = std::mem::replace(&mut self.collection, collection);
-        // Freeing tens of thousands of records takes longer than a frame.
-        std::thread::spawn(move || drop(old));
+    /// All that the page of that name lists.
+    pub fn problem_count(&self) -> usize {
+        self.collection.count(Verdict::Failed) + self.warnings.len() + self.alerts.len() + self.fault.iter().len()
     }
 
     fn order(&self, order: Order) {

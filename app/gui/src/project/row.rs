@@ -73,6 +73,24 @@ impl Row {
         Some(self.results()?.survey.stamp.modified_unix_us)
     }
 
+    /// These tell one state of its files from another: of the micrograph, and of what later stages made.
+    pub fn first_turn(&self) -> u64 {
+        self.results().and_then(|results| results.work.first()).map_or(0, |work| work.finished_unix_s.to_bits())
+    }
+
+    pub fn latest_turn(&self) -> u64 {
+        self.results().and_then(|results| results.work.last()).map_or(0, |work| work.finished_unix_s.to_bits())
+    }
+
+    pub fn grid_square(&self) -> Option<&str> {
+        self.results()?.recipe.site.grid_square.as_deref()
+    }
+
+    /// In its stack.
+    pub fn particle_count(&self) -> usize {
+        self.results().and_then(|results| results.particles.as_ref()).map_or(0, |particles| particles.count)
+    }
+
     /// Without its folders.
     pub fn short_name(&self) -> &str {
         self.name.rsplit('/').next().unwrap_or_default()

@@ -5,11 +5,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use egui::Context;
-use nilas_session::{
-    Command, Controller, Event, Ledger, ModelKind, Plan, Request, Result, ResultsFolder, Session, Throughput,
-};
+use nilas_session::{Command, Controller, Event, Forecast, Ledger, Plan, Request, Result, ResultsFolder, Session};
 
-use super::Collection;
+use super::{Collection, Previews, Progress, StoredClasses};
 use crate::background::{Postbox, next, spawn};
 
 const MEMORY_INTERVAL: Duration = Duration::from_millis(500);
@@ -22,13 +20,23 @@ pub enum Phase {
     Stopping,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task {
+    /// All that the form asks for.
+    Whole,
+    /// As [`Plan::for_changed_picks`].
+    ChangedPicks,
+}
+
 pub enum News {
     Begun(Box<Beginning>),
     Event(Event),
+    Previews(Previews),
+    Classified(StoredClasses),
     /// Bytes by device id.
     Memory(Vec<(String, u64)>),
-    /// With what kept it from starting or finishing.
-    Ended(Option<String>),
+    /// With whether it was stopped short of its classes, or what kept it from starting or finishing.
+    Ended(std::result::Result<bool, String>),
 }
 
 pub struct Beginning {
@@ -40,14 +48,16 @@ pub struct Beginning {
 }
 
 pub struct Run {
+    pub task: Task,
     pub phase: Phase,
-    pub to_do: usize,
-    pub finished: usize,
-    /// The models that inputs are waiting for, and the share of the denoiser's training that is done.
-    pub learning: Vec<ModelKind>,
-    pub trained: f32,
-    rates: Vec<Throughput>,
+    pub is_watching: bool,
+    pub progress: Progress,
+    /// Of the classification under way.
+    pub previews: Option<Previews>,
+    pub forecast: Option<Forecast>,
     pub memory_bytes: HashMap<String, u64>,
+    /// What starts when it has stopped.
+    pub(super) sequel: Option<Task>,
     news: Receiver<News>,
     controller: Option<Controller>,
     /// Those given before there was a session to take them.
@@ -55,47 +65,27 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn start(context: &Context, request: Request) -> Self {
+    /// For changed picks, the request tells only where the folder is.
+    pub fn start(context: &Context, request: Request, task: Task) -> Self {
+        let (textures, is_watching) = (context.clone(), task == Task::Whole && request.settings.flags.watch == Some(true));
         let news = spawn(context, move |postbox| {
-            let fault = drive(&request, postbox).err();
-            postbox.send(News::Ended(fault.map(|fault| request.working_folder.describe(&fault))));
+            let outcome = drive(&textures, &request, task, postbox);
+            postbox.send(News::Ended(outcome.map_err(|fault| request.working_folder.describe(&fault))));
         });
-        let (to_do, finished, learning, trained, rates, memory_bytes, controller, early_commands) = Default::default();
-        Self {
-            phase: Phase::Starting,
-            to_do,
-            finished,
-            learning,
-            trained,
-            rates,
-            memory_bytes,
-            news,
-            controller,
-            early_commands,
-        }
+        let (progress, previews, forecast, memory_bytes, sequel, controller, early_commands) = Default::default();
+        let phase = Phase::Starting;
+        Self { task, phase, is_watching, progress, previews, forecast, memory_bytes, sequel, news, controller, early_commands }
     }
 
     pub(super) fn next_news(&self) -> Option<News> {
-        next(&self.news, |cause| News::Ended(Some(cause)))
+        next(&self.news, |cause| News::Ended(Err(cause)))
     }
 
     pub(super) fn begin(&mut self, controller: Controller, to_do: usize) {
         self.early_commands.drain(..).for_each(|command| controller.send(command));
-        (self.controller, self.to_do) = (Some(controller), to_do);
+        (self.controller, self.progress.to_do) = (Some(controller), to_do);
         if self.phase == Phase::Starting {
             self.phase = Phase::Running;
-        }
-    }
-
-    pub(super) fn hear(&mut self, event: &Event) {
-        match event {
-            Event::Finished(_) => self.finished += 1,
-            Event::Throughput(rates) => self.rates.clone_from(rates),
-            Event::Learning { model, .. } => self.learning.push(*model),
-            Event::Training { point, steps } => self.trained = point.step as f32 / *steps as f32,
-            Event::DenoiserLearned(_) => self.learning.retain(|model| *model != ModelKind::Denoiser),
-            Event::PickerLearned(_) => self.learning.retain(|model| *model != ModelKind::Picker),
-            _ => {}
         }
     }
 
@@ -104,6 +94,7 @@ impl Run {
     }
 
     pub fn send(&mut self, command: Command) {
+        self.sequel.take_if(|_| command == Command::Stop);
         self.phase = match command {
             Command::Pause => Phase::Paused,
             Command::Resume => Phase::Running,
@@ -116,32 +107,51 @@ impl Run {
         }
     }
 
-    /// At the pace measured so far.
-    pub fn seconds_left(&self) -> Option<f64> {
-        let movies_per_hour: f64 = self.rates.iter().map(Throughput::movies_per_hour).sum();
-        (movies_per_hour > 0.0).then(|| 3600.0 * self.to_do.saturating_sub(self.finished) as f64 / movies_per_hour)
+    /// A session keeps the settings and the picks that it started with, so only a new one can take up a change.
+    pub(super) fn give_way_to(&mut self, task: Task) {
+        self.send(Command::Stop);
+        self.sequel = Some(task);
+    }
+
+    pub fn is_stopping_for_good(&self) -> bool {
+        self.phase == Phase::Stopping && self.sequel.is_none()
+    }
+
+    pub fn describe(&self) -> String {
+        match self.phase {
+            Phase::Stopping if self.sequel.is_some() => "Taking up the change…".to_owned(),
+            Phase::Stopping => "Stopping…".to_owned(),
+            Phase::Paused => format!("{} · paused", self.progress.count()),
+            _ if self.task == Task::ChangedPicks && self.progress.sorting.is_none() => "Updating the stacks…".to_owned(),
+            Phase::Starting => "Starting…".to_owned(),
+            Phase::Running => self.progress.describe(self.is_watching),
+        }
     }
 }
 
 /// Events wait here until the folder has been read, so that none is overtaken by an older state of the folder.
-fn drive(request: &Request, postbox: &Postbox<News>) -> Result<()> {
-    let plan = Plan::new(request)?;
+fn drive(context: &Context, request: &Request, task: Task, postbox: &Postbox<News>) -> Result<bool> {
+    let open_folder = || ResultsFolder::open(&request.working_folder.absolute(&request.out));
+    let plan = if task == Task::Whole { Plan::new(request) } else { Plan::for_changed_picks(&open_folder()?) }?;
     let (to_do, warnings) = (plan.to_do, plan.warnings.clone());
     let (sender, events) = mpsc::channel();
     let session = Session::start(plan, move |event| sender.send(event).unwrap_or_default())?;
     let controller = session.controller();
-    let read = || {
-        let folder = ResultsFolder::open(&request.working_folder.absolute(&request.out))?;
-        Ok((Collection::new(&Ledger::read(&folder)?), folder))
-    };
-    let (collection, folder) = read().inspect_err(|_: &nilas_session::Error| controller.send(Command::Stop))?;
-    postbox.send(News::Begun(Box::new(Beginning { controller, folder, collection, to_do, warnings })));
+    let read = open_folder().and_then(|folder| Ok((Collection::new(&Ledger::read(&folder)?), folder)));
+    let (collection, folder) = read.inspect_err(|_| controller.send(Command::Stop))?;
+    postbox.send(News::Begun(Box::new(Beginning { controller, folder: folder.clone(), collection, to_do, warnings })));
 
     let mut memory = Vec::new();
     loop {
         match events.recv_timeout(MEMORY_INTERVAL) {
-            Ok(Event::Ended) | Err(RecvTimeoutError::Disconnected) => return session.wait().fault.map_or(Ok(()), Err),
-            Ok(event) => postbox.send(News::Event(event)),
+            Ok(Event::Ended) | Err(RecvTimeoutError::Disconnected) => {
+                let ending = session.wait();
+                return ending.fault.map_or(Ok(ending.owes_classes), Err);
+            }
+            Ok(event) => {
+                pictures_of(context, &folder, &event).into_iter().for_each(|news| postbox.send(news));
+                postbox.send(News::Event(event));
+            }
             Err(RecvTimeoutError::Timeout) => {}
         }
         let now = session.memory_in_use_bytes();
@@ -149,5 +159,16 @@ fn drive(request: &Request, postbox: &Postbox<News>) -> Result<()> {
             postbox.send(News::Memory(now.clone()));
             memory = now;
         }
+    }
+}
+
+/// If stored averages cannot be read, the keeper will say so.
+fn pictures_of(context: &Context, folder: &ResultsFolder, event: &Event) -> Option<News> {
+    match event {
+        Event::Classifying { progress, .. } => Previews::new(context, &progress.previews).map(News::Previews),
+        Event::Classified(classes) => {
+            StoredClasses::load(context, folder, (**classes).clone(), None).ok().map(News::Classified)
+        }
+        _ => None,
     }
 }

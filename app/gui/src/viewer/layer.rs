@@ -14,6 +14,8 @@ use crate::widgets::WHOLE_TEXTURE;
 const WINDOW_STEP: usize = 256;
 /// Of the texture that fills in round the detailed one during a pan.
 const BACKDROP_WIDTH_PX: f32 = 700.0;
+/// In standard deviations of the noise. What the denoiser leaves of empty ice is far fainter, and so stays flat grey.
+const LEAST_DENOISED_DEVIATION: f32 = 0.1;
 
 /// With the resolution of the low-pass in Å.
 type Source = (Identity, Version, Option<f64>);
@@ -34,15 +36,17 @@ impl Layer {
         let source = (subject.identity(), version, low_pass_a);
         self.version = Some(version);
         if self.picture.wants(&source) {
-            let Subject { here, folder, record } = subject.clone();
+            let Subject { here, folder, record, .. } = subject.clone();
             let read = move || version.read(&here, &folder, &record).map_err(|error| here.describe(&error));
-            self.picture.start(context, source, move || read().map(|it| Arc::new(Picture::new(it, low_pass_a))));
+            let least_deviation = if version == Version::Denoised { LEAST_DENOISED_DEVIATION } else { 0.0 };
+            let picture = move |micrograph| Arc::new(Picture::new(micrograph, low_pass_a, least_deviation));
+            self.picture.start(context, source, move || read().map(picture));
         }
     }
 
     /// What was last loaded of this micrograph in the version that is wanted.
     fn loaded(&self, subject: &Subject) -> Option<&(Source, Result<Arc<Picture>, String>)> {
-        self.picture.newest().filter(|(source, _)| source.0 == subject.identity() && Some(source.1) == self.version)
+        self.picture.newest().filter(|(source, _)| source.0.0 == subject.record.name && Some(source.1) == self.version)
     }
 
     pub fn fault(&self, subject: &Subject) -> Option<&String> {
@@ -72,7 +76,7 @@ impl Layer {
                 texture
                     .start(painter.ctx(), cutting, move || upload(&context, &picture.levels[level], window, contrast));
             }
-            let is_the_same = |cutting: &Cutting| (&cutting.0.0, cutting.0.1) == (&source.0, source.1);
+            let is_the_same = |cutting: &Cutting| (&cutting.0.0.0, cutting.0.1) == (&source.0.0, source.1);
             if let Some((_, (texture, share))) = texture.newest().filter(|(cutting, _)| is_the_same(cutting)) {
                 let rect =
                     Rect::from_min_max(whole.lerp_inside(share.min.to_vec2()), whole.lerp_inside(share.max.to_vec2()));

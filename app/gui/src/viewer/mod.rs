@@ -4,6 +4,7 @@ mod camera;
 mod contrast;
 mod layer;
 mod overlays;
+mod picks;
 mod picture;
 mod playback;
 mod subject;
@@ -18,6 +19,7 @@ use nilas_session::Version;
 use nilas_stages::motion::MotionField;
 use overlays::Stage;
 pub use overlays::{paint_caption, paint_message};
+pub use picks::{MaskTexture, PickOverlay};
 pub use picture::plainly_painted;
 use picture::{AUTOMATIC, Contrast};
 use playback::Playback;
@@ -27,6 +29,7 @@ use crate::background::Latest;
 use crate::keys::pressed;
 use crate::theme::{CANVAS, CONTROL_HEIGHT};
 use crate::widgets::{name_place, within};
+use crate::words::counted;
 
 const BAR_HEIGHT: f32 = CONTROL_HEIGHT + 8.0;
 const ZOOM_STEP: f32 = 1.5;
@@ -36,13 +39,15 @@ pub struct Viewer {
     camera: Camera,
     contrast: Contrast,
     low_pass_a: Option<f64>,
-    /// To the left of the wipe, and to the right or alone.
-    versions: [Version; 2],
+    /// To the left of the wipe, and to the right or alone, where the user has chosen one.
+    versions: [Option<Version>; 2],
     layers: [Layer; 2],
     wipes: bool,
     /// As a share of the canvas.
     wipe_at: f32,
     shows_tracks: bool,
+    shows_picks: bool,
+    shows_mask: bool,
     measures: bool,
     /// As shares of the picture.
     ruler: Option<[Vec2; 2]>,
@@ -59,11 +64,13 @@ impl Default for Viewer {
             camera: Camera::default(),
             contrast: AUTOMATIC,
             low_pass_a: None,
-            versions: [Version::Unaligned, Version::Deconvolved],
+            versions: [None; 2],
             layers: Default::default(),
             wipes: false,
             wipe_at: 0.5,
             shows_tracks: false,
+            shows_picks: true,
+            shows_mask: true,
             measures: false,
             ruler: None,
             plays: false,
@@ -76,33 +83,53 @@ impl Default for Viewer {
 }
 
 impl Viewer {
-    pub fn show(&mut self, ui: &mut Ui, subject: &Subject) {
+    /// With picks, it gives the place of a click that is meant to add or remove one, in Å.
+    pub fn show(&mut self, ui: &mut Ui, subject: &Subject, picks: Option<&PickOverlay<'_>>) -> Option<[f64; 2]> {
         let all = ui.max_rect();
         let view = all.shrink2(vec2(0.0, BAR_HEIGHT));
-        ui.horizontal(|ui| self.upper_bar(ui, subject));
-        let shown = self.canvas(ui, view, subject);
+        if picks.is_some() {
+            (self.plays, self.shows_tracks) = (false, false);
+        }
+        ui.horizontal(|ui| self.upper_bar(ui, subject, picks.is_some()));
+        let (shown, clicked_a) = self.canvas(ui, view, subject, picks);
         within(ui, all.with_min_y(all.bottom() - CONTROL_HEIGHT), |ui| {
             ui.horizontal(|ui| self.lower_bar(ui, subject, shown))
         });
+        clicked_a
     }
 
-    /// The version on one side of the wipe, or the plain micrograph if this one has no such version.
+    /// The version on one side of the wipe. Unless the user has chosen one that this micrograph has, the clearest is on
+    /// the right, and what that was made from on the left.
     fn version(&self, side: usize, subject: &Subject) -> Version {
-        Some(self.versions[side]).filter(|version| version.exists(subject.results())).unwrap_or(Version::Aligned)
+        let usual = match side {
+            0 if self.version(1, subject) == Version::Denoised => &[][..],
+            0 => &[Version::Unaligned],
+            _ => &[Version::Denoised, Version::Deconvolved],
+        };
+        let mut wanted = self.versions[side].iter().chain(usual).copied();
+        wanted.find(|version| version.exists(subject.results())).unwrap_or(Version::Aligned)
     }
 
-    /// Gives the part of the screen that the micrograph covers.
-    fn canvas(&mut self, ui: &mut Ui, view: Rect, subject: &Subject) -> Rect {
+    /// Gives the part of the screen that the micrograph covers, and the place of a click on its picks.
+    fn canvas(
+        &mut self,
+        ui: &mut Ui,
+        view: Rect,
+        subject: &Subject,
+        picks: Option<&PickOverlay<'_>>,
+    ) -> (Rect, Option<[f64; 2]>) {
         let (response, field_a) =
             (ui.interact(view, ui.scope_id().with("canvas"), Sense::CLICK | Sense::DRAG), subject.field_of_view_a());
-        self.steer(ui, &response, field_a);
+        let is_picking = picks.is_some() && self.shows_picks && !self.measures;
+        self.steer(ui, &response, field_a, is_picking);
         if self.field.wants(&subject.identity()) {
             let loading = subject.clone();
             self.field.start(ui.ctx(), subject.identity(), move || loading.read_field());
         }
         let (painter, whole) = (ui.painter_at(view), self.camera.place(view, field_a));
         painter.rect_filled(view, 6, CANVAS);
-        let stage = Stage { painter: &painter, whole, points_per_a: whole.width() / field_a.x };
+        let (points_per_a, pixel_size_a) = (whole.width() / field_a.x, subject.pixel_size_a());
+        let stage = Stage { painter: &painter, whole, points_per_a, pixel_size_a };
         let is_playing = self.plays && subject.results().motion.is_some();
         let divide = (self.wipes || is_playing).then(|| self.wipe_handle(ui, stage.visible()));
         let halves = [view.with_max_x(divide.unwrap_or(view.left())), view.with_min_x(divide.unwrap_or(view.left()))];
@@ -110,15 +137,17 @@ impl Viewer {
             true => self.paint_frames(&stage, halves, subject),
             false => self.paint_versions(&stage, halves, subject),
         };
+        let marked = picks.map(|picks| self.paint_picks(&stage, picks)).unwrap_or_default();
         let measured = self.paint_overlays(&stage, divide, subject).map(|length| format!(", with a ruler of {length}"));
-        name_place(ui, stage.visible(), &format!("Picture: {shown}{}", measured.unwrap_or_default()));
+        name_place(ui, stage.visible(), &format!("Picture: {shown}{marked}{}", measured.unwrap_or_default()));
         if self.wipes && !is_playing {
             within(ui, stage.visible().shrink(8.0), |ui| self.comparison_menu(ui, subject));
         }
-        stage.visible()
+        let click = response.interact_pointer_pos().filter(|_| is_picking && response.clicked());
+        (stage.visible(), click.and_then(|at| stage.in_micrograph(at)))
     }
 
-    fn steer(&mut self, ui: &Ui, response: &Response, field_a: Vec2) {
+    fn steer(&mut self, ui: &Ui, response: &Response, field_a: Vec2, is_picking: bool) {
         let (view, context) = (response.rect, ui.ctx());
         let (zoom_in, zoom_out) =
             (pressed(context, Key::Plus) || pressed(context, Key::Equals), pressed(context, Key::Minus));
@@ -129,14 +158,14 @@ impl Viewer {
         let is_measuring = self.measures && response.dragged_by(PointerButton::Primary);
         let pan = if is_measuring { Vec2::ZERO } else { response.drag_delta() };
         self.camera.steer(view, field_a, response.hover_pos().unwrap_or(view.center()), factor, pan);
-        if response.double_clicked() || pressed(context, Key::F) {
+        if (response.double_clicked() && !is_picking) || pressed(context, Key::F) {
             self.camera = Camera::default();
         }
         let (whole, start) = (self.camera.place(view, field_a), ui.input(|input| input.pointer.press_origin()));
         if let (true, Some(start), Some(end)) = (is_measuring, start, response.interact_pointer_pos()) {
             self.ruler = Some([start, end].map(|at| (at - whole.min) / whole.size()));
         }
-        response.clone().on_hover_cursor(if self.measures { CursorIcon::Crosshair } else { CursorIcon::Grab });
+        response.clone().on_hover_cursor(if self.measures || is_picking { CursorIcon::Crosshair } else { CursorIcon::Grab });
     }
 
     fn wipe_handle(&mut self, ui: &Ui, visible: Rect) -> f32 {
@@ -150,7 +179,24 @@ impl Viewer {
         egui::lerp(visible.x_range(), self.wipe_at)
     }
 
-    /// This and the next give what they show, in words.
+    /// This and the next two give what they show, in words.
+    fn paint_picks(&self, stage: &Stage<'_>, overlay: &PickOverlay<'_>) -> String {
+        let mut shown = String::new();
+        if let Some(mask) = overlay.mask.filter(|_| self.shows_mask) {
+            stage.mask(mask);
+            shown += ", masked";
+        }
+        if self.shows_picks {
+            stage.picks(overlay);
+            shown += &format!(", {}", counted(overlay.picks.len(), "pick"));
+        }
+        if !overlay.marked_a.is_empty() {
+            stage.marks(overlay);
+            shown += &format!(", {} marked", overlay.marked_a.len());
+        }
+        shown
+    }
+
     fn paint_versions(&mut self, stage: &Stage<'_>, halves: [Rect; 2], subject: &Subject) -> String {
         let mut shown = Vec::new();
         for (side, half) in halves.into_iter().enumerate().skip(usize::from(!self.wipes)) {
@@ -170,7 +216,7 @@ impl Viewer {
     }
 
     fn paint_frames(&mut self, stage: &Stage<'_>, halves: [Rect; 2], subject: &Subject) -> String {
-        let field = self.field.of(&subject.identity()).and_then(Option::as_ref);
+        let field = subject.latest(&self.field).and_then(Option::as_ref);
         let frame = match self.playback.frame(stage.painter.ctx(), subject) {
             Ok(frame) => frame,
             Err(why_not) => return paint_message(stage.painter, why_not),
@@ -196,7 +242,7 @@ impl Viewer {
             stage.painter.vline(x, stage.visible().y_range(), (1.5, Color32::WHITE));
             stage.painter.circle(egui::pos2(x, stage.visible().center().y), 7.0, Color32::WHITE, (1.0, CANVAS));
         }
-        if let (true, Some(Some(field))) = (self.shows_tracks, self.field.of(&subject.identity())) {
+        if let (true, Some(Some(field))) = (self.shows_tracks, subject.latest(&self.field)) {
             stage.tracks(field);
         }
         stage.scale_bar();

@@ -6,7 +6,7 @@ use nilas_stages::motion::MotionField;
 use crate::plots::round_step;
 use crate::theme::{OVERLAY, regular};
 
-const SHADE: Color32 = Color32::from_black_alpha(175);
+pub const SHADE: Color32 = Color32::from_black_alpha(175);
 const TRACKS_ACROSS: usize = 7;
 
 /// Where the micrograph lies on the screen, and at what scale.
@@ -14,6 +14,7 @@ pub struct Stage<'a> {
     pub painter: &'a Painter,
     pub whole: Rect,
     pub points_per_a: f32,
+    pub pixel_size_a: f64,
 }
 
 impl Stage<'_> {

@@ -33,7 +33,8 @@ pub struct Picture {
 }
 
 impl Picture {
-    pub fn new(mut micrograph: Micrograph, low_pass_a: Option<f64>) -> Self {
+    /// Automatic contrast stretches it no more than an image of `least_deviation`.
+    pub fn new(mut micrograph: Micrograph, low_pass_a: Option<f64>, least_deviation: f32) -> Self {
         if let Some(resolution_a) = low_pass_a {
             while 2.0 * micrograph.pixel_size_a * PIXELS_PER_DETAIL <= resolution_a && can_halve(&micrograph.image) {
                 micrograph =
@@ -42,7 +43,7 @@ impl Picture {
             micrograph = low_passed(&micrograph, resolution_a);
         }
         let images = std::iter::successors(Some(micrograph.image), |image| can_halve(image).then(|| halved(image)));
-        Self { levels: images.map(Level::new).collect() }
+        Self { levels: images.map(|image| Level::new(image, least_deviation)).collect() }
     }
 
     /// The level whose pixels come nearest to those of the screen.
@@ -54,7 +55,7 @@ impl Picture {
 
 impl Level {
     /// The spread is taken between percentiles, so that hot pixels and a dark corner do not flatten the rest.
-    pub fn new(image: Image) -> Self {
+    pub fn new(image: Image, least_deviation: f32) -> Self {
         let step = (image.pixels.len() / MOST_SAMPLES) | 1;
         let mut sample: Vec<_> = image.pixels.iter().step_by(step).copied().collect();
         let mut percentile = |share: f32| {
@@ -63,7 +64,8 @@ impl Level {
         };
         // Two standard deviations of a normal distribution on each side.
         let (low, high) = (percentile(0.0228), percentile(0.9772));
-        let (mean, deviation) = (low.midpoint(high), if high > low { (high - low) / 4.0 } else { 1.0 });
+        let (mean, deviation) = (low.midpoint(high), ((high - low) / 4.0).max(least_deviation));
+        let deviation = if deviation > 0.0 { deviation } else { 1.0 };
         let mut histogram = [0; HISTOGRAM_BINS];
         for value in sample {
             let share = 0.5 + (value - mean) / deviation / (2.0 * HISTOGRAM_REACH);
@@ -90,7 +92,7 @@ impl Level {
 
 /// All of it, with automatic contrast.
 pub fn plainly_painted(image: Image) -> ColorImage {
-    let level = Level::new(image);
+    let level = Level::new(image, 0.0);
     level.paint(level.whole(), AUTOMATIC)
 }
 
@@ -115,14 +117,23 @@ mod tests {
     #[test]
     fn detail_too_fine_for_the_screen_averages_out() {
         let image = Image::from_fn(Size::square(1024), |x, y| ((x + y) % 2) as f32);
-        let picture = Picture::new(Micrograph { image, pixel_size_a: 1.0 }, None);
+        let picture = Picture::new(Micrograph { image, pixel_size_a: 1.0 }, None, 0.0);
         assert_eq!([4000.0, 1000.0, 500.0, 10.0].map(|width| picture.level_for(width)), [0, 0, 1, 2]);
         assert!(picture.levels[1].image.pixels.iter().all(|&value| value == 0.5));
     }
 
     #[test]
+    fn a_ripple_under_the_floor_stays_grey() {
+        let greys = |amplitude: f32| {
+            let level = Level::new(Image::from_fn(Size::square(10), |x, _| amplitude * (x % 2) as f32), 0.1);
+            [0, 1].map(|x| level.paint(level.whole(), AUTOMATIC).pixels()[x].r())
+        };
+        assert_eq!([greys(0.01), greys(1.0)], [[125, 129], [42, 212]]);
+    }
+
+    #[test]
     fn a_hot_pixel_does_not_flatten_the_contrast() {
-        let level = Level::new(Image::from_fn(Size::square(100), |x, y| if x + y == 0 { 1e9 } else { x as f32 }));
+        let level = Level::new(Image::from_fn(Size::square(100), |x, y| if x + y == 0 { 1e9 } else { x as f32 }), 0.0);
         let picture = level.paint([0, 1, 100, 2], [-2.0, 2.0]);
         let greys = picture.pixels();
         assert_eq!((greys[1].r(), greys[99].r()), (0, 255));

@@ -6,10 +6,11 @@ use egui::{Vec2, vec2};
 use nilas_session::{Record, Results, ResultsFolder, WorkingFolder};
 use nilas_stages::motion::MotionField;
 
+use crate::background::Latest;
 use crate::project::{Project, Row};
 
-/// A name, and the run that made its results.
-pub type Identity = (String, u32);
+/// A name, and its latest turn on a device.
+pub type Identity = (String, u64);
 
 /// A record that has a micrograph, and where its files are.
 #[derive(Clone)]
@@ -17,17 +18,23 @@ pub struct Subject {
     pub here: WorkingFolder,
     pub folder: ResultsFolder,
     pub record: Arc<Record>,
+    turn: u64,
 }
 
 impl Subject {
     pub fn new(project: &Project, row: &Row) -> Option<Self> {
         row.results()?.micrograph?;
         let here = project.form.opened().working_folder.clone();
-        Some(Self { here, folder: project.folder()?.clone(), record: row.record.clone()? })
+        Some(Self { here, folder: project.folder()?.clone(), record: row.record.clone()?, turn: row.latest_turn() })
     }
 
     pub fn identity(&self) -> Identity {
-        (self.record.name.clone(), self.record.run)
+        (self.record.name.clone(), self.turn)
+    }
+
+    /// What was last worked out for this micrograph. After a new turn it stands until it has been worked out again.
+    pub fn latest<'a, V: Send + 'static>(&self, values: &'a Latest<Identity, V>) -> Option<&'a V> {
+        values.newest().filter(|((name, _), _)| *name == self.record.name).map(|(_, value)| value)
     }
 
     pub fn results(&self) -> &Results {
@@ -36,6 +43,10 @@ impl Subject {
 
     pub fn read_field(&self) -> Option<MotionField> {
         Record::read_motion_field(&self.folder, &self.record.name).ok()?
+    }
+
+    pub fn pixel_size_a(&self) -> f64 {
+        self.results().micrograph.expect("a subject has a micrograph").pixel_size_a
     }
 
     pub fn field_of_view_a(&self) -> Vec2 {

@@ -18,27 +18,30 @@ pub fn name(version: Version, subject: &Subject) -> &'static str {
         Version::Aligned if subject.results().motion.is_none() => "As taken",
         Version::Aligned => "Aligned",
         Version::Deconvolved => "Deconvolved",
+        Version::Denoised => "Denoised",
     }
 }
 
 impl Viewer {
-    pub(super) fn upper_bar(&mut self, ui: &mut Ui, subject: &Subject) {
+    pub(super) fn upper_bar(&mut self, ui: &mut Ui, subject: &Subject, has_picks: bool) {
         ui.spacing_mut().item_spacing.x = 2.0;
         let versions: Vec<_> = Version::ALL.into_iter().filter(|version| version.exists(subject.results())).collect();
         let shown = self.version(1, subject);
         for (index, &version) in versions.iter().enumerate() {
             let is_next = versions[(index + versions.len() - 1) % versions.len()] == shown && pressed(ui.ctx(), Key::V);
             if choice(ui, version == shown && !self.plays, name(version, subject)).clicked() || is_next {
-                (self.versions[1], self.plays) = (version, false);
+                (self.versions[1], self.plays) = (Some(version), false);
             }
         }
         at_right(ui, |ui| {
-            let has_frames = subject.results().motion.is_some();
+            let has_frames = subject.results().motion.is_some() && !has_picks;
             let tools = [
                 (&mut self.plays, "Play", Key::Space, has_frames, "The frames before and after alignment"),
                 (&mut self.measures, "Ruler", Key::R, true, "Drag to measure in Å"),
                 (&mut self.shows_tracks, "Tracks", Key::T, has_frames, "The local motion"),
                 (&mut self.wipes, "Wipe", Key::W, true, "Compare two versions"),
+                (&mut self.shows_mask, "Mask", Key::M, has_picks, "Frost, carbon and thick ice, where nothing is picked"),
+                (&mut self.shows_picks, "Picks", Key::P, has_picks, "A click adds or removes one"),
             ];
             for (is_on, text, key, _, help) in tools.into_iter().filter(|tool| tool.3) {
                 toggle(ui, is_on, text).on_hover_text(format!("{help}. Key: {}", key.name()));
@@ -52,7 +55,7 @@ impl Viewer {
         let list = ComboBox::from_id_salt("against").selected_text(name(self.version(0, subject), subject));
         let entries = |ui: &mut Ui| {
             for version in Version::ALL.into_iter().filter(|version| version.exists(subject.results())) {
-                ui.selectable_value(&mut self.versions[0], version, name(version, subject));
+                ui.selectable_value(&mut self.versions[0], Some(version), name(version, subject));
             }
         };
         list.show_ui(ui, entries).response.accessible_name("Compare with");

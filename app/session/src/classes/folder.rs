@@ -110,6 +110,18 @@ impl Classes {
         self.classes.iter().filter(|class| class.is_kept()).map(|class| class.count).sum()
     }
 
+    /// Whether these are the same classes, whatever has been chosen among them.
+    pub fn is_same_classification(&self, other: &Self) -> bool {
+        let measured = |class: &ClassSummary| ClassSummary { choice: None, ..class.clone() };
+        self.classes.iter().map(measured).eq(other.classes.iter().map(measured))
+    }
+
+    /// Whether this list of particles has been written since.
+    pub fn is_older_than(&self, list: &Path) -> bool {
+        let written = |path: &Path| Some(crate::Stamp::of(path).ok()?.modified_unix_us);
+        written(&self.folder.join(AVERAGES)) < written(list)
+    }
+
     pub fn picture_path(&self) -> PathBuf {
         self.folder.join(PICTURE)
     }

@@ -17,7 +17,7 @@ use nilas_formats::{Size, write_atomically};
 pub use relion_job::{RelionExit, RelionJob};
 
 use crate::folder::write_text;
-use crate::{Error, Ledger, Result, ResultsFolder};
+use crate::{Classes, Error, Ledger, Result, ResultsFolder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Export {
@@ -58,21 +58,41 @@ impl Export {
     }
 }
 
-/// It gets its name only once it is whole.
 fn write_folder(folder: &ResultsFolder, ledger: &Ledger, stem: &str, write: Writer) -> Result<Exported> {
     let (accepted, mut warnings) = Accepted::read(folder, ledger)?;
     let path = free_path(folder, stem, "");
+    let inside = path.strip_prefix(folder.path()).expect("it lies in the folder");
+    fill_folder(&path, |staged| {
+        let destination = Destination { path: staged.to_owned(), as_named: accepted.named.path().join(inside) };
+        let guide = write(&accepted, &destination, &mut warnings)?;
+        let cautions: String = warnings.iter().map(|text| format!("\nWarning: {text}.\n")).collect();
+        write_text(&staged.join("README.txt"), &(guide + &cautions))
+    })?;
+    Ok(Exported { path, warnings })
+}
+
+/// It gets its name only once it is whole.
+fn fill_folder(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let exports = path.parent().expect("it lies in exports/");
     let staged = std::fs::create_dir_all(exports)
         .and_then(|()| tempfile::Builder::new().prefix(".").suffix(".partial").tempdir_in(exports))
         .map_err(|error| Error::io(exports, error))?;
-    let inside = path.strip_prefix(folder.path()).expect("it lies in the folder");
-    let destination = Destination { path: staged.path().to_owned(), as_named: accepted.named.path().join(inside) };
-    let guide = write(&accepted, &destination, &mut warnings)?;
-    let cautions: String = warnings.iter().map(|text| format!("\nWarning: {text}.\n")).collect();
-    write_text(&destination.path.join("README.txt"), &(guide + &cautions))?;
-    std::fs::rename(&staged, &path).map_err(|error| Error::io(&path, error))?;
-    Ok(Exported { path, warnings })
+    fill(staged.path())?;
+    std::fs::rename(&staged, path).map_err(|error| Error::io(path, error))
+}
+
+/// The particles of the kept classes, their averages as templates, and the picture of all.
+pub fn export_classes(folder: &ResultsFolder) -> Result<Exported> {
+    let classes = Classes::read(folder.path())?.ok_or_else(|| Error::Unfit("there are no classes yet".to_owned()))?;
+    let path = free_path(folder, "classes", "");
+    fill_folder(&path, |staged| {
+        classes.save_templates(&staged.join("templates.mrcs"))?;
+        [classes.selected_path(), classes.picture_path()].iter().try_for_each(|file| {
+            let copy = staged.join(file.file_name().expect("it is a file"));
+            std::fs::copy(file, &copy).map(drop).map_err(|error| Error::io(&copy, error))
+        })
+    })?;
+    Ok(Exported { path, warnings: Vec::new() })
 }
 
 /// A picture of the micrograph of this name, with four bytes a pixel.

@@ -126,6 +126,6 @@ fn request(context: &Context, update: bool) -> ClassifyRequest {
         classes: context.settings.get(|it| it.classes).map(|classes| classes.value),
         diameter_a: context.diameter_a().or(context.models.picker.get().map(|it| it.picker.diameter_a())),
         seed: ClassifyRequest::USUAL_SEED,
-        update,
+        update: update || context.only_updates_classes,
     }
 }

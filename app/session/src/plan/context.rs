@@ -29,6 +29,8 @@ pub(crate) struct Context {
     pub coordinates: Option<Coordinates>,
     pub run: u32,
     pub part: Part,
+    /// In place of the full classification at the end.
+    pub only_updates_classes: bool,
 }
 
 impl Context {

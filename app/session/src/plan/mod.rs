@@ -1,6 +1,7 @@
 //! From a request to the work that it needs: which inputs there are, their settings, and what is done already.
 
 mod arrivals;
+mod changed_picks;
 mod context;
 mod freshness;
 mod names;
@@ -100,6 +101,7 @@ impl Plan {
             coordinates: coordinates(request, &folder_as_named, &jobs, &records)?,
             run: records.values().map(|record| record.run).fold(earlier.run, u32::max) + 1,
             part: Part::Whole,
+            only_updates_classes: false,
             folder,
             folder_as_named,
         };

@@ -1,6 +1,7 @@
 //! Reading results back for the eye. Nothing here changes them, and no GPU is used.
 
 mod frames;
+mod particles;
 mod spectrum;
 
 use std::path::Path;
@@ -10,6 +11,7 @@ use nilas_formats::images::ImageFile;
 use nilas_formats::{Image, Size};
 use nilas_kernels::cpu::fft::Spectrum;
 use nilas_stages::Micrograph;
+pub use particles::{FoundPicks, read_particle};
 pub use spectrum::{CtfView, Reach};
 
 use crate::{Error, Output, Record, Result, Results, ResultsFolder, WorkingFolder};
@@ -20,16 +22,19 @@ pub enum Version {
     Unaligned,
     Aligned,
     Deconvolved,
+    /// In standard deviations of the noise that has been taken out.
+    Denoised,
 }
 
 impl Version {
-    pub const ALL: [Self; 3] = [Self::Unaligned, Self::Aligned, Self::Deconvolved];
+    pub const ALL: [Self; 4] = [Self::Unaligned, Self::Aligned, Self::Deconvolved, Self::Denoised];
 
     pub fn exists(self, results: &Results) -> bool {
         match self {
             Self::Unaligned => results.motion.is_some(),
             Self::Aligned => results.micrograph.is_some(),
             Self::Deconvolved => results.ctf.is_some_and(|ctf| ctf.fit.is_some()),
+            Self::Denoised => results.denoised.is_some(),
         }
     }
 
@@ -40,6 +45,7 @@ impl Version {
         let image = match self {
             Self::Unaligned => picture(Output::Unaligned)?,
             Self::Deconvolved => picture(Output::Deconvolved)?,
+            Self::Denoised => ImageFile::open(&folder.output(Output::Denoised, &record.name))?.read_image(0)?,
             Self::Aligned if file.is_the_input => ImageFile::open(&here.absolute(&record.input))?.read_image(0)?,
             Self::Aligned => ImageFile::open(&folder.output(Output::Micrograph, &record.name))?.read_image(0)?,
         };

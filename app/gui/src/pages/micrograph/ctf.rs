@@ -25,7 +25,7 @@ pub struct CtfPanel {
 
 impl CtfPanel {
     fn loaded(&self, subject: &Subject) -> Option<&Result<(TextureHandle, CtfView), String>> {
-        self.view.newest().filter(|((identity, _), _)| *identity == subject.identity()).map(|(_, view)| view)
+        self.view.newest().filter(|(((name, _), _), _)| *name == subject.record.name).map(|(_, view)| view)
     }
 
     fn load(&mut self, ui: &Ui, subject: &Subject, side: usize, reach: Reach) {

@@ -51,7 +51,7 @@ impl Diagnostics {
                 let loading = subject.clone();
                 self.field.start(ui.ctx(), subject.identity(), move || loading.read_field());
             }
-            if let Some(Some(field)) = self.field.of(&subject.identity()) {
+            if let Some(Some(field)) = subject.latest(&self.field) {
                 within(ui, plot, |ui| drift_path(ui, field));
             }
             within(ui, numbers, |ui| {

@@ -117,8 +117,15 @@ pub const PARTICLES: &[Field] = &[
     field(For::Movies, "training-steps", "Training steps", "For the denoiser to adapt. If empty, by the device."),
 ];
 
+pub const LIVE: &[Field] = &[
+    field(For::All, "on-alert", "On an alert, run", "A shell command. It gets the message in $NILAS_MESSAGE."),
+    field(For::All, "alert-after-idle", "Alert after (min)", "With no new movie in a watch. If empty, 15."),
+    field(For::All, "stop-after-idle", "End after (min)", "With no new movie. If empty, a watch goes on until Stop."),
+    field(For::All, "patience", "Patience (s)", "For a file that looks unfinished, or its sidecar. If empty, 30."),
+];
+
 fn all() -> impl Iterator<Item = &'static Field> {
-    [MICROSCOPE, CAMERA, PROCESSING, PARTICLES].into_iter().flatten()
+    [MICROSCOPE, CAMERA, PROCESSING, PARTICLES, LIVE].into_iter().flatten()
 }
 
 /// The field whose flag this word of a message is.

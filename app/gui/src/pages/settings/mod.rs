@@ -7,7 +7,7 @@ mod summary;
 use std::path::PathBuf;
 
 use egui::{Label, RichText, ScrollArea, Ui, vec2};
-use fields::{CAMERA, Field, MICROSCOPE, PARTICLES, PROCESSING};
+use fields::{CAMERA, Field, LIVE, MICROSCOPE, PARTICLES, PROCESSING};
 
 use crate::paths::Dialog;
 use crate::project::{Form, Project};
@@ -72,8 +72,9 @@ impl SettingsPage {
         ui.columns_const(|[left, right]| {
             self.group(left, form, "Microscope", MICROSCOPE);
             self.group(left, form, "Particles", PARTICLES);
-            self.group(right, form, "Camera", CAMERA);
-            self.group(right, form, "Processing", PROCESSING);
+            let mut groups = [("Camera", CAMERA), ("Processing", PROCESSING), ("Live collection and alerts", LIVE)];
+            groups.rotate_right(usize::from(form.watches()));
+            groups.into_iter().for_each(|(heading, fields)| self.group(right, form, heading, fields));
         });
     }
 

@@ -1,13 +1,13 @@
 //! One field of the form: its name, its control, where its value comes from, and what it means.
 
-use egui::{Align, Button, Color32, ComboBox, Label, Layout, RichText, TextEdit, Ui, UiBuilder, vec2};
+use egui::{Align, Button, Color32, ComboBox, Label, RichText, TextEdit, Ui, UiBuilder, vec2};
 use nilas_session::{Source, Value};
 
 use super::FileDialog;
 use super::fields::{Field, Kind, named_by};
 use crate::project::Form;
 use crate::theme::{CONTROL_HEIGHT, palette};
-use crate::widgets::{badge, switch};
+use crate::widgets::{badge, cell, switch};
 
 const LABEL_WIDTH: f32 = 128.0;
 const BADGE_WIDTH: f32 = 96.0;
@@ -48,14 +48,6 @@ fn origin(ui: &Ui, form: &Form, field: &Field, in_force: Option<&Value>) -> Opti
         Some(Source::Default) => Some(("default".into(), palette.weak)),
         Some(source) => Some((format!("from {source}"), palette.green)),
     }
-}
-
-fn cell<R>(ui: &mut Ui, width: f32, content: impl FnOnce(&mut Ui) -> R) -> R {
-    let filled = |ui: &mut Ui| {
-        ui.set_width(width);
-        content(ui)
-    };
-    ui.allocate_ui_with_layout(vec2(width, CONTROL_HEIGHT), Layout::left_to_right(Align::Center), filled).inner
 }
 
 /// Gives the field's text as the user leaves it.

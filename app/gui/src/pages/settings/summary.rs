@@ -6,7 +6,7 @@ use nilas_session::{Preview, Required};
 use super::fields::in_our_words;
 use crate::project::{Form, Project};
 use crate::theme::palette;
-use crate::widgets::{callout, note, title};
+use crate::widgets::{at_right, callout, note, switch, title};
 use crate::words::grouped;
 
 const MOST_NAMED_INPUTS: usize = 3;
@@ -23,15 +23,31 @@ pub fn show(ui: &mut Ui, project: &mut Project) {
         project.form.revise();
     }
     ui.add_space(4.0);
+    ui.add_enabled_ui(project.run.is_none(), |ui| watch_switch(ui, &mut project.form));
+    ui.add_space(4.0);
+    if let Some(forecast) = project.run.as_ref().and_then(|run| run.forecast) {
+        callout(ui, &format!("Disk, as the run began: {forecast}."), palette(ui).accent);
+    }
     match (project.form.fault(), project.form.sound_preview()) {
         _ if project.run.is_some() => {}
         (Some(fault), _) => callout(ui, &in_our_words(fault), palette(ui).failed),
         (None, None) => note(ui, "Looking at the files…"),
         (None, Some(preview)) => {
-            outlook(ui, preview);
+            outlook(ui, preview, project.form.watches());
             offer_gains(ui, &mut project.form);
         }
     }
+}
+
+fn watch_switch(ui: &mut Ui, form: &mut Form) {
+    const NAME: &str = "Watch for new movies";
+    ui.horizontal(|ui| {
+        title(ui, NAME);
+        if at_right(ui, |ui| switch(ui, form.watches(), NAME)).clicked() {
+            form.set("watch", if form.watches() { "" } else { "true" }.to_owned());
+        }
+    });
+    note(ui, "Goes on with each that the microscope adds. The folder may still be empty.");
 }
 
 fn inputs(ui: &mut Ui, form: &Form) {
@@ -50,7 +66,7 @@ fn inputs(ui: &mut Ui, form: &Form) {
     }
 }
 
-fn outlook(ui: &mut Ui, preview: &Preview) {
+fn outlook(ui: &mut Ui, preview: &Preview, watches: bool) {
     let name = |required: &Required| match required {
         Required::PixelSize => "the pixel size",
         Required::Voltage => "the voltage",
@@ -63,16 +79,17 @@ fn outlook(ui: &mut Ui, preview: &Preview) {
     };
     match missing {
         Some(names) => callout(ui, &format!("Fill in {names}, which the files do not hold."), palette(ui).rejected),
-        None => callout(ui, &work(preview), palette(ui).accent),
+        None => callout(ui, &work(preview, watches), palette(ui).accent),
     }
     preview.warnings.iter().for_each(|warning| callout(ui, &in_our_words(warning), palette(ui).rejected));
 }
 
-fn work(preview: &Preview) -> String {
+fn work(preview: &Preview, watches: bool) -> String {
     let [to_do, kept, done] = [preview.to_do, preview.motion_kept, preview.up_to_date].map(grouped);
     let sentences = [
-        (preview.to_do == 0, "Everything is up to date.".to_owned()),
-        (preview.to_do > 0, format!("Ready: Start will process {to_do}.")),
+        (preview.to_do == 0 && watches, "Ready: Start will wait for new movies.".to_owned()),
+        (preview.to_do == 0 && !watches, "Everything is up to date.".to_owned()),
+        (preview.to_do > 0, format!("Ready: Start will process {to_do}{}.", if watches { ", and then watch" } else { "" })),
         (preview.motion_kept > 0, format!("Motion correction is kept for {kept}.")),
         (preview.to_do > 0 && preview.up_to_date > 0, format!("Up to date already: {done}.")),
     ];

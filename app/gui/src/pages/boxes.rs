@@ -1,0 +1,51 @@
+//! A gallery of single particles, however many.
+
+use std::path::PathBuf;
+
+use egui::epaint::RectShape;
+use egui::{Color32, Sense, StrokeKind, Ui};
+
+use super::cells::Grid;
+use crate::theme::palette;
+use crate::thumbnails::Thumbnails;
+use crate::widgets::{WHOLE_TEXTURE, as_button};
+
+const LEAST_SIDE: f32 = 58.0;
+const MOST_COLUMNS: f32 = 8.0;
+const SPACING: f32 = 4.0;
+
+/// Where a particle's image is.
+pub struct Cutout {
+    pub stack: PathBuf,
+    /// Tells the states of the stack apart.
+    pub revision: u64,
+    pub index: usize,
+}
+
+/// Gives the place of the one that is clicked.
+pub fn show(
+    ui: &mut Ui,
+    count: usize,
+    chosen: Option<usize>,
+    thumbnails: &mut Thumbnails,
+    cutout_at: impl Fn(usize) -> Cutout,
+) -> Option<usize> {
+    let (least_side, mut clicked) = (LEAST_SIDE.max(ui.available_width() / (MOST_COLUMNS + 1.0)), None);
+    Grid::filling(ui, "boxes", least_side, SPACING, |side| side).cells(ui, count, None, |ui, place, rect| {
+        let (Cutout { stack, revision, index }, palette) = (cutout_at(place), palette(ui));
+        let texture = thumbnails.particle(stack, revision, index);
+        let response = ui.interact(rect, ui.scope_id().with(place), Sense::CLICK);
+        ui.painter().add(match texture {
+            Some(texture) => RectShape::filled(rect, 4, Color32::WHITE).with_texture(texture.id(), WHOLE_TEXTURE),
+            None => RectShape::filled(rect, 4, palette.control),
+        });
+        if chosen == Some(place) || response.hovered() {
+            ui.painter().rect_stroke(rect, 4, (2.5, palette.accent), StrokeKind::Inside);
+        }
+        let response = response.on_hover_cursor(egui::CursorIcon::PointingHand);
+        if texture.is_some() && as_button(ui, response, chosen == Some(place), &format!("Particle {}", place + 1)).clicked() {
+            clicked = Some(place);
+        }
+    });
+    clicked
+}

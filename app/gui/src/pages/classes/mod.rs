@@ -1,0 +1,214 @@
+//! The class averages, which of them are kept, and the particles of one.
+
+mod members;
+mod tile;
+
+use egui::{ComboBox, Key, Rect, RichText, Ui};
+use members::Members;
+use nilas_session::ClassSummary;
+use tile::{CAPTION_HEIGHT, Tile};
+
+use super::browser::Browser;
+use super::cells::Grid;
+use crate::project::{Previews, Project, Run, StoredClasses};
+use crate::theme::{GAP, palette, strong};
+use crate::widgets::{at_right, callout, card_at, choice, empty_state, note, split_left};
+use crate::words::grouped;
+
+const SPACING: f32 = 8.0;
+const LEAST_TILE: f32 = 124.0;
+const MOST_TILE: f32 = 420.0;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Order {
+    #[default]
+    Size,
+    Resolution,
+    Junk,
+    Number,
+}
+
+impl Order {
+    const ALL: [Self; 4] = [Self::Size, Self::Resolution, Self::Junk, Self::Number];
+
+    fn title(self) -> &'static str {
+        match self {
+            Self::Size => "Largest first",
+            Self::Resolution => "Sharpest first",
+            Self::Junk => "Junk last",
+            Self::Number => "By number",
+        }
+    }
+
+    fn key(self, class: &ClassSummary) -> f64 {
+        match self {
+            Self::Size => -(class.count as f64),
+            Self::Resolution => class.resolution_a,
+            Self::Junk => class.junk_score,
+            Self::Number => class.number as f64,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct ClassesPage {
+    order: Order,
+    /// By its number.
+    chosen: Option<usize>,
+    columns: usize,
+    must_reveal: bool,
+    members: Members,
+}
+
+/// The classes that are being learned, unless they are only an update of those that can be chosen among.
+pub fn previews(project: &Project) -> Option<(&Run, &Previews)> {
+    let run = project.run.as_ref()?;
+    let is_update = run.progress.sorting.is_some_and(|sorting| sorting.is_update) || project.is_updating_stacks();
+    Some((run, run.previews.as_ref()?)).filter(|_| !is_update || project.classes.is_none())
+}
+
+impl ClassesPage {
+    pub fn show(&mut self, ui: &mut Ui, project: &mut Project, browser: &mut Browser) {
+        let all = ui.max_rect();
+        let (left, side) = split_left(all, all.width() - (all.width() * 0.28).clamp(350.0, 620.0) - GAP);
+        if let Some((run, previews)) = previews(project) {
+            card_at(ui, left, |ui| show_previews(ui, run, previews));
+            let advice = "When the averages have settled, every particle is assigned. Then you can keep or drop classes.";
+            return card_at(ui, side, |ui| empty_state(ui, "The classes are sharpening", advice));
+        }
+        let Some(classes) = project.classes.clone() else { return explain_absence(ui, project) };
+        card_at(ui, left, |ui| {
+            self.heading(ui, project, &classes);
+            self.gallery(ui, project, &classes);
+        });
+        if let Some(class) = self.current(&classes) {
+            card_at(ui, side, |ui| self.members.show(ui, project, browser, &classes, class));
+        }
+    }
+
+    pub fn obey(&mut self, key: Key, project: &mut Project) {
+        let Some(classes) = project.classes.clone().filter(|_| previews(project).is_none()) else { return };
+        let (sorted, line) = (self.sorted(&classes), self.columns as isize);
+        let Some(place) = sorted.iter().position(|&class| Some(class) == self.current(&classes)) else { return };
+        let step = match key {
+            Key::ArrowLeft => -1,
+            Key::ArrowRight => 1,
+            Key::ArrowUp => -line,
+            Key::ArrowDown => line,
+            Key::Home => isize::MIN,
+            Key::End => isize::MAX,
+            Key::X => return flip(project, sorted[place]),
+            _ => return,
+        };
+        (self.chosen, self.must_reveal) = (Some(sorted[place.saturating_add_signed(step).min(sorted.len() - 1)].number), true);
+    }
+
+    fn sorted<'a>(&self, classes: &'a StoredClasses) -> Vec<&'a ClassSummary> {
+        let mut sorted = Vec::from_iter(&classes.summary.classes);
+        sorted.sort_by(|one, other| self.order.key(one).total_cmp(&self.order.key(other)));
+        sorted
+    }
+
+    /// The one that the user chose, or else the first.
+    fn current<'a>(&self, classes: &'a StoredClasses) -> Option<&'a ClassSummary> {
+        let chosen = self.chosen.and_then(|number| classes.summary.classes.get(number - 1));
+        chosen.or_else(|| self.sorted(classes).first().copied())
+    }
+
+    fn heading(&mut self, ui: &mut Ui, project: &mut Project, classes: &StoredClasses) {
+        let summary = &classes.summary;
+        ui.horizontal(|ui| {
+            let [kept, all] = [summary.kept_particles(), summary.particles()].map(grouped);
+            ui.label(RichText::new(format!("{kept} of {all} particles kept")).font(strong(15.0)));
+            let kept = summary.classes.iter().filter(|class| class.is_kept()).count();
+            let is_updating = project.run.as_ref().is_some_and(|run| run.progress.sorting.is_some());
+            note(ui, format!("in {kept} of {} classes{}", summary.classes.len(), if is_updating { " · updating…" } else { "" }));
+            at_right(ui, |ui| {
+                if ui.add_enabled(!project.is_updating_stacks(), egui::Button::new("Export the kept")).clicked() {
+                    project.export_classes();
+                }
+                let menu = ComboBox::from_id_salt("order").selected_text(self.order.title()).width(120.0);
+                let entries = |ui: &mut Ui| Order::ALL.map(|order| ui.selectable_value(&mut self.order, order, order.title()));
+                menu.show_ui(ui, entries).response.accessible_name("Order of the classes");
+                egui::Popup::menu(&choice(ui, false, "Keep…")).show(|ui| keep_menu(ui, project, classes));
+            });
+        });
+        if classes.is_outdated && project.run.is_none() {
+            let text = "The particles have changed since these classes were made. Start classifies them again.";
+            callout(ui, text, palette(ui).rejected);
+        }
+        ui.add_space(2.0);
+    }
+
+    fn gallery(&mut self, ui: &mut Ui, project: &mut Project, classes: &StoredClasses) {
+        let (sorted, current) = (self.sorted(classes), self.current(classes));
+        let reveal = sorted.iter().position(|&class| Some(class) == current).filter(|_| self.must_reveal);
+        let grid = grid(ui, sorted.len());
+        (self.columns, self.must_reveal) = (grid.columns, false);
+        grid.cells(ui, sorted.len(), reveal, |ui, place, rect| {
+            let class = sorted[place];
+            let tile = Tile { rect, averages: &classes.averages, number: class.number, has_scale_bar: place % grid.columns == 0 };
+            let (is_clicked, is_flipped) = tile.show_class(ui, class, current == Some(class));
+            if is_clicked || is_flipped {
+                self.chosen = Some(class.number);
+            }
+            if is_flipped {
+                flip(project, class);
+            }
+        });
+    }
+}
+
+/// A class is left to its junk score where that gives the same.
+fn choice_for(class: &ClassSummary, keeps: bool) -> (usize, Option<bool>) {
+    (class.number, (keeps == class.looks_like_junk()).then_some(keeps))
+}
+
+fn flip(project: &mut Project, class: &ClassSummary) {
+    project.choose_classes(vec![choice_for(class, !class.is_kept())]);
+}
+
+fn keep_menu(ui: &mut Ui, project: &mut Project, classes: &StoredClasses) {
+    for (text, keeps) in [("All but the junk", None), ("All", Some(true)), ("None", Some(false))] {
+        if ui.button(text).clicked() {
+            let choice = |class: &ClassSummary| choice_for(class, keeps.unwrap_or(!class.looks_like_junk()));
+            project.choose_classes(classes.summary.classes.iter().map(choice).collect());
+        }
+    }
+}
+
+/// With the largest tiles at which all can be seen, unless those would be too small.
+fn grid(ui: &Ui, count: usize) -> Grid {
+    let room = ui.available_size() + egui::Vec2::splat(SPACING);
+    let side_with = |columns: usize| {
+        (room.x / columns as f32).min(room.y / count.div_ceil(columns) as f32 - CAPTION_HEIGHT) - SPACING
+    };
+    let side = (1..=count).map(side_with).fold(0.0, f32::max).min(MOST_TILE).floor();
+    let mut grid = Grid::filling(ui, "classes", side.max(LEAST_TILE), SPACING, |side| side + CAPTION_HEIGHT);
+    if side >= LEAST_TILE {
+        grid.cell_size = egui::vec2(side, side + CAPTION_HEIGHT);
+    }
+    grid
+}
+
+/// By number, so that each stays in its place as it sharpens.
+fn show_previews(ui: &mut Ui, run: &Run, Previews { averages, shares }: &Previews) {
+    ui.horizontal(|ui| ui.heading(run.progress.sorting.map_or("Classifying".to_owned(), |sorting| sorting.describe())));
+    ui.add_space(2.0);
+    let grid = grid(ui, shares.len());
+    grid.cells(ui, shares.len(), None, |ui, place, rect: Rect| {
+        Tile { rect, averages, number: place + 1, has_scale_bar: place % grid.columns == 0 }.show_preview(ui, shares[place]);
+    });
+}
+
+fn explain_absence(ui: &mut Ui, project: &Project) {
+    let has_particles = project.collection.series(nilas_session::Figure::Particles).most > 0.0;
+    let advice = match &project.run {
+        _ if !matches!(project.form.text("until"), "" | "classify") => "Under Settings, the last stage is an earlier one.",
+        Some(run) if run.is_watching => "The first averages appear here when there are 500 particles, and sharpen as more come.",
+        Some(_) => "The averages appear here when there are 500 particles, or after the last micrograph.",
+        None if has_particles => "Start classifies the particles.",
+        None => "Particles that look alike are averaged here, as the last stage of a run.",
+    };
+    empty_state(ui, "No classes yet", advice);
+}

@@ -1,0 +1,113 @@
+//! The particles in the stacks, of one micrograph or of all accepted ones; or the denoiser's training.
+
+use egui::Ui;
+use nilas_session::Output;
+
+use crate::pages::boxes::{self, Cutout};
+use crate::pages::browser::Browser;
+use crate::pages::training;
+use crate::project::{Collection, Project, Verdict};
+use crate::widgets::{at_right, choice, note};
+use crate::words::counted;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Shown {
+    #[default]
+    Here,
+    All,
+    Training,
+}
+
+#[derive(Default)]
+pub struct Extracted {
+    shown: Shown,
+    accepted: Stacks,
+    accepted_for: u64,
+}
+
+/// The stacks of some rows, end to end: each row after the place at which its particles end.
+#[derive(Default)]
+struct Stacks(Vec<(usize, usize)>);
+
+impl Stacks {
+    fn of(collection: &Collection, rows: impl Iterator<Item = usize>) -> Self {
+        let with_end = |end: &mut usize, row: usize| {
+            *end += collection.rows()[row].particle_count();
+            Some((*end, row))
+        };
+        Self(rows.scan(0, with_end).collect())
+    }
+
+    fn count(&self) -> usize {
+        self.0.last().map_or(0, |&(end, _)| end)
+    }
+
+    fn start_of(&self, stack: usize) -> usize {
+        stack.checked_sub(1).map_or(0, |before| self.0[before].0)
+    }
+
+    /// The row, and the index in its stack.
+    fn at(&self, place: usize) -> (usize, usize) {
+        let stack = self.0.partition_point(|&(end, _)| end <= place);
+        (self.0[stack].1, place - self.start_of(stack))
+    }
+
+    fn place_of(&self, row: usize, index: usize) -> Option<usize> {
+        Some(self.start_of(self.0.binary_search_by_key(&row, |&(_, row)| row).ok()?) + index)
+    }
+}
+
+impl Extracted {
+    pub fn show(&mut self, ui: &mut Ui, project: &Project, browser: &mut Browser, row: usize) {
+        let collection = &project.collection;
+        if self.shown == Shown::All && self.accepted_for != collection.verdicts_revision {
+            let accepted = (0..collection.rows().len()).filter(|&row| collection.verdicts()[row] == Verdict::Accepted);
+            (self.accepted, self.accepted_for) = (Stacks::of(collection, accepted), collection.verdicts_revision);
+        }
+        let (shown, here) = (self.shown, Stacks::of(collection, [row].into_iter()));
+        let stacks = if shown == Shown::All { &self.accepted } else { &here };
+        ui.horizontal(|ui| {
+            ui.spacing_mut().item_spacing.x = 2.0;
+            for (own, text) in [(Shown::Here, "Here"), (Shown::All, "All accepted"), (Shown::Training, "Denoiser")] {
+                if choice(ui, shown == own, text).clicked() {
+                    self.shown = own;
+                }
+            }
+            if shown != Shown::Training {
+                at_right(ui, |ui| note(ui, counted(stacks.count(), "particle")))
+            }
+        });
+        match shown {
+            Shown::Training => training::show(ui, project),
+            _ => gallery(ui, project, browser, stacks),
+        }
+    }
+}
+
+/// A click shows the particle on its micrograph.
+fn gallery(ui: &mut Ui, project: &Project, browser: &mut Browser, stacks: &Stacks) {
+    let (Some(folder), collection) = (project.folder(), &project.collection) else { return };
+    let only_mark = browser.marks.as_ref().filter(|marks| marks.in_stack.len() == 1);
+    let chosen = only_mark.and_then(|marks| stacks.place_of(collection.index_of(&marks.name)?, marks.in_stack[0]));
+    let cutout_at = |place| {
+        let (row, index) = stacks.at(place);
+        let row = &collection.rows()[row];
+        Cutout { stack: folder.output(Output::Stack, &row.name), revision: row.latest_turn(), index }
+    };
+    if let Some(place) = boxes::show(ui, stacks.count(), chosen, &mut browser.thumbnails, cutout_at) {
+        let (row, index) = stacks.at(place);
+        browser.mark(collection, row, if chosen == Some(place) { Vec::new() } else { vec![index] });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn places_pass_over_empty_stacks() {
+        let stacks = Stacks(vec![(0, 1), (2, 4), (2, 5), (5, 9)]);
+        assert_eq!((0..stacks.count()).map(|it| stacks.at(it)).collect::<Vec<_>>(), [(4, 0), (4, 1), (9, 0), (9, 1), (9, 2)]);
+        assert_eq!([stacks.place_of(9, 1), stacks.place_of(2, 0)], [Some(3), None]);
+    }
+}

@@ -1,0 +1,81 @@
+//! The picks of one micrograph, as the threshold and the user's clicks leave them.
+
+use std::sync::Arc;
+
+use egui::Context;
+use nilas_session::{FoundPicks, PickSource};
+use nilas_stages::pick::Candidate;
+
+use crate::background::Latest;
+use crate::pages::browser::Marks;
+use crate::project::Project;
+use crate::viewer::{Identity, MaskTexture, Subject};
+
+pub struct Loaded {
+    pub found: FoundPicks,
+    pub mask: Option<MaskTexture>,
+}
+
+#[derive(Default)]
+pub struct PickLoader(Latest<Identity, Result<Arc<Loaded>, String>>);
+
+pub struct Picking {
+    pub name: String,
+    pub loaded: Arc<Loaded>,
+    pub picks: Vec<Candidate>,
+    /// `None` where no threshold applies.
+    pub threshold: Option<f32>,
+    pub diameter_a: f64,
+}
+
+impl PickLoader {
+    /// Or why there are no picks to show.
+    pub fn picking(&mut self, context: &Context, project: &Project, subject: &Subject) -> Result<Picking, String> {
+        let (results, picker) = (subject.results(), project.models.picker.as_deref());
+        if self.0.wants(&subject.identity()) {
+            let (textures, Subject { here, folder, record, .. }) = (context.clone(), subject.clone());
+            self.0.start(context, subject.identity(), move || {
+                let found = FoundPicks::read(&folder, &record).map_err(|error| here.describe(&error))?;
+                Ok(Arc::new(Loaded { mask: MaskTexture::new(&textures, &found.mask), found }))
+            });
+        }
+        let loaded = match subject.latest(&self.0) {
+            Some(Ok(loaded)) => loaded.clone(),
+            Some(Err(fault)) if results.picks.is_some() && self.0.of(&subject.identity()).is_some() => return Err(fault.clone()),
+            _ => return Err(why_none(project, subject)),
+        };
+        // A micrograph whose stack is being made anew has no picks in its record, but its candidates still hold.
+        let picker = picker.filter(|it| loaded.found.source == Some(PickSource::Picker(it.fingerprint))).map(|it| &it.picker);
+        let diameter_a = results.picks.as_ref().map(|picks| picks.diameter_a).or(picker.map(|it| it.diameter_a()));
+        let diameter_a = diameter_a.ok_or_else(|| why_none(project, subject))?;
+        let (name, selection) = (subject.record.name.clone(), project.collection.selection());
+        let own = picker.map(|it| it.threshold()).or(results.picks.as_ref().and_then(|picks| picks.threshold));
+        let threshold = own.filter(|_| loaded.found.source.is_some()).map(|own| selection.pick_threshold.map_or(own, |it| it as f32));
+        let picks = selection.picks(&name, &loaded.found.candidates, threshold, diameter_a);
+        Ok(Picking { name, loaded, picks, threshold, diameter_a })
+    }
+}
+
+fn why_none(project: &Project, subject: &Subject) -> String {
+    let results = subject.results();
+    let text = match &project.run {
+        _ if results.picks.is_some() => "Loading…",
+        _ if !nilas_session::Selection::can_accept(results) => "Nothing is picked without a CTF fit.",
+        Some(_) if results.is_waiting => "It is picked as soon as Nilas has learned what the particle looks like.",
+        _ if results.is_waiting => "It has not been picked yet. Start goes on with it.",
+        _ => "The run ended before picking. Choose a later last stage under Settings.",
+    };
+    text.to_owned()
+}
+
+impl Picking {
+    pub fn flip(&self, project: &mut Project, at_a: [f64; 2]) {
+        let candidates = &self.loaded.found.candidates;
+        project.change_selection(|it| it.flip_pick(&self.name, at_a, candidates, self.threshold, self.diameter_a));
+    }
+
+    pub fn marked_a(&self, marks: Option<&Marks>) -> Vec<[f64; 2]> {
+        let in_stack = marks.filter(|marks| marks.name == self.name).map_or(&[][..], |marks| &marks.in_stack);
+        in_stack.iter().filter_map(|&index| self.loaded.found.extracted_a.get(index).copied()).collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! The grid squares of a collection, each with the medians of its micrographs.
+
+use std::collections::HashMap;
+
+use egui::{Align2, Rect, Sense, Ui, vec2};
+use nilas_session::Figure;
+
+use super::cells::Grid;
+use crate::figures::look;
+use crate::project::{Collection, Point, Series, Verdict};
+use crate::theme::{palette, regular, strong};
+use crate::widgets::{as_button, shortened};
+use crate::words::grouped;
+
+const FIGURES: [Figure; 4] = [Figure::CtfFit, Figure::Drift, Figure::Ice, Figure::Particles];
+const ROW_HEIGHT: f32 = 28.0;
+const MARGIN: f32 = 8.0;
+/// The right edges of the columns after the name, as shares of the width: inputs, accepted, and the figures.
+const EDGES: [f32; 6] = [0.33, 0.56, 0.67, 0.78, 0.88, 1.0];
+const NAME_SHARE: f32 = 0.26;
+
+struct Square {
+    name: String,
+    rows: Vec<usize>,
+    medians: [Option<f64>; FIGURES.len()],
+}
+
+#[derive(Default)]
+pub struct Squares {
+    /// In the order of collection.
+    squares: Vec<Square>,
+    made_for: u64,
+}
+
+impl Squares {
+    /// Gives the name of the one that is clicked.
+    pub fn show(&mut self, ui: &mut Ui, collection: &Collection) -> Option<String> {
+        if self.made_for != collection.results_revision {
+            (self.squares, self.made_for) = (squares_of(collection), collection.results_revision);
+        }
+        let (head, _) = ui.allocate_exact_size(vec2(ui.available_width(), 24.0), Sense::hover());
+        let titles = ["Inputs", "Accepted"].into_iter().chain(FIGURES.map(|figure| look(figure).title));
+        paint_texts(ui, head, "Grid square", titles.map(str::to_owned), true);
+        let grid = Grid { name: "squares", columns: 1, cell_size: vec2(head.width(), ROW_HEIGHT), spacing: 0.0 };
+        let mut clicked = None;
+        grid.cells(ui, self.squares.len(), None, |ui, place, rect| {
+            let (square, response) = (&self.squares[place], ui.interact(rect, ui.scope_id().with(place), Sense::CLICK));
+            if response.hovered() || place % 2 == 0 {
+                let fill = if response.hovered() { palette(ui).control } else { ui.visuals().faint_bg_color };
+                ui.painter().rect_filled(rect, 4, fill);
+            }
+            let accepted = square.paint(ui, rect, collection);
+            let name = format!("{}: {accepted} of {} accepted", square.name, square.rows.len());
+            if as_button(ui, response, false, &name).on_hover_text("List only its micrographs").clicked() {
+                clicked = Some(square.name.clone());
+            }
+        });
+        clicked
+    }
+}
+
+impl Square {
+    /// Gives how many are accepted.
+    fn paint(&self, ui: &Ui, rect: Rect, collection: &Collection) -> usize {
+        let accepted = self.rows.iter().filter(|&&row| collection.verdicts()[row] == Verdict::Accepted).count();
+        let share = accepted as f32 / self.rows.len() as f32;
+        let medians = FIGURES.into_iter().zip(self.medians).map(|(figure, median)| look(figure).show_or_dash(median));
+        let texts = [grouped(self.rows.len()), format!("{:.0}%", 100.0 * share)].into_iter().chain(medians);
+        paint_texts(ui, rect, &self.name, texts, false);
+        let (left, right) = (edge(rect, EDGES[0]) + 22.0, edge(rect, EDGES[1]) - 42.0);
+        let bar = Rect::from_x_y_ranges(left..=right, rect.center().y - 3.0..=rect.center().y + 3.0);
+        ui.painter().rect_filled(bar, 3, palette(ui).rejected);
+        ui.painter().rect_filled(bar.with_max_x(left + share * bar.width()), 3, palette(ui).accent);
+        accepted
+    }
+}
+
+fn squares_of(collection: &Collection) -> Vec<Square> {
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    for (index, row) in collection.rows().iter().enumerate() {
+        row.grid_square().into_iter().for_each(|name| by_name.entry(name).or_default().push(index));
+    }
+    let square = |(name, rows): (&str, Vec<usize>)| {
+        let point = |figure, row: usize| Some(Point { row, place: 0, value: collection.rows()[row].figure(figure)? });
+        let medians = FIGURES.map(|figure| Series::new(rows.iter().filter_map(|&row| point(figure, row)).collect()).median);
+        Square { name: name.to_owned(), rows, medians }
+    };
+    let mut squares: Vec<_> = by_name.into_iter().map(square).collect();
+    squares.sort_by_key(|square| (collection.rows()[square.rows[0]].written_at_us(), square.rows[0]));
+    squares
+}
+
+fn edge(line: Rect, share: f32) -> f32 {
+    egui::lerp(line.x_range().shrink(MARGIN), share)
+}
+
+fn paint_texts(ui: &Ui, line: Rect, name: &str, texts: impl Iterator<Item = String>, is_head: bool) {
+    let (font, colour) = if is_head { (strong(11.5), palette(ui).weak) } else { (regular(12.0), palette(ui).text) };
+    let (at, name) = (|share| egui::pos2(edge(line, share), line.center().y), shortened(ui, name, &font, NAME_SHARE * line.width()));
+    ui.painter().text(at(0.0), Align2::LEFT_CENTER, name, font.clone(), colour);
+    for (text, share) in texts.zip(EDGES) {
+        ui.painter().text(at(share), Align2::RIGHT_CENTER, text, font.clone(), colour);
+    }
+}

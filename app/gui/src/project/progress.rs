@@ -1,0 +1,138 @@
+//! How far a run has come, in numbers and in words.
+
+use std::collections::HashSet;
+
+use nilas_session::{ClassifyPhase, Event, ModelKind, Throughput, TrainingPoint};
+
+use crate::words::{duration, grouped};
+
+#[derive(Default)]
+pub struct Progress {
+    pub to_do: usize,
+    pub finished: usize,
+    /// The names of the inputs that have their micrograph, and wait for a model.
+    waiting: HashSet<String>,
+    /// The models that are being learned.
+    pub learning: Vec<ModelKind>,
+    /// Of the denoiser's training so far, which takes this many steps in all.
+    pub curve: Vec<TrainingPoint>,
+    pub steps: usize,
+    pub sorting: Option<Sorting>,
+    rates: Vec<Throughput>,
+}
+
+/// A classification under way.
+#[derive(Clone, Copy)]
+pub struct Sorting {
+    /// An update runs beside the inputs.
+    pub is_update: bool,
+    phase: ClassifyPhase,
+    done: usize,
+    total: usize,
+}
+
+impl Progress {
+    pub(super) fn hear(&mut self, event: &Event) {
+        match event {
+            Event::Found(_) => self.to_do += 1,
+            Event::Withdrawn(_) => self.to_do = self.to_do.saturating_sub(1),
+            Event::Advanced(record) => drop(self.waiting.insert(record.name.clone())),
+            Event::Finished(record) => {
+                self.waiting.remove(&record.name);
+                self.finished += 1;
+            }
+            Event::Throughput(rates) => self.rates.clone_from(rates),
+            Event::Learning { model, .. } => {
+                self.learning.push(*model);
+                self.curve.retain(|_| *model != ModelKind::Denoiser);
+            }
+            Event::Training { point, steps } => {
+                self.curve.push(*point);
+                self.steps = *steps;
+            }
+            Event::DenoiserLearned(_) => self.learning.retain(|model| *model != ModelKind::Denoiser),
+            Event::PickerLearned(_) => self.learning.retain(|model| *model != ModelKind::Picker),
+            Event::Classifying { progress, is_update } => {
+                let (phase, done, total) = (progress.phase, progress.done, progress.total);
+                self.sorting = Some(Sorting { is_update: *is_update, phase, done, total });
+            }
+            Event::Classified(_) => self.sorting = None,
+            _ => {}
+        }
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.waiting.len()
+    }
+
+    pub fn is_training(&self) -> bool {
+        self.learning.contains(&ModelKind::Denoiser)
+    }
+
+    fn corrected(&self) -> usize {
+        self.finished + self.waiting()
+    }
+
+    fn trained(&self) -> f32 {
+        self.curve.last().map_or(0.0, |point| point.step as f32 / self.steps as f32)
+    }
+
+    fn final_sorting(&self) -> Option<Sorting> {
+        self.sorting.filter(|sorting| !sorting.is_update)
+    }
+
+    /// Of the inputs, or after them of the classification. Motion correction counts for half of an input.
+    pub fn share(&self) -> f32 {
+        let of_waiting = if self.is_training() { 0.5 + 0.4 * self.trained() } else { 0.5 };
+        let of_inputs = (self.finished as f32 + of_waiting * self.waiting() as f32) / self.to_do.max(1) as f32;
+        self.final_sorting().map_or(of_inputs, |sorting| sorting.done as f32 / sorting.total.max(1) as f32)
+    }
+
+    pub fn count(&self) -> String {
+        format!("{} of {}", grouped(self.corrected()), grouped(self.to_do))
+    }
+
+    pub fn describe(&self, is_watching: bool) -> String {
+        let (count, left) = (self.count(), self.to_do.saturating_sub(self.corrected()));
+        match (self.final_sorting(), self.seconds_for(left)) {
+            (Some(sorting), _) => sorting.describe(),
+            _ if self.is_training() => format!("{count} · training the denoiser, {:.0}%", 100.0 * self.trained()),
+            _ if !self.learning.is_empty() => format!("{count} · learning to pick"),
+            _ if left == 0 && self.waiting() > 0 => format!("Denoising and picking · {} to go", grouped(self.waiting())),
+            _ if left == 0 && is_watching => "Watching for new movies".to_owned(),
+            _ if left == 0 => "Finishing…".to_owned(),
+            (_, Some(seconds)) => format!("{count} · {} left", duration(seconds)),
+            (_, None) => format!("Working on the first of {}", grouped(self.to_do)),
+        }
+    }
+
+    /// At the pace measured so far.
+    fn seconds_for(&self, inputs: usize) -> Option<f64> {
+        let movies_per_hour: f64 = self.rates.iter().map(Throughput::movies_per_hour).sum();
+        (movies_per_hour > 0.0).then(|| 3600.0 * inputs as f64 / movies_per_hour)
+    }
+}
+
+impl Sorting {
+    pub fn describe(self) -> String {
+        let [done, total] = [self.done, self.total].map(grouped);
+        match self.phase {
+            ClassifyPhase::Learning => format!("Classifying · round {done} of {total}"),
+            ClassifyPhase::Assigning => format!("Classifying · {done} of {total} particles"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inputs_that_wait_for_a_model_count_and_the_model_is_named() {
+        let waiting = ["a", "b", "c"].map(str::to_owned).into();
+        let mut progress = Progress { to_do: 4, waiting, ..Progress::default() };
+        progress.hear(&Event::Learning { model: ModelKind::Denoiser, inputs: 3, device_id: "cpu".to_owned() });
+        progress.hear(&Event::Training { point: TrainingPoint { step: 10, loss: -0.1 }, steps: 40 });
+        assert_eq!(progress.describe(false), "3 of 4 · training the denoiser, 25%");
+    }
+}
