@@ -83,6 +83,25 @@ fn a_real_window_draws_a_micrograph_and_obeys_keys() {
     assert_eq!(project.item("Movies/movie_00001.tif")["reason"], "by hand");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn the_report_goes_to_the_desktops_launcher() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let Some(screen) = Screen::start() else { return };
+    let project = Project::with(&small(), 1);
+    project.run("Movies --gain gain.mrc --until ctf", 0);
+    let launcher = project.path("xdg-open");
+    std::fs::write(&launcher, "#!/bin/sh\necho \"$1\" > \"$0.asked\"\n").unwrap();
+    std::fs::set_permissions(&launcher, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = on_screen(&project, "open out", &screen.display);
+    let _app = Running(command.env("PATH", launcher.parent().unwrap()).spawn().unwrap());
+    until(|| {
+        screen.type_keys("o");
+        std::fs::read_to_string(project.path("xdg-open.asked")).is_ok_and(|it| it.ends_with("out/report.html\n"))
+    });
+}
+
 #[test]
 fn with_no_display_it_names_the_headless_command() {
     let project = Project::empty();

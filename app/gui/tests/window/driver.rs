@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use egui::{Key, Modifiers, Pos2, TexturesDelta, Ui, Vec2};
+use egui::{Key, Modifiers, Pos2, TexturesDelta, Ui, Vec2, ViewportId};
 use egui_kittest::kittest::Queryable;
 use egui_kittest::{Harness, Node, TestRenderer};
 use nilas_gui::{App, Opening};
@@ -67,6 +67,18 @@ impl Window {
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) {
         self.until(text, |window| window.shows(text));
+    }
+
+    /// Until it has asked for no frame ten times in a row.
+    #[track_caller]
+    pub fn comes_to_rest(&mut self) {
+        self.harness.remove_cursor();
+        let mut frames_at_rest = 0;
+        self.until("rest", |window| {
+            let is_at_rest = window.harness.output().viewport_output[&ViewportId::ROOT].repaint_delay == Duration::MAX;
+            frames_at_rest = if is_at_rest { frames_at_rest + 1 } else { 0 };
+            frames_at_rest == 10
+        });
     }
 
     /// The last of that name, so a field and not the label before it.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use egui_kittest::kittest::Queryable;
 use nilas_formats::Size;
 use nilas_formats::text::star::StarFile;
 use nilas_gui::Opening;
@@ -12,6 +13,9 @@ use tempfile::TempDir;
 use crate::driver::Window;
 
 pub const CTF_LIST: &str = "Movies-results/micrographs_ctf.star";
+pub const PARTICLE_LIST: &str = "Movies-results/particles.star";
+pub const PIXEL_SIZE_A: f64 = 1.5;
+const SIZE: Size = Size::new(896, 640);
 
 pub struct Folder(TempDir);
 
@@ -20,10 +24,14 @@ impl Folder {
         Self(tempfile::tempdir().unwrap())
     }
 
-    /// They are about the least that still shows Thon rings and motion.
     pub fn with_movies(count: usize) -> Self {
-        let (size, defocus_a) = (Size::new(896, 640), [9000.0, 15_000.0]);
-        let recipe = Recipe { size, frames: 8, pixel_size_a: 1.5, total_dose: 40.0, defocus_a, ..Recipe::default() };
+        Self::with_frost(count, 0)
+    }
+
+    /// They are about the least that still shows Thon rings and motion.
+    pub fn with_frost(count: usize, frost_blobs: usize) -> Self {
+        let (size, pixel_size_a, defocus_a) = (SIZE, PIXEL_SIZE_A, [9000.0, 15_000.0]);
+        let recipe = Recipe { size, frames: 8, pixel_size_a, total_dose: 40.0, defocus_a, frost_blobs, ..Recipe::default() };
         let folder = Self::empty();
         write_dataset(&recipe, count, folder.0.path(), |_| ()).unwrap();
         folder
@@ -56,6 +64,26 @@ impl Folder {
         let mut window = self.start();
         window.wait_for("Finished");
         window
+    }
+
+    /// Through every stage, each with as little work as will do. The window is high enough to show the whole form.
+    pub fn classified(&self) -> Window {
+        let mut window = self.open("Movies");
+        window.harness.set_size(egui::vec2(1280.0, 1200.0));
+        window.wait_for("Ready");
+        for (field, text) in [("Diameter (Å)", "130"), ("Training steps", "2"), ("Classes", "2")] {
+            window.enter(field, text);
+        }
+        window.click("Start");
+        window.wait_for("Finished");
+        window.harness.set_size(egui::vec2(1280.0, 720.0));
+        window
+    }
+
+    /// Of the particles in a list, in pixels.
+    pub fn centres(&self, star: &str) -> Vec<[f64; 2]> {
+        let [xs, ys] = ["rlnCoordinateX", "rlnCoordinateY"].map(|label| self.column(star, "particles", label));
+        xs.iter().zip(&ys).map(|(x, y)| [x, y].map(|text| text.parse().unwrap())).collect()
     }
 
     pub fn results(&self) -> ResultsFolder {
@@ -91,6 +119,12 @@ impl Window {
     pub fn until_ctf_is_last(&mut self) {
         self.click("Last stage");
         self.click("ctf");
+    }
+
+    pub fn click_pixel(&mut self, centre_px: [f64; 2]) {
+        let share = egui::Vec2::from(centre_px.map(|it| it as f32 + 0.5)) / egui::vec2(SIZE.width as f32, SIZE.height as f32);
+        let at = self.harness.get_by_label_contains("Picture: ").rect().lerp_inside(share);
+        self.drag(at, at);
     }
 }
 

@@ -1,11 +1,8 @@
 //! The viewer, the plots, and a window at rest.
 
-use std::time::Duration;
-
-use egui::{Key, ViewportId, vec2};
+use egui::{Key, vec2};
 use egui_kittest::kittest::Queryable;
 
-use crate::driver::Window;
 use crate::folder::Folder;
 
 #[test]
@@ -78,17 +75,10 @@ fn the_gallery_and_the_strip_follow_the_keys() {
 
 #[test]
 fn every_page_comes_to_rest() {
-    let is_at_rest =
-        |it: &Window| it.harness.output().viewport_output[&ViewportId::ROOT].repaint_delay == Duration::MAX;
     let folder = Folder::with_movies(2);
     let mut window = folder.processed();
-    for page in ["Micrograph", "Settings", "Devices", "Open", "Overview"] {
+    for page in ["Micrograph", "Particles", "Classes", "Settings", "Devices", "Open", "Overview"] {
         window.click(page);
-        window.harness.remove_cursor();
-        let mut frames_at_rest = 0;
-        window.until(page, |window| {
-            frames_at_rest = if is_at_rest(window) { frames_at_rest + 1 } else { 0 };
-            frames_at_rest == 10
-        });
+        window.comes_to_rest();
     }
 }

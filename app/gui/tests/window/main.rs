@@ -1,8 +1,11 @@
 //! The whole app with no screen, worked by clicks and keys and checked by the files that it writes.
 
+mod classes;
 mod driver;
 mod folder;
 mod looking;
+mod picking;
 mod running;
 mod selecting;
 mod settings;
+mod watching;

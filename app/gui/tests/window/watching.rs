@@ -1,0 +1,45 @@
+//! A collection that fills while the window watches.
+
+use crate::folder::{CTF_LIST, Folder};
+
+#[test]
+fn a_watch_takes_movies_as_they_come_and_tells_when_they_stop() {
+    let folder = Folder::with_movies(3);
+    std::fs::rename(folder.path("Movies"), folder.path("Camera")).unwrap();
+    std::fs::create_dir(folder.path("Movies")).unwrap();
+    let mut window = folder.open("Movies");
+    window.harness.set_size(egui::vec2(1280.0, 1400.0));
+    window.click("Watch for new movies");
+    window.wait_for("Start will wait for new movies");
+    window.enter("Alert after (min)", "0.02");
+    window.enter("Gain reference", "gain.mrc");
+    window.until_ctf_is_last();
+    window.click("Start");
+    window.wait_for("No movie has arrived for 0.02 min");
+    assert!(window.shows("Waiting for the first movie") && window.can_click("Problems (1)"));
+    window.click("Dismiss");
+    assert!(!window.shows("No movie has arrived"));
+    window.comes_to_rest();
+
+    for (number, square) in [7, 7, 12].into_iter().enumerate() {
+        let data = folder.path(&format!("Movies/GridSquare_{square}/Data"));
+        std::fs::create_dir_all(&data).unwrap();
+        for name in ["tif.mdoc", "tif"].map(|extension| format!("movie_{number:05}.{extension}")) {
+            std::fs::rename(folder.path("Camera").join(&name), data.join(name)).unwrap();
+        }
+    }
+    window.wait_for("3 accepted");
+    assert!(window.shows("Watching for new movies") && window.shows("Disk forecast: room for"));
+    window.click("Grid squares");
+    assert!(window.shows("GridSquare_12: 1 of 1 accepted"));
+    window.click("GridSquare_7: 2 of 2 accepted");
+    assert!(window.shows("2 in all") && !window.shows("GridSquare_12/Data"));
+
+    window.click("Stop");
+    window.wait_for("The watch has ended");
+    assert_eq!(folder.listed(CTF_LIST), [2, 0, 1]);
+    window.click("Export");
+    window.click("The accepted set, for cryoSPARC");
+    window.wait_for("cryosparc_1");
+    assert!(folder.path("Movies-results/exports/cryosparc_1/README.txt").exists());
+}
