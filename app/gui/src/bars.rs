@@ -109,7 +109,11 @@ fn paint_progress(ui: &Ui, run: &Run) {
     let (bar, palette) = (ui.clip_rect(), palette(ui));
     let track = bar.with_min_y(bar.bottom() - PROGRESS_THICKNESS);
     ui.painter().rect_filled(track, 0, palette.tint(palette.accent));
-    ui.painter().rect_filled(track.with_max_x(track.left() + track.width() * run.progress.share().min(1.0)), 0, palette.accent);
+    ui.painter().rect_filled(
+        track.with_max_x(track.left() + track.width() * run.progress.share().min(1.0)),
+        0,
+        palette.accent,
+    );
 }
 
 /// The latest alert, until the user puts it away. Gives whether they have.

@@ -43,7 +43,9 @@ pub fn show(
             ui.painter().rect_stroke(rect, 4, (2.5, palette.accent), StrokeKind::Inside);
         }
         let response = response.on_hover_cursor(egui::CursorIcon::PointingHand);
-        if texture.is_some() && as_button(ui, response, chosen == Some(place), &format!("Particle {}", place + 1)).clicked() {
+        if texture.is_some()
+            && as_button(ui, response, chosen == Some(place), &format!("Particle {}", place + 1)).clicked()
+        {
             clicked = Some(place);
         }
     });

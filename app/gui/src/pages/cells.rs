@@ -11,7 +11,13 @@ pub struct Grid {
 
 impl Grid {
     /// With as many columns as fit. `height_of` gives a cell's height from its width.
-    pub fn filling(ui: &Ui, name: &'static str, least_width: f32, spacing: f32, height_of: impl Fn(f32) -> f32) -> Self {
+    pub fn filling(
+        ui: &Ui,
+        name: &'static str,
+        least_width: f32,
+        spacing: f32,
+        height_of: impl Fn(f32) -> f32,
+    ) -> Self {
         let room = ui.available_width() + spacing;
         let columns = ((room / (least_width + spacing)) as usize).max(1);
         let width = room / columns as f32 - spacing;

@@ -33,7 +33,8 @@ impl Grid {
             let (row, is_chosen) = (&collection.rows()[index], current == Some(index));
             let response = ui.interact(rect, ui.scope_id().with(index), Sense::CLICK);
             paint(ui, Cell { rect, row, place, is_chosen, is_hovered: response.hovered() }, &mut browser.thumbnails);
-            let response = as_button(ui, response, is_chosen, &row.name).on_hover_ui(|ui| describe(ui, collection, row));
+            let response =
+                as_button(ui, response, is_chosen, &row.name).on_hover_ui(|ui| describe(ui, collection, row));
             if response.double_clicked() {
                 browser.look_at(collection, index);
             } else if response.clicked() {

@@ -41,7 +41,15 @@ pub enum Page {
 
 impl Page {
     /// Those of an open project.
-    pub const TABS: [Self; 7] = [Self::Overview, Self::Micrograph, Self::Particles, Self::Classes, Self::Settings, Self::Devices, Self::Problems];
+    pub const TABS: [Self; 7] = [
+        Self::Overview,
+        Self::Micrograph,
+        Self::Particles,
+        Self::Classes,
+        Self::Settings,
+        Self::Devices,
+        Self::Problems,
+    ];
 
     pub fn title(self) -> &'static str {
         match self {
@@ -74,7 +82,17 @@ pub struct Pages {
 impl Pages {
     pub fn new(page: Page) -> Self {
         let (browser, devices, classes, overview, micrograph, settings) = Default::default();
-        Self { page, browser, devices, classes, is_typing: false, ends_on_classes: false, overview, micrograph, settings }
+        Self {
+            page,
+            browser,
+            devices,
+            classes,
+            is_typing: false,
+            ends_on_classes: false,
+            overview,
+            micrograph,
+            settings,
+        }
     }
 
     pub fn can_start(&mut self, project: &Project) -> bool {

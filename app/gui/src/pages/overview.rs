@@ -71,7 +71,9 @@ impl Overview {
                     (browser.listing.grid_square, self.view) = (Some(square), View::Gallery);
                 }
             }
-            _ if browser.listed().is_empty() => empty_state(ui, "None of these", "Click the count above again to list everything."),
+            _ if browser.listed().is_empty() => {
+                empty_state(ui, "None of these", "Click the count above again to list everything.")
+            }
             View::Table => table::show(ui, &project.collection, browser),
             View::Gallery => gallery::show(ui, project, browser, THUMBNAIL_WIDTH.max(ui.available_width() / 6.5)),
         }
@@ -79,7 +81,9 @@ impl Overview {
 
     fn list_bar(&mut self, ui: &mut Ui, collection: &Collection, browser: &mut Browser) {
         let views = [(View::Gallery, "Gallery"), (View::Table, "Table"), (View::Squares, "Grid squares")];
-        for (view, text) in views.into_iter().filter(|(view, _)| *view != View::Squares || collection.has_grid_squares()) {
+        for (view, text) in
+            views.into_iter().filter(|(view, _)| *view != View::Squares || collection.has_grid_squares())
+        {
             if choice(ui, self.view == view, text).clicked() {
                 (self.view, browser.must_reveal) = (view, true);
             }

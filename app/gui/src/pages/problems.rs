@@ -13,7 +13,11 @@ const MOST_LISTED: usize = 100;
 pub fn show(ui: &mut Ui, project: &Project) {
     let failed = project.collection.count(Verdict::Failed);
     if project.problem_count() == 0 {
-        return empty_state(ui, "No problems", "Inputs that fail are listed here with the cause, and so are alerts and warnings.");
+        return empty_state(
+            ui,
+            "No problems",
+            "Inputs that fail are listed here with the cause, and so are alerts and warnings.",
+        );
     }
     let sections = |ui: &mut Ui| {
         if let Some(fault) = &project.fault {

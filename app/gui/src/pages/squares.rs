@@ -82,7 +82,8 @@ fn squares_of(collection: &Collection) -> Vec<Square> {
     }
     let square = |(name, rows): (&str, Vec<usize>)| {
         let point = |figure, row: usize| Some(Point { row, place: 0, value: collection.rows()[row].figure(figure)? });
-        let medians = FIGURES.map(|figure| Series::new(rows.iter().filter_map(|&row| point(figure, row)).collect()).median);
+        let medians =
+            FIGURES.map(|figure| Series::new(rows.iter().filter_map(|&row| point(figure, row)).collect()).median);
         Square { name: name.to_owned(), rows, medians }
     };
     let mut squares: Vec<_> = by_name.into_iter().map(square).collect();
@@ -96,7 +97,8 @@ fn edge(line: Rect, share: f32) -> f32 {
 
 fn paint_texts(ui: &Ui, line: Rect, name: &str, texts: impl Iterator<Item = String>, is_head: bool) {
     let (font, colour) = if is_head { (strong(11.5), palette(ui).weak) } else { (regular(12.0), palette(ui).text) };
-    let (at, name) = (|share| egui::pos2(edge(line, share), line.center().y), shortened(ui, name, &font, NAME_SHARE * line.width()));
+    let (at, name) =
+        (|share| egui::pos2(edge(line, share), line.center().y), shortened(ui, name, &font, NAME_SHARE * line.width()));
     ui.painter().text(at(0.0), Align2::LEFT_CENTER, name, font.clone(), colour);
     for (text, share) in texts.zip(EDGES) {
         ui.painter().text(at(share), Align2::RIGHT_CENTER, text, font.clone(), colour);

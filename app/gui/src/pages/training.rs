@@ -17,7 +17,9 @@ pub fn show(ui: &mut Ui, project: &Project) {
     let live = project.run.as_ref().map(|run| &run.progress).filter(|progress| progress.is_training());
     let (curve, steps, text) = match (live, &project.models.training) {
         (Some(Progress { curve, steps, .. }), _) => (curve, *steps, step_of(curve, *steps)),
-        (None, Some(it)) if it.curve.is_empty() => return note(ui, "The denoiser is used as it came, with no training."),
+        (None, Some(it)) if it.curve.is_empty() => {
+            return note(ui, "The denoiser is used as it came, with no training.");
+        }
         (None, Some(it)) => {
             let (steps, inputs) = (counted(it.steps, "step"), counted(it.inputs.len(), "micrograph"));
             (&it.curve, it.steps, format!("Trained in {steps} on {inputs}"))
@@ -43,7 +45,12 @@ pub fn explain_wait(ui: &mut Ui, rect: Rect, progress: &Progress) {
     within(ui, words, |ui| {
         title(ui, heading);
         let ready = counted(progress.waiting(), "micrograph");
-        note(ui, format!("{ready} can be judged already. Denoised pictures and particles follow as soon as Nilas has learned the specimen from the first few."));
+        note(
+            ui,
+            format!(
+                "{ready} can be judged already. Denoised pictures and particles follow as soon as Nilas has learned the specimen from the first few."
+            ),
+        );
         if progress.is_training() {
             note(ui, step_of(&progress.curve, progress.steps));
         }

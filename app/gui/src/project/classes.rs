@@ -43,7 +43,8 @@ impl Averages {
         let gain = (1.0 - SOLVENT_GREY) / (HEADROOM * peaks.get(peaks.len() / 2).unwrap_or(&1.0));
         let upload = |image: &&Image| {
             let grey = |value: &f32| Color32::from_gray((255.0 * (SOLVENT_GREY + gain * value)) as u8);
-            let picture = ColorImage::new([image.size.width, image.size.height], image.pixels.iter().map(grey).collect());
+            let picture =
+                ColorImage::new([image.size.width, image.size.height], image.pixels.iter().map(grey).collect());
             context.load_texture("class", picture, TextureOptions::LINEAR)
         };
         let side_a = images.first().map_or(0.0, |image| image.size.width as f64 * pixel_size_a);

@@ -82,7 +82,10 @@ impl Collection {
 
     /// Only EPU's folders tell them.
     pub fn has_grid_squares(&self) -> bool {
-        [self.timeline.first(), self.timeline.last()].into_iter().flatten().any(|&(_, row)| self.rows[row].grid_square().is_some())
+        [self.timeline.first(), self.timeline.last()]
+            .into_iter()
+            .flatten()
+            .any(|&(_, row)| self.rows[row].grid_square().is_some())
     }
 
     /// From the first input of the collection to this one.

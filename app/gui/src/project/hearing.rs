@@ -162,8 +162,9 @@ impl Project {
     }
 
     fn adopt_classes(&mut self, new: StoredClasses) -> Option<Notice> {
-        let loses_choices =
-            |old: &StoredClasses| old.has_choices() && !new.has_choices() && !old.summary.is_same_classification(&new.summary);
+        let loses_choices = |old: &StoredClasses| {
+            old.has_choices() && !new.has_choices() && !old.summary.is_same_classification(&new.summary)
+        };
         let has_lost_choices = self.classes.as_ref().is_some_and(loses_choices);
         self.classes = Some(new);
         has_lost_choices.then(|| Notice::Fault("New classes have replaced those that you chose among.".to_owned()))

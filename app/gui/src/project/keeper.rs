@@ -76,8 +76,18 @@ impl Keeper {
     pub fn start(context: &Context, folder: ResultsFolder, follows: bool) -> Self {
         let ((postbox, reports), (orders, inbox)) = (postbox(context), mpsc::channel());
         let (context, (edits, unstored, seen, choices, classes, seen_classes)) = (context.clone(), Default::default());
-        let worker =
-            Worker { context, folder: folder.clone(), postbox, follows, edits, unstored, seen, choices, classes, seen_classes };
+        let worker = Worker {
+            context,
+            folder: folder.clone(),
+            postbox,
+            follows,
+            edits,
+            unstored,
+            seen,
+            choices,
+            classes,
+            seen_classes,
+        };
         Self { folder, reports, thread: Some((orders, std::thread::spawn(move || worker.run(&inbox)))) }
     }
 
@@ -129,7 +139,9 @@ impl Worker {
         let mut is_chosen = choices.is_empty();
         if !is_chosen {
             (self.choices, self.seen_classes) = (self.choices + choices.len() as u64, None);
-            self.attempt("The choice of classes could not be stored", |it| it.choose(choices).map(|()| is_chosen = true));
+            self.attempt("The choice of classes could not be stored", |it| {
+                it.choose(choices).map(|()| is_chosen = true)
+            });
             self.attempt("The classes could not be read", Self::look_at_classes);
         }
         // An export would otherwise hold what the window shows as rejected.

@@ -98,7 +98,9 @@ impl Progress {
             (Some(sorting), _) => sorting.describe(),
             _ if self.is_training() => format!("{count} · training the denoiser, {:.0}%", 100.0 * self.trained()),
             _ if !self.learning.is_empty() => format!("{count} · learning to pick"),
-            _ if left == 0 && self.waiting() > 0 => format!("Denoising and picking · {} to go", grouped(self.waiting())),
+            _ if left == 0 && self.waiting() > 0 => {
+                format!("Denoising and picking · {} to go", grouped(self.waiting()))
+            }
             _ if left == 0 && is_watching => "Watching for new movies".to_owned(),
             _ if left == 0 => "Finishing…".to_owned(),
             (_, Some(seconds)) => format!("{count} · {} left", duration(seconds)),

@@ -67,14 +67,27 @@ pub struct Run {
 impl Run {
     /// For changed picks, the request tells only where the folder is.
     pub fn start(context: &Context, request: Request, task: Task) -> Self {
-        let (textures, is_watching) = (context.clone(), task == Task::Whole && request.settings.flags.watch == Some(true));
+        let (textures, is_watching) =
+            (context.clone(), task == Task::Whole && request.settings.flags.watch == Some(true));
         let news = spawn(context, move |postbox| {
             let outcome = drive(&textures, &request, task, postbox);
             postbox.send(News::Ended(outcome.map_err(|fault| request.working_folder.describe(&fault))));
         });
         let (progress, previews, forecast, memory_bytes, sequel, controller, early_commands) = Default::default();
         let phase = Phase::Starting;
-        Self { task, phase, is_watching, progress, previews, forecast, memory_bytes, sequel, news, controller, early_commands }
+        Self {
+            task,
+            phase,
+            is_watching,
+            progress,
+            previews,
+            forecast,
+            memory_bytes,
+            sequel,
+            news,
+            controller,
+            early_commands,
+        }
     }
 
     pub(super) fn next_news(&self) -> Option<News> {
@@ -122,7 +135,9 @@ impl Run {
             Phase::Stopping if self.sequel.is_some() => "Taking up the change…".to_owned(),
             Phase::Stopping => "Stopping…".to_owned(),
             Phase::Paused => format!("{} · paused", self.progress.count()),
-            _ if self.task == Task::ChangedPicks && self.progress.sorting.is_none() => "Updating the stacks…".to_owned(),
+            _ if self.task == Task::ChangedPicks && self.progress.sorting.is_none() => {
+                "Updating the stacks…".to_owned()
+            }
             Phase::Starting => "Starting…".to_owned(),
             Phase::Running => self.progress.describe(self.is_watching),
         }

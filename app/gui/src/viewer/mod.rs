@@ -165,7 +165,11 @@ impl Viewer {
         if let (true, Some(start), Some(end)) = (is_measuring, start, response.interact_pointer_pos()) {
             self.ruler = Some([start, end].map(|at| (at - whole.min) / whole.size()));
         }
-        response.clone().on_hover_cursor(if self.measures || is_picking { CursorIcon::Crosshair } else { CursorIcon::Grab });
+        response.clone().on_hover_cursor(if self.measures || is_picking {
+            CursorIcon::Crosshair
+        } else {
+            CursorIcon::Grab
+        });
     }
 
     fn wipe_handle(&mut self, ui: &Ui, visible: Rect) -> f32 {

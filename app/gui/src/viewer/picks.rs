@@ -73,7 +73,8 @@ impl Stage<'_> {
 
     pub fn marks(&self, overlay: &PickOverlay<'_>) {
         for &centre_a in overlay.marked_a {
-            let square = Rect::from_center_size(self.on_screen(centre_a), Vec2::splat(2.0 * self.radius(overlay) + 9.0));
+            let square =
+                Rect::from_center_size(self.on_screen(centre_a), Vec2::splat(2.0 * self.radius(overlay) + 9.0));
             for stroke in [Stroke::new(4.5, SHADE), Stroke::new(2.5, MARK)] {
                 self.painter.with_clip_rect(self.whole).rect_stroke(square, 4, stroke, egui::StrokeKind::Middle);
             }

@@ -40,7 +40,13 @@ impl Viewer {
                 (&mut self.measures, "Ruler", Key::R, true, "Drag to measure in Å"),
                 (&mut self.shows_tracks, "Tracks", Key::T, has_frames, "The local motion"),
                 (&mut self.wipes, "Wipe", Key::W, true, "Compare two versions"),
-                (&mut self.shows_mask, "Mask", Key::M, has_picks, "Frost, carbon and thick ice, where nothing is picked"),
+                (
+                    &mut self.shows_mask,
+                    "Mask",
+                    Key::M,
+                    has_picks,
+                    "Frost, carbon and thick ice, where nothing is picked",
+                ),
                 (&mut self.shows_picks, "Picks", Key::P, has_picks, "A click adds or removes one"),
             ];
             for (is_on, text, key, _, help) in tools.into_iter().filter(|tool| tool.3) {

@@ -31,7 +31,8 @@ impl Folder {
     /// They are about the least that still shows Thon rings and motion.
     pub fn with_frost(count: usize, frost_blobs: usize) -> Self {
         let (size, pixel_size_a, defocus_a) = (SIZE, PIXEL_SIZE_A, [9000.0, 15_000.0]);
-        let recipe = Recipe { size, frames: 8, pixel_size_a, total_dose: 40.0, defocus_a, frost_blobs, ..Recipe::default() };
+        let recipe =
+            Recipe { size, frames: 8, pixel_size_a, total_dose: 40.0, defocus_a, frost_blobs, ..Recipe::default() };
         let folder = Self::empty();
         write_dataset(&recipe, count, folder.0.path(), |_| ()).unwrap();
         folder
@@ -122,7 +123,8 @@ impl Window {
     }
 
     pub fn click_pixel(&mut self, centre_px: [f64; 2]) {
-        let share = egui::Vec2::from(centre_px.map(|it| it as f32 + 0.5)) / egui::vec2(SIZE.width as f32, SIZE.height as f32);
+        let share =
+            egui::Vec2::from(centre_px.map(|it| it as f32 + 0.5)) / egui::vec2(SIZE.width as f32, SIZE.height as f32);
         let at = self.harness.get_by_label_contains("Picture: ").rect().lerp_inside(share);
         self.drag(at, at);
     }

@@ -42,7 +42,8 @@ fn clicks_and_the_threshold_change_the_stack() {
     let (before, settings) = (folder.centres(PARTICLE_LIST), folder.text("Movies-results/settings.toml"));
     let candidates = Candidates::read(&folder.results(), &name(0)).unwrap().found;
     let is_free = |at: &[f64; 2]| before.iter().all(|it| (it[0] - at[0]).hypot(it[1] - at[1]) > 60.0);
-    let free = (100..800).step_by(20).flat_map(|x| [200.0, 300.0, 400.0].map(|y| [f64::from(x), y])).find(is_free).unwrap();
+    let free =
+        (100..800).step_by(20).flat_map(|x| [200.0, 300.0, 400.0].map(|y| [f64::from(x), y])).find(is_free).unwrap();
     // Neither a movie nor a setting that has come since is taken up unasked.
     std::fs::copy(folder.path("Movies/movie_00000.tif"), folder.path("Movies/late.tif")).unwrap();
     window.click("Settings");

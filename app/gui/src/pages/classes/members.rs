@@ -42,7 +42,14 @@ impl Loaded {
 }
 
 impl Members {
-    pub fn show(&mut self, ui: &mut Ui, project: &mut Project, browser: &mut Browser, classes: &StoredClasses, class: &ClassSummary) {
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        project: &mut Project,
+        browser: &mut Browser,
+        classes: &StoredClasses,
+        class: &ClassSummary,
+    ) {
         heading(ui, project, class, classes.summary.particles());
         let (key, here) = ((classes.averages.revision, class.number), &project.form.opened().working_folder);
         if self.loaded.wants(&key) {
@@ -52,7 +59,9 @@ impl Members {
         }
         let loaded = match self.loaded.of(&key) {
             // A class names its particles by their places in the stacks.
-            _ if project.is_updating_stacks() => return note(ui, "Its particles are shown when the stacks are up to date."),
+            _ if project.is_updating_stacks() => {
+                return note(ui, "Its particles are shown when the stacks are up to date.");
+            }
             Some(Ok(loaded)) => loaded,
             Some(Err(fault)) => return note(ui, fault),
             None => return note(ui, "Reading its particles…"),
@@ -65,7 +74,8 @@ impl Members {
             let ClassMember { stack, image, .. } = &loaded.members[place];
             Cutout { stack: here.absolute(stack), revision: key.0, index: *image }
         };
-        let show = |ui: &mut Ui| boxes::show(ui, loaded.members.len(), Some(chosen), &mut browser.thumbnails, cutout_at);
+        let show =
+            |ui: &mut Ui| boxes::show(ui, loaded.members.len(), Some(chosen), &mut browser.thumbnails, cutout_at);
         if let Some(place) = within(ui, gallery, |ui| ui.push_id(class.number, show).inner) {
             self.chosen = (key, place);
         }
@@ -93,7 +103,11 @@ fn heading(ui: &mut Ui, project: &mut Project, class: &ClassSummary, all_particl
     let share = 100.0 * class.count as f64 / all_particles.max(1) as f64;
     let figures = [
         ("Particles", format!("{} · {share:.0}%", grouped(class.count)), "And their share of all."),
-        ("Resolution", format!("{:.1} Å", class.resolution_a), "From two halves of the class. It is for comparing classes."),
+        (
+            "Resolution",
+            format!("{:.1} Å", class.resolution_a),
+            "From two halves of the class. It is for comparing classes.",
+        ),
         ("Junk score", format!("{:.2}", class.junk_score), "From 0 for a class as good as the best, to 1."),
     ];
     ui.columns_const(|columns: &mut [Ui; 3]| {
@@ -135,7 +149,12 @@ fn whereabouts(ui: &mut Ui, project: &Project, browser: &mut Browser, loaded: &L
         let stroke = if place == chosen { (3.0, MARK) } else { (1.5, OVERLAY) };
         painter.circle_stroke(rect.min + Vec2::from(centre_px.map(|it| it as f32)) * scale, radius, stroke);
     }
-    let response = as_button(ui, ui.interact(view, ui.scope_id().with("map"), Sense::click()), false, "Show them on the micrograph");
+    let response = as_button(
+        ui,
+        ui.interact(view, ui.scope_id().with("map"), Sense::click()),
+        false,
+        "Show them on the micrograph",
+    );
     if response.on_hover_cursor(CursorIcon::ZoomIn).on_hover_text("Show them at full size").clicked() {
         browser.mark(collection, index, places.iter().map(|&place| loaded.members[place].image).collect());
     }

@@ -73,7 +73,8 @@ impl ClassesPage {
         let (left, side) = split_left(all, all.width() - (all.width() * 0.28).clamp(350.0, 620.0) - GAP);
         if let Some((run, previews)) = previews(project) {
             card_at(ui, left, |ui| show_previews(ui, run, previews));
-            let advice = "When the averages have settled, every particle is assigned. Then you can keep or drop classes.";
+            let advice =
+                "When the averages have settled, every particle is assigned. Then you can keep or drop classes.";
             return card_at(ui, side, |ui| empty_state(ui, "The classes are sharpening", advice));
         }
         let Some(classes) = project.classes.clone() else { return explain_absence(ui, project) };
@@ -100,7 +101,8 @@ impl ClassesPage {
             Key::X => return flip(project, sorted[place]),
             _ => return,
         };
-        (self.chosen, self.must_reveal) = (Some(sorted[place.saturating_add_signed(step).min(sorted.len() - 1)].number), true);
+        (self.chosen, self.must_reveal) =
+            (Some(sorted[place.saturating_add_signed(step).min(sorted.len() - 1)].number), true);
     }
 
     fn sorted<'a>(&self, classes: &'a StoredClasses) -> Vec<&'a ClassSummary> {
@@ -122,13 +124,21 @@ impl ClassesPage {
             ui.label(RichText::new(format!("{kept} of {all} particles kept")).font(strong(15.0)));
             let kept = summary.classes.iter().filter(|class| class.is_kept()).count();
             let is_updating = project.run.as_ref().is_some_and(|run| run.progress.sorting.is_some());
-            note(ui, format!("in {kept} of {} classes{}", summary.classes.len(), if is_updating { " · updating…" } else { "" }));
+            note(
+                ui,
+                format!(
+                    "in {kept} of {} classes{}",
+                    summary.classes.len(),
+                    if is_updating { " · updating…" } else { "" }
+                ),
+            );
             at_right(ui, |ui| {
                 if ui.add_enabled(!project.is_updating_stacks(), egui::Button::new("Export the kept")).clicked() {
                     project.export_classes();
                 }
                 let menu = ComboBox::from_id_salt("order").selected_text(self.order.title()).width(120.0);
-                let entries = |ui: &mut Ui| Order::ALL.map(|order| ui.selectable_value(&mut self.order, order, order.title()));
+                let entries =
+                    |ui: &mut Ui| Order::ALL.map(|order| ui.selectable_value(&mut self.order, order, order.title()));
                 menu.show_ui(ui, entries).response.accessible_name("Order of the classes");
                 egui::Popup::menu(&choice(ui, false, "Keep…")).show(|ui| keep_menu(ui, project, classes));
             });
@@ -147,7 +157,12 @@ impl ClassesPage {
         (self.columns, self.must_reveal) = (grid.columns, false);
         grid.cells(ui, sorted.len(), reveal, |ui, place, rect| {
             let class = sorted[place];
-            let tile = Tile { rect, averages: &classes.averages, number: class.number, has_scale_bar: place % grid.columns == 0 };
+            let tile = Tile {
+                rect,
+                averages: &classes.averages,
+                number: class.number,
+                has_scale_bar: place % grid.columns == 0,
+            };
             let (is_clicked, is_flipped) = tile.show_class(ui, class, current == Some(class));
             if is_clicked || is_flipped {
                 self.chosen = Some(class.number);
@@ -197,15 +212,20 @@ fn show_previews(ui: &mut Ui, run: &Run, Previews { averages, shares }: &Preview
     ui.add_space(2.0);
     let grid = grid(ui, shares.len());
     grid.cells(ui, shares.len(), None, |ui, place, rect: Rect| {
-        Tile { rect, averages, number: place + 1, has_scale_bar: place % grid.columns == 0 }.show_preview(ui, shares[place]);
+        Tile { rect, averages, number: place + 1, has_scale_bar: place % grid.columns == 0 }
+            .show_preview(ui, shares[place]);
     });
 }
 
 fn explain_absence(ui: &mut Ui, project: &Project) {
     let has_particles = project.collection.series(nilas_session::Figure::Particles).most > 0.0;
     let advice = match &project.run {
-        _ if !matches!(project.form.text("until"), "" | "classify") => "Under Settings, the last stage is an earlier one.",
-        Some(run) if run.is_watching => "The first averages appear here when there are 500 particles, and sharpen as more come.",
+        _ if !matches!(project.form.text("until"), "" | "classify") => {
+            "Under Settings, the last stage is an earlier one."
+        }
+        Some(run) if run.is_watching => {
+            "The first averages appear here when there are 500 particles, and sharpen as more come."
+        }
         Some(_) => "The averages appear here when there are 500 particles, or after the last micrograph.",
         None if has_particles => "Start classifies the particles.",
         None => "Particles that look alike are averaged here, as the last stage of a run.",

@@ -26,7 +26,9 @@ impl Tile<'_> {
     pub fn show_preview(&self, ui: &Ui, share: f32) {
         self.paint(ui, true, &format!("{:.0}%", 100.0 * share), "");
         let response = ui.interact(self.rect, ui.scope_id().with(self.number), Sense::hover());
-        response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Image, true, format!("Class {} so far", self.number)));
+        response.widget_info(|| {
+            egui::WidgetInfo::labeled(egui::Role::Image, true, format!("Class {} so far", self.number))
+        });
     }
 
     /// Gives whether it is clicked, and whether it is to be kept or dropped in turn.
@@ -52,7 +54,8 @@ impl Tile<'_> {
     fn paint(&self, ui: &Ui, is_kept: bool, left: &str, right: &str) {
         let (palette, painter, picture) = (palette(ui), ui.painter(), self.picture());
         painter.rect_filled(self.rect, 6, palette.control);
-        let (texture, tint) = (&self.averages.textures[self.number - 1], Color32::from_gray(if is_kept { 255 } else { 125 }));
+        let (texture, tint) =
+            (&self.averages.textures[self.number - 1], Color32::from_gray(if is_kept { 255 } else { 125 }));
         painter.add(RectShape::filled(picture, TOP_CORNERS, tint).with_texture(texture.id(), WHOLE_TEXTURE));
         if !is_kept {
             painter.rect_filled(picture.with_min_y(picture.bottom() - 3.0), 0, palette.rejected);
@@ -72,13 +75,25 @@ impl Tile<'_> {
         let size = vec2((length_a / self.averages.side_a) as f32 * picture.width(), 2.0);
         let bar = Rect::from_min_size(picture.left_bottom() + vec2(9.0, -10.0), size);
         ui.painter().rect_filled(bar, 0, Color32::WHITE);
-        ui.painter().text(bar.min - vec2(0.0, 2.0), Align2::LEFT_BOTTOM, format!("{length_a} Å"), regular(10.5), Color32::WHITE);
+        ui.painter().text(
+            bar.min - vec2(0.0, 2.0),
+            Align2::LEFT_BOTTOM,
+            format!("{length_a} Å"),
+            regular(10.5),
+            Color32::WHITE,
+        );
     }
 
     fn tick_box(&self, ui: &Ui, is_kept: bool) -> bool {
         let rect = Rect::from_center_size(self.rect.right_top() + vec2(-17.0, 17.0), Vec2::splat(18.0));
         let response = ui.interact(rect.expand(8.0), ui.scope_id().with((self.number, "keep")), Sense::click());
-        let edge = if response.hovered() { Color32::WHITE } else if is_kept { MARK } else { Color32::GRAY };
+        let edge = if response.hovered() {
+            Color32::WHITE
+        } else if is_kept {
+            MARK
+        } else {
+            Color32::GRAY
+        };
         ui.painter().rect(rect, 4, if is_kept { MARK } else { Color32::TRANSPARENT }, (1.5, edge), StrokeKind::Inside);
         if is_kept {
             let tick = [vec2(-4.5, 0.0), vec2(-1.5, 3.2), vec2(4.5, -3.8)].map(|offset| rect.center() + offset);

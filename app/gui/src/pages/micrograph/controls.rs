@@ -69,7 +69,8 @@ fn origin_of_the_diameter(project: &Project) -> &'static str {
 
 fn pick_again_button(ui: &mut Ui, project: &mut Project, diameter_a: f64) {
     let text = diameter_a.to_string();
-    let is_under_way = project.run.as_ref().is_some_and(|run| run.task == Task::Whole) && project.form.text("diameter") == text;
+    let is_under_way =
+        project.run.as_ref().is_some_and(|run| run.task == Task::Whole) && project.form.text("diameter") == text;
     let button = ui.add_enabled(!is_under_way && project.form.is_ready(), egui::Button::new("Pick again"));
     if button.on_hover_text("Learns the particle at this size, and picks every micrograph anew").clicked() {
         project.form.set("diameter", text);
@@ -87,7 +88,8 @@ fn undo_button(ui: &mut Ui, project: &mut Project, name: &str) {
 
 /// Of the candidates' scores. Gives where the threshold has been dragged to.
 fn histogram(ui: &mut Ui, picking: &Picking, threshold: f32) -> Option<f32> {
-    let (all, response) = ui.allocate_exact_size(vec2(ui.available_width(), HISTOGRAM_HEIGHT), Sense::CLICK | Sense::DRAG);
+    let (all, response) =
+        ui.allocate_exact_size(vec2(ui.available_width(), HISTOGRAM_HEIGHT), Sense::CLICK | Sense::DRAG);
     let (rect, palette, painter) = (all.with_max_y(all.bottom() - 15.0), palette(ui), ui.painter());
     let scores = || picking.loaded.found.candidates.iter().map(|candidate| candidate.score);
     let range = LEAST_SCORE..=scores().fold(9.0, f32::max).ceil() + 1.0;
@@ -109,7 +111,11 @@ fn histogram(ui: &mut Ui, picking: &Picking, threshold: f32) -> Option<f32> {
         painter.text(at, Align2::CENTER_BOTTOM, grouped(score), regular(10.5), palette.weak);
     }
     painter.vline(x_of(threshold), rect.y_range(), (1.5, palette.rejected));
-    painter.rect_filled(Rect::from_center_size(pos2(x_of(threshold), rect.top() + 10.0), vec2(9.0, 20.0)), 4, palette.rejected);
+    painter.rect_filled(
+        Rect::from_center_size(pos2(x_of(threshold), rect.top() + 10.0), vec2(9.0, 20.0)),
+        4,
+        palette.rejected,
+    );
     name_place(ui, rect, "Scores of the candidates");
     let pointer = response.on_hover_cursor(CursorIcon::ResizeHorizontal).interact_pointer_pos();
     pointer.map(|pointer| remap_clamp(pointer.x, rect.x_range(), range))

@@ -107,7 +107,10 @@ mod tests {
     #[test]
     fn places_pass_over_empty_stacks() {
         let stacks = Stacks(vec![(0, 1), (2, 4), (2, 5), (5, 9)]);
-        assert_eq!((0..stacks.count()).map(|it| stacks.at(it)).collect::<Vec<_>>(), [(4, 0), (4, 1), (9, 0), (9, 1), (9, 2)]);
+        assert_eq!(
+            (0..stacks.count()).map(|it| stacks.at(it)).collect::<Vec<_>>(),
+            [(4, 0), (4, 1), (9, 0), (9, 1), (9, 2)]
+        );
         assert_eq!([stacks.place_of(9, 1), stacks.place_of(2, 0)], [Some(3), None]);
     }
 }

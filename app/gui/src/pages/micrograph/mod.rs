@@ -75,7 +75,14 @@ impl MicrographPage {
         });
     }
 
-    fn view_picks(&mut self, ui: &mut Ui, project: &mut Project, browser: &mut Browser, subject: &Subject, picking: &Picking) {
+    fn view_picks(
+        &mut self,
+        ui: &mut Ui,
+        project: &mut Project,
+        browser: &mut Browser,
+        subject: &Subject,
+        picking: &Picking,
+    ) {
         let overlay = PickOverlay {
             picks: &picking.picks,
             edits: project.collection.selection().pick_edits.get(&picking.name),

@@ -41,16 +41,21 @@ impl PickLoader {
         }
         let loaded = match subject.latest(&self.0) {
             Some(Ok(loaded)) => loaded.clone(),
-            Some(Err(fault)) if results.picks.is_some() && self.0.of(&subject.identity()).is_some() => return Err(fault.clone()),
+            Some(Err(fault)) if results.picks.is_some() && self.0.of(&subject.identity()).is_some() => {
+                return Err(fault.clone());
+            }
             _ => return Err(why_none(project, subject)),
         };
         // A micrograph whose stack is being made anew has no picks in its record, but its candidates still hold.
-        let picker = picker.filter(|it| loaded.found.source == Some(PickSource::Picker(it.fingerprint))).map(|it| &it.picker);
+        let picker =
+            picker.filter(|it| loaded.found.source == Some(PickSource::Picker(it.fingerprint))).map(|it| &it.picker);
         let diameter_a = results.picks.as_ref().map(|picks| picks.diameter_a).or(picker.map(|it| it.diameter_a()));
         let diameter_a = diameter_a.ok_or_else(|| why_none(project, subject))?;
         let (name, selection) = (subject.record.name.clone(), project.collection.selection());
         let own = picker.map(|it| it.threshold()).or(results.picks.as_ref().and_then(|picks| picks.threshold));
-        let threshold = own.filter(|_| loaded.found.source.is_some()).map(|own| selection.pick_threshold.map_or(own, |it| it as f32));
+        let threshold = own
+            .filter(|_| loaded.found.source.is_some())
+            .map(|own| selection.pick_threshold.map_or(own, |it| it as f32));
         let picks = selection.picks(&name, &loaded.found.candidates, threshold, diameter_a);
         Ok(Picking { name, loaded, picks, threshold, diameter_a })
     }

@@ -89,7 +89,10 @@ fn work(preview: &Preview, watches: bool) -> String {
     let sentences = [
         (preview.to_do == 0 && watches, "Ready: Start will wait for new movies.".to_owned()),
         (preview.to_do == 0 && !watches, "Everything is up to date.".to_owned()),
-        (preview.to_do > 0, format!("Ready: Start will process {to_do}{}.", if watches { ", and then watch" } else { "" })),
+        (
+            preview.to_do > 0,
+            format!("Ready: Start will process {to_do}{}.", if watches { ", and then watch" } else { "" }),
+        ),
         (preview.motion_kept > 0, format!("Motion correction is kept for {kept}.")),
         (preview.to_do > 0 && preview.up_to_date > 0, format!("Up to date already: {done}.")),
     ];
