@@ -35,7 +35,6 @@ fn any_orientation_and_the_reciprocal_are_found_applied_and_stated() {
         assert!(correlation(&applied_gain(&project), &gain) > 0.9999, "{orientation}");
     }
     project.copy("out/settings.toml", "mine.toml");
-    project.remove(&format!("{FIRST}.tif"));
     project.run(&format!("{FIRST}.tif --settings mine.toml --until motion"), 0).has("0 to do");
 }
 
@@ -53,9 +52,10 @@ fn a_turned_gain_of_twice_the_size_is_found_too() {
 fn flags_are_obeyed_with_a_warning_where_the_data_disagree() {
     let project = without_sidecars(&small(), 1);
     assert!(!correct(&project, "--gain gain.mrc --gain-rotate 0").0.contains("warning"));
+    // Columns keep their gain, and single pixels, which vary by 2.4%, get another's: √2 × 2.4% is left.
     (correct(&project, "--gain gain.mrc --gain-flip y"))
         .has("the data call for --gain-rotate 0 --gain-flip none --gain-use multiply")
-        .has("keeps a fixed pattern of 4.");
+        .has("keeps a fixed pattern of 3.");
     assert!(correlation(&applied_gain(&project), &project.image("gain.mrc")) < 0.5);
 }
 

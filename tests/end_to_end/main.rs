@@ -24,6 +24,7 @@ mod settings;
 mod shards;
 #[cfg(target_os = "linux")]
 mod soak;
+mod stored;
 #[cfg(target_os = "linux")]
 mod watch;
 #[cfg(target_os = "linux")]

@@ -19,7 +19,7 @@ pub fn tiny() -> Recipe {
 }
 
 fn start(project: &Project, arguments: &str) -> Child {
-    project.command(arguments).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap()
+    project.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
 /// Killed, with no time to tidy up, when it is dropped.
@@ -96,7 +96,7 @@ fn shards_in_any_order_or_at_once_give_the_results_of_one_run() {
     assert!(!project.path("out/denoised/Movies/movie_00012.mrc").exists());
     let at_once = [1, 2, 4].map(|number| start(&project, &format!("run {EVERY_STAGE} --out out --shard {number}/4")));
     let ends = at_once.map(|shard| shard.wait_with_output().unwrap());
-    assert_eq!(ends.each_ref().map(|end| end.status.code()), [1, 0, 0].map(Some));
+    assert_eq!(ends.each_ref().map(|end| end.status.code()), [1, 0, 0].map(Some), "{ends:?}");
     assert!(ends.iter().all(|end| !String::from_utf8_lossy(&end.stdout).contains("Learning the models")));
 
     assert_eq!(project.counts(), [COUNT as u64, 1, 0]);

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::path::Path;
 
-use image::codecs::png::PngEncoder;
-use image::{Rgb, RgbImage};
-use nilas_formats::{Image, write_atomically};
+use image::{ExtendedColorType, Rgb, RgbImage};
+use nilas_formats::{Image, Size};
 
 use super::{ClassSummary, Classes};
 use crate::Result;
+use crate::folder::write_png;
 
 const TILE_PX: u32 = 160;
 const GAP_PX: u32 = 2;
@@ -37,7 +37,7 @@ pub(super) fn write(path: &Path, classes: &Classes, averages: &[&Image]) -> Resu
     let bar_px = SCALE_BAR_A / (classes.pixel_size_a * averages[0].size.width as f64) * f64::from(TILE_PX);
     let bar_px = (bar_px.round() as u32).min(TILE_PX - 8);
     fill(&mut picture, [TILE_PX - 4 - bar_px, TILE_PX - 7], [bar_px, 3], KEPT);
-    Ok(write_atomically(path, |file| picture.write_with_encoder(PngEncoder::new(file)).map_err(std::io::Error::other))?)
+    write_png(path, &picture, Size::new(width as usize, height as usize), ExtendedColorType::Rgb8)
 }
 
 /// A little above the brightest pixel of a typical class, as junk may be far brighter.

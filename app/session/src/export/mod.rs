@@ -7,16 +7,14 @@ mod relion;
 mod relion_job;
 mod table;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use accepted::Accepted;
-use image::codecs::png::PngEncoder;
-use image::{ExtendedColorType, ImageEncoder};
-use nilas_formats::{Size, write_atomically};
+use image::ExtendedColorType;
+use nilas_formats::Size;
 pub use relion_job::{RelionExit, RelionJob};
 
-use crate::folder::write_text;
+use crate::folder::{write_png, write_text};
 use crate::{Classes, Error, Ledger, Result, ResultsFolder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -98,15 +96,7 @@ pub fn export_classes(folder: &ResultsFolder) -> Result<Exported> {
 /// A picture of the micrograph of this name, with four bytes a pixel.
 pub fn export_view(folder: &ResultsFolder, name: &str, size: Size, rgba: &[u8]) -> Result<PathBuf> {
     let path = free_path(folder, name.rsplit('/').next().unwrap_or(name), "png");
-    write_atomically(&path, |file| {
-        let written = PngEncoder::new(&mut *file).write_image(
-            rgba,
-            size.width as u32,
-            size.height as u32,
-            ExtendedColorType::Rgba8,
-        );
-        written.map_err(std::io::Error::other).and_then(|()| file.flush())
-    })?;
+    write_png(&path, rgba, size, ExtendedColorType::Rgba8)?;
     Ok(path)
 }
 

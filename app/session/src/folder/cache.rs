@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use image::codecs::png::{CompressionType, FilterType, PngEncoder};
-use image::{ExtendedColorType, ImageEncoder};
+use image::ExtendedColorType;
 use nilas_formats::images::ImageFile;
 use nilas_formats::images::mrc::{self, Precision};
-use nilas_formats::{Image, write_atomically};
+use nilas_formats::Image;
 use nilas_stages::Micrograph;
 use nilas_stages::ctf::{NoFit, PowerSpectrum};
 use nilas_stages::denoise::Source;
@@ -14,7 +13,7 @@ use nilas_stages::pick::Picks;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::storage::{read_json, write_json};
+use super::storage::{read_json, write_json, write_png};
 use super::{Output, PickSource, ResultsFolder, Staging};
 use crate::{Error, Result};
 
@@ -116,14 +115,7 @@ pub(crate) fn read_power(files: &Staging) -> Result<Measured> {
 pub(crate) fn write_picture(path: &Path, image: &Image, levels: Levels) -> Result<()> {
     let grey = |&value: &f32| (128.0 + 128.0 * levels.standardise(value) / PICTURE_SPREAD) as u8;
     let greys: Vec<_> = image.pixels.iter().map(grey).collect();
-    let (width, height) = (image.size.width as u32, image.size.height as u32);
-    Ok(write_atomically(path, |file| {
-        let encoder = PngEncoder::new_with_quality(file, CompressionType::Fast, FilterType::Up);
-        encoder.write_image(&greys, width, height, ExtendedColorType::L8).map_err(|error| match error {
-            image::ImageError::IoError(error) => error,
-            other => std::io::Error::other(other),
-        })
-    })?)
+    write_png(path, &greys, image.size, ExtendedColorType::L8)
 }
 
 #[cfg(test)]

@@ -30,7 +30,7 @@ pub use results::{
     CtfResult, ExtractResult, MicrographFile, MotionResult, PickResult, PickSource, Results, Times, Work,
 };
 pub(crate) use staging::Staging;
-pub(crate) use storage::{read_json, read_toml, remove_if_present, write_json, write_text};
+pub(crate) use storage::{read_json, read_toml, remove_if_present, write_json, write_png, write_text};
 
 use crate::{Error, Result, Stamp};
 

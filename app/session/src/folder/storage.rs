@@ -1,9 +1,11 @@
-//! JSON and TOML files, written atomically, with errors that name them.
+//! JSON, TOML and PNG files, written atomically, with errors that name them.
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use nilas_formats::write_atomically;
+use image::codecs::png::{CompressionType, FilterType, PngEncoder};
+use image::{ExtendedColorType, ImageEncoder};
+use nilas_formats::{Size, write_atomically};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -28,6 +30,15 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 
 pub(crate) fn write_text(path: &Path, text: &str) -> Result<()> {
     Ok(write_atomically(path, |file| file.write_all(text.as_bytes()))?)
+}
+
+/// It is encoded in memory, as the encoder would hide the kind of a disk's error.
+pub(crate) fn write_png(path: &Path, pixels: &[u8], size: Size, colour: ExtendedColorType) -> Result<()> {
+    let mut png = Vec::new();
+    PngEncoder::new_with_quality(&mut png, CompressionType::Fast, FilterType::Up)
+        .write_image(pixels, size.width as u32, size.height as u32, colour)
+        .map_err(|error| Error::invalid(path, error))?;
+    Ok(write_atomically(path, |file| file.write_all(&png))?)
 }
 
 pub(crate) fn remove_if_present(path: &Path) -> Result<()> {

@@ -295,6 +295,7 @@ impl Coordinator {
             self.hear(report).expect("an event is only passed on");
         }
         (self.on_event)(Event::Ended);
-        Ending { status, fault: self.fault, owes_classes: self.sorter.is_wanted() && self.is_stopped }
+        let owes_classes = self.sorter.is_wanted() && self.is_stopped && status.particles.is_some_and(|it| it > 0);
+        Ending { status, fault: self.fault, owes_classes }
     }
 }

@@ -34,13 +34,12 @@ impl Detail {
     pub fn of_counts(sum: &Image) -> Option<Self> {
         let finite = Image::new(sum.size, sum.pixels.iter().map(|&it| if it.is_finite() { it } else { 0.0 }).collect());
         let level = finite.mean() as f32;
-        let detail = Self::of(&finite, |count| count / level);
-        (level > 0.0 && detail.dot(&detail) > 0.0).then_some(detail)
+        level.is_normal().then(|| Self::of(&finite, |count| count / level)).filter(|it| level > 0.0 && it.dot(it) > 0.0)
     }
 
     /// Factors of 0 mark defects.
     pub fn of_gain(factors: &Image) -> Self {
-        let typical = (factors.mean() as f32).ln();
+        let typical = (factors.mean() as f32).max(f32::MIN_POSITIVE).ln();
         Self::of(factors, |factor| if factor > 0.0 { factor.ln() } else { typical })
     }
 
@@ -56,7 +55,7 @@ impl Detail {
         };
         let mut values = (0..blocks.area()).into_par_iter().map(of_block).collect::<Vec<_>>().into_flattened();
         let most = OUTLIER * values.iter().map(|value| value.abs()).sum::<f32>() / values.len().max(1) as f32;
-        values.iter_mut().for_each(|value| *value = value.clamp(-most, most));
+        values.iter_mut().for_each(|value| *value = value.min(most).max(-most));
         Self(values)
     }
 
