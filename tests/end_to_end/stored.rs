@@ -44,7 +44,8 @@ fn format_1_opens_whole() {
         let then = serde_json::from_slice(&project.bytes(&format!("{command}.json"))).unwrap();
         assert_holds(&project.json(&format!("{command} out")), &then);
     }
-    let listed = || (project.listed(MOTION_LIST), project.listed(CTF_LIST), project.centres(PARTICLE_LIST, "particles"));
+    let listed =
+        || (project.listed(MOTION_LIST), project.listed(CTF_LIST), project.centres(PARTICLE_LIST, "particles"));
     let then = listed();
     project.nilas("report out", 0);
     assert!(!project.nilas("export out", 0).0.contains("warning"));

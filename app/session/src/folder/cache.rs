@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use image::ExtendedColorType;
+use nilas_formats::Image;
 use nilas_formats::images::ImageFile;
 use nilas_formats::images::mrc::{self, Precision};
-use nilas_formats::Image;
 use nilas_stages::Micrograph;
 use nilas_stages::ctf::{NoFit, PowerSpectrum};
 use nilas_stages::denoise::Source;

@@ -291,6 +291,10 @@ impl Coordinator {
             self.stop_on(written);
         }
         self.leases.clear();
+        // A driver crashes if a thread closes its device while the process exits. So every other thread lets go of its
+        // device before its last report, and they are closed here.
+        let devices = std::mem::take(&mut *self.shared.devices());
+        drop(devices);
         for report in inbox.try_iter().filter(|report| matches!(report, Report::Event(_))) {
             self.hear(report).expect("an event is only passed on");
         }

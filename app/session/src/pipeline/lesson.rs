@@ -61,6 +61,7 @@ impl Lesson {
                 shared.tell(Event::Learning { model: kind, inputs: examples.len(), device_id: device_id.clone() });
             }
             let outcome = without_panic(|| learn(&shared, kind, device.as_ref(), &examples));
+            drop(device);
             shared.report(Report::Learned { kind, device_id, outcome });
         });
     }

@@ -67,6 +67,7 @@ impl Sorter {
                 }
                 outcome => outcome,
             };
+            drop(device);
             shared.report(Report::Sorted { is_update, outcome });
         });
     }

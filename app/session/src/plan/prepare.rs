@@ -11,7 +11,6 @@ use crate::{DetectorRecipe, Ledger, Output, Record, Result};
 impl Plan {
     pub(super) fn prepare_folder(&self) -> Result<Ledger> {
         let (context, folder) = (&self.context, &self.context.folder);
-        folder.clear_leftovers();
         let from_inputs = self.values.iter().filter(|value| value.is_from_the_inputs());
         let notes: Vec<_> = from_inputs
             .map(|it| format!("{}: from each input's {}, such as {}", it.name, it.source, it.text))

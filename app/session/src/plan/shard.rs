@@ -39,6 +39,8 @@ pub(crate) enum Part {
 pub(super) struct Admission {
     turn: Lease,
     lease: Lease,
+    /// No other shard is at work, and none can start during this one's turn.
+    is_alone: bool,
 }
 
 impl Shard {
@@ -61,14 +63,15 @@ impl Shard {
             let cause = "shards with other inputs, other settings or another count are at work on it";
             return Err(Error::invalid(folder.path(), cause));
         }
+        let is_alone = !Lease::is_held(&folder, |role| role.starts_with(SHARD))?;
         let learns = may_learn
+            && is_alone
             && plan.to_do > 0
-            && [ModelKind::Denoiser, ModelKind::Picker].into_iter().any(|kind| plan.context.lacks(kind))
-            && !Lease::is_held(&folder, |role| role.starts_with(SHARD))?;
+            && [ModelKind::Denoiser, ModelKind::Picker].into_iter().any(|kind| plan.context.lacks(kind));
         let own = format!("{SHARD}-{}-{batch}", self.number);
         let lease = Lease::take(&folder, &own, |role| role == WHOLE_RUN || role == own)?;
 
-        plan.admission = Some(Admission { turn, lease });
+        plan.admission = Some(Admission { turn, lease, is_alone });
         plan.manifest.sharded_batch = Some(batch);
         Arc::get_mut(&mut plan.context).expect("no session has it yet").part =
             if learns { Part::Models } else { Part::Share };
@@ -112,14 +115,18 @@ impl Plan {
 
     /// Prepares the folder, and gives the leases that the session must hold to its end.
     pub(crate) fn enter_folder(&mut self) -> Result<(Ledger, Vec<Lease>)> {
-        let Some(Admission { turn, lease }) = self.admission.take() else {
+        let Some(Admission { turn, lease, is_alone }) = self.admission.take() else {
             let folder = &self.context.folder;
             let lease = Lease::take(folder, WHOLE_RUN, |_| true)?;
             if Manifest::read(folder)?.run >= self.context.run {
                 return Err(Error::invalid(folder.path(), "another run has just changed it: start again"));
             }
+            folder.clear_leftovers();
             return Ok((self.prepare_folder()?, vec![lease]));
         };
+        if is_alone {
+            self.context.folder.clear_leftovers();
+        }
         Ok((self.prepare_folder()?, if self.only_learns() { vec![lease, turn] } else { vec![lease] }))
     }
 }

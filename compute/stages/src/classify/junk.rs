@@ -10,10 +10,13 @@ use super::frame::Space;
 pub const JUNK_SCORE_LIMIT: f64 = 0.6;
 /// The standard is set by the sharpest classes that hold this share of the particles.
 const BEST_SHARE: f64 = 0.2;
+/// All views of a molecule hold the same mass, so none has less than this share of the standard's amplitude.
+const FAINTEST_VIEW: f64 = 0.5;
 
 /// One less the product of two ratios to the standard: of the resolution, and of the amplitude that one particle has
 /// in the last octave before the standard's resolution. A class that is stronger overall is first scaled down to
-/// the standard, or the mere edge of a dense lump would pass for detail.
+/// the standard, or the mere edge of a dense lump would pass for detail. One that is too faint for any view loses
+/// more: thousands of empty boxes, aligned to their own average, share some detail too.
 pub fn junk_scores(space: &Space, averages: &[Average]) -> Vec<f64> {
     let best = sharpest(averages);
     let particles = best.iter().map(|average| average.count).sum::<usize>() as f64;
@@ -26,8 +29,10 @@ pub fn junk_scores(space: &Space, averages: &[Average]) -> Vec<f64> {
     let power = |average: &Average, first: usize| f64::from(average.particle_signal[first..end].iter().sum::<f32>());
     let [best_detail, best_total] = [first, 0].map(|first| standard(&|average| power(average, first)));
     let score = |average: &Average| {
-        let detail = power(average, first) / best_detail / (power(average, 0) / best_total).max(1.0);
-        1.0 - (resolution_a / average.resolution_a).min(1.0) * detail.sqrt().min(1.0)
+        let strength = (power(average, 0) / best_total).sqrt();
+        let detail = (power(average, first) / best_detail).sqrt() / strength.max(1.0);
+        let ratios = [resolution_a / average.resolution_a, detail, strength / FAINTEST_VIEW];
+        1.0 - ratios.into_iter().map(|ratio| ratio.min(1.0)).product::<f64>()
     };
     averages.iter().map(score).collect()
 }
@@ -42,4 +47,26 @@ fn sharpest(averages: &[Average]) -> Vec<&Average> {
         is_needed
     };
     sorted.into_iter().take_while(is_needed).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use nilas_formats::{Image, Size};
+
+    use super::super::frame::Frame;
+    use super::*;
+
+    #[test]
+    fn only_a_class_with_the_mass_and_the_detail_of_a_view_is_kept() {
+        let space = Space::new(Frame { box_px: 32, pixel_size_a: 4.0, side: 32, diameter_a: 90.0 });
+        let class = |resolution_a: f64, coarse: f32, fine: f32| {
+            let particle_signal = space.lattice.rings.iter().map(|it| if it.radius < 5.0 { coarse } else { fine });
+            let image = Image::zeros(Size::square(32));
+            Average { image, count: 20_000, resolution_a, particle_signal: particle_signal.collect() }
+        };
+        let [view, thin_view, empty, frost] =
+            [class(10.0, 20.0, 1.0), class(10.2, 9.0, 0.6), class(10.2, 0.6, 0.25), class(10.2, 900.0, 2.0)];
+        let scores = junk_scores(&space, &[view, thin_view, empty, frost]);
+        assert!(scores.iter().map(|&score| score > JUNK_SCORE_LIMIT).eq([false, false, true, true]), "{scores:?}");
+    }
 }

@@ -197,7 +197,7 @@ fn what_is_not_read_is_refused_by_name() {
     refused(page().with(258, 64).with(339, 3), "64-bit float");
     refused(page().with_text(270, "ImageJ=1.54\nimages=40\n"), "ImageJ stack of 40");
     refused(page().with(256, 20_000).with(257, 20_000).with(259, 5), "16 bytes cannot hold");
-    refused(page().with_values(279, 4, vec![16; 70_000]), "tag 279 is damaged: it claims 70000 values");
+    refused(page().with_values(258, 4, vec![8; 70_000]), "tag 258 is damaged: it claims 70000 values");
     refused(page().with(256, 1 << 31), "past the limit");
     assert_fails(read(&classic(&[page(), page().with(256, 3)])), "frame 2 is 3 × 1, but frame 1 is 2 × 1");
 }
