@@ -95,6 +95,12 @@ impl Window {
         self.harness.run_steps(3);
     }
 
+    /// By its tab, which is the first thing of that name.
+    pub fn turn_to(&mut self, page: &str) {
+        self.harness.get_all_by_label(page).next().expect("there is at least one").click();
+        self.harness.run_steps(3);
+    }
+
     pub fn can_click(&self, name: &str) -> bool {
         use egui_kittest::kittest::NodeT;
         self.harness.query_all_by_label(name).last().is_some_and(|node| !node.accesskit_node().is_disabled())

@@ -30,10 +30,10 @@ pub fn usual_ranges(sum: &Image, known: &DefectMask) -> Vec<Vec<[f32; 2]>> {
         let near = |at: usize| at.saturating_sub(1)..=at + 1;
         let neighbours =
             near(row).filter_map(|row| strips.get(row)).flat_map(|strip| near(column).filter_map(|at| strip.get(at)));
+        let zeros_are_dead = is_bright(mean) && neighbours.clone().all(|it| it.lit_mean.is_none_or(is_bright));
         let [low, high] = neighbours
             .map(|square| square.range(electron))
             .fold([f32::MAX, f32::MIN], |a, b| [a[0].min(b[0]), a[1].max(b[1])]);
-        let zeros_are_dead = is_bright(mean) && strips[row][column].lit_mean.is_none_or(is_bright);
         [if zeros_are_dead { low.max(f32::MIN_POSITIVE) } else { low }, high]
     };
     (0..strips.len()).map(|row| (0..strips[row].len()).map(|column| range(row, column)).collect()).collect()
