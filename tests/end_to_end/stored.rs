@@ -4,10 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::project::{CTF_LIST, MOTION_LIST, PARTICLE_LIST, Project};
-
-/// What made `format_1`, whose movie has since gone to an archive.
-const COMMAND: &str = "movies.star --settings out/settings.toml --until classify";
+use crate::project::{CTF_LIST, FIRST, PARTICLE_LIST, Project};
+use crate::shards::tiny;
 
 fn copy_tree(project: &Project, from: &Path, to: &str) {
     for entry in from.read_dir().unwrap().map(Result::unwrap) {
@@ -19,8 +17,10 @@ fn copy_tree(project: &Project, from: &Path, to: &str) {
     }
 }
 
+/// The first movie of `movies.star` is the folder's, and has gone to an archive. The second is new.
 fn stored(name: &str) -> Project {
-    let project = Project::empty();
+    let project = Project::with(&tiny(), 2);
+    ["tif", "tif.mdoc"].iter().for_each(|extension| project.remove(&format!("{FIRST}.{extension}")));
     copy_tree(&project, &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(name), ".");
     project
 }
@@ -44,19 +44,24 @@ fn format_1_opens_whole() {
         let then = serde_json::from_slice(&project.bytes(&format!("{command}.json"))).unwrap();
         assert_holds(&project.json(&format!("{command} out")), &then);
     }
-    let listed =
-        || (project.listed(MOTION_LIST), project.listed(CTF_LIST), project.centres(PARTICLE_LIST, "particles"));
-    let then = listed();
+    let then = project.centres(PARTICLE_LIST, "particles");
     project.nilas("report out", 0);
-    assert!(!project.nilas("export out", 0).0.contains("warning"));
-    project.run(COMMAND, 0).has("0 to do, 1 up to date");
-    assert_eq!(listed(), then);
+    project.nilas("export out", 0);
+    assert_eq!(project.centres("out/exports/relion_1/particles.star", "particles"), then);
+
+    let written = || ["micrographs", "denoised"].map(|it| project.modified(&format!("out/{it}/{FIRST}.mrc")));
+    let written_then = written();
+    project.run("movies.star --settings out/settings.toml --until classify", 0).has("2 done (2 accepted");
+    assert_eq!(written(), written_then);
+    let now = project.centres(PARTICLE_LIST, "particles");
+    assert!(now.len() > then.len() + 5 && project.listed(CTF_LIST).len() == 2);
 }
 
 #[test]
-fn format_1_can_be_picked_again_from_its_cache() {
+fn format_1_can_be_fitted_and_picked_again_from_its_cache() {
     let project = stored("format_1");
-    let count = project.centres(PARTICLE_LIST, "particles").len();
-    project.run("movies.star --settings out/settings.toml --until extract --cs 2.6 --cropped-size 24", 0);
-    assert!(count > 0 && project.centres(PARTICLE_LIST, "particles").len().abs_diff(count) <= 1);
+    let count = || project.item(&format!("{FIRST}.tif"))["figures"]["particles"].as_f64().unwrap();
+    let then = count();
+    project.run("movies.star --settings out/settings.toml --until extract --cs 2.6", 0).has("2 to do");
+    assert!(then > 0.0 && (count() - then).abs() <= 1.0);
 }

@@ -18,10 +18,13 @@ use crate::background::{Postbox, postbox};
 /// Between looks at the folder, which another process may be filling. A look that finds nothing wakes nobody.
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 
+/// By the classes' numbers: whether to keep each, or `None` to leave it to its junk score.
+pub type ClassChoices = Vec<(usize, Option<bool>)>;
+
 pub enum Order {
     Edit(Box<Edit>),
     /// The classes as the user saw them, and the choices by number.
-    Choose(Classes, Vec<(usize, Option<bool>)>),
+    Choose(Classes, ClassChoices),
     Export(Export),
     ExportClasses,
     WriteReport,
@@ -162,7 +165,7 @@ impl Worker {
         })
     }
 
-    fn choose(&self, choices: Vec<(Classes, Vec<(usize, Option<bool>)>)>) -> Result<()> {
+    fn choose(&self, choices: Vec<(Classes, ClassChoices)>) -> Result<()> {
         let was_seen = |stored: &Classes| choices.iter().all(|(seen, _)| seen.is_same_classification(stored));
         let stored = Classes::read(self.folder.path())?.filter(was_seen);
         let mut stored = stored.ok_or_else(|| Error::Unfit("there are new classes; choose among those".to_owned()))?;

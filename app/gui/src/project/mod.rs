@@ -18,7 +18,7 @@ pub use classes::{Averages, Previews, StoredClasses};
 pub use collection::{Collection, Point, Series};
 use egui::Context;
 pub use form::{Form, Origin};
-use keeper::{Edit, Keeper, Order};
+use keeper::{ClassChoices, Edit, Keeper, Order};
 use nilas_session::{Alert, Export, LearnedPicker, ResultsFolder, Selection, Training};
 pub use opening::{Opened, Opener, Opening};
 pub use progress::Progress;
@@ -162,8 +162,7 @@ impl Project {
         }
     }
 
-    /// By the classes' numbers. `None` leaves one to its junk score.
-    pub fn choose_classes(&mut self, choices: Vec<(usize, Option<bool>)>) {
+    pub fn choose_classes(&mut self, choices: ClassChoices) {
         let Some(StoredClasses { summary, .. }) = &mut self.classes else { return };
         choices.iter().for_each(|&(number, choice)| summary.classes[number - 1].choice = choice);
         let order = Order::Choose(summary.clone(), choices);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use egui::{Key, Modifiers, Pos2, TexturesDelta, Ui, Vec2, ViewportId};
-use egui_kittest::kittest::Queryable;
+use egui_kittest::kittest::{NodeT, Queryable};
 use egui_kittest::{Harness, Node, TestRenderer};
 use nilas_gui::{App, Opening};
 
@@ -49,6 +49,11 @@ impl Window {
         Self { harness: builder.build_ui_state(frame, App::new(home.to_owned(), opening)) }
     }
 
+    fn labels(&self) -> Vec<String> {
+        let nodes = self.harness.query_all_by_label_contains("");
+        nodes.filter_map(|node| node.accesskit_node().label().or(node.value())).collect()
+    }
+
     pub fn shows(&self, text: &str) -> bool {
         self.harness.query_all_by_label_contains(text).next().is_some()
     }
@@ -58,7 +63,7 @@ impl Window {
         let start = Instant::now();
         self.harness.step();
         while !is_so(self) {
-            assert!(start.elapsed() < PATIENCE, "waited in vain for {what}, with:\n{:#?}", self.harness.root());
+            assert!(start.elapsed() < PATIENCE, "waited in vain for {what}, among {:?}", self.labels());
             std::thread::sleep(PAUSE);
             self.harness.step();
         }
@@ -102,7 +107,6 @@ impl Window {
     }
 
     pub fn can_click(&self, name: &str) -> bool {
-        use egui_kittest::kittest::NodeT;
         self.harness.query_all_by_label(name).last().is_some_and(|node| !node.accesskit_node().is_disabled())
     }
 

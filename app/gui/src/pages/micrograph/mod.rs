@@ -73,6 +73,10 @@ impl MicrographPage {
             ui.separator();
             self.extracted.show(ui, project, browser, index);
         });
+        // The one that the user works on must not give way to a newcomer at the head of the list.
+        if project.is_updating_stacks() {
+            browser.choose(&project.collection, index);
+        }
     }
 
     fn view_picks(

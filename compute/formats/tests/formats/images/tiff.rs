@@ -34,9 +34,10 @@ fn decoded(compression: u64, strip: &[u8], length: usize) -> nilas_formats::Resu
 
 pub fn samples() -> Vec<Vec<u8>> {
     let obsolete_lzw: Compress = |bytes| Encoder::new(BitOrder::Lsb, 8).encode(bytes).unwrap();
+    type Method = (u64, Compress);
     // Bits, sample format and predictor.
     let storages = [(4, 1, 1), (8, 1, 1), (16, 2, 2), (32, 3, 3), (16, 3, 1), (32, 1, 2)];
-    let file = |(index, ((code, compress), (bits, format, predictor))): (usize, ((u64, Compress), (u64, u64, u64)))| {
+    let file = |(index, ((code, compress), (bits, format, predictor))): (usize, (Method, (u64, u64, u64)))| {
         let rows = noise(3 * 10 * bits as usize, 3);
         let page = Page::new(80, 3, rows.chunks(2 * 10 * bits as usize).map(compress)).with(278, 2).with(259, code);
         let page = page.with(258, bits).with(339, format).with(317, predictor).with_values(282, 5, vec![1 << 27, 1]);
