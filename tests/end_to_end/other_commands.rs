@@ -9,9 +9,9 @@ use crate::project::{CTF_LIST, FIRST, Project};
 #[test]
 fn the_demo_processes_its_sample() {
     let project = Project::empty();
-    project.nilas("demo --headless --out out", 0).has("4 done (4 accepted");
-    assert_eq!(project.listed(CTF_LIST).len(), 4);
-    assert!(project.json("status out")["particles"].as_u64() > Some(100));
+    project.nilas("demo --headless --out out", 0).has("8 done (8 accepted");
+    assert_eq!(project.listed(CTF_LIST).len(), 8);
+    assert!(project.json("status out")["particles"].as_u64() > Some(400));
     let classes = project.json("classes out");
     assert!(classes["classes"].as_array().unwrap().iter().any(|class| class["resolution_a"].as_f64() < Some(15.0)));
 }

@@ -9,7 +9,9 @@ use nilas_stages::simulate::{Motion, Recipe, SimulateError, Simulator, write_dat
 
 use crate::{Bound, Error, Figure, Layers, Request, Result, Selection, Settings, WorkingFolder};
 
-const GOOD_MOVIES: usize = 4;
+const GOOD_MOVIES: usize = 8;
+/// Crowded, so that few movies give each view enough particles.
+const GOOD_COVERAGE: f64 = 0.42;
 const REAL_MICROGRAPH: &[u8] = include_bytes!("../../../assets/demo/real_micrograph.mrc");
 const REAL_LICENCE: &str = include_str!("../../../assets/demo/LICENSE.txt");
 const REAL_CREDIT: &str = "From the test data of mrcfile, contributed by Michael Saur at Astex Pharmaceuticals.";
@@ -17,8 +19,8 @@ const REAL_VOLTAGE_KV: f64 = 300.0;
 const TROUBLES: [&str; 8] = ["good", "good", "drift", "ice", "good", "empty_hole", "frost", "broken"];
 /// Few enough that a laptop with no GPU is done in about a minute.
 const TRAINING_STEPS: usize = 30;
-/// The sample has some 200 particles.
-const CLASSES: usize = 4;
+/// The sample has some 500 particles.
+const CLASSES: usize = 6;
 const MOST_DRIFT_A: f64 = 40.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -45,7 +47,7 @@ impl Demo {
 
     pub fn description(self) -> &'static str {
         match self {
-            Self::Good => "Four simulated movies of a protein cage in thin ice.",
+            Self::Good => "Eight simulated movies of a protein cage in thin ice.",
             Self::Troubled => "Simulated, with drift, ice, an empty hole and a broken file.",
             Self::Real => "By Michael Saur, Astex Pharmaceuticals; from mrcfile (BSD licence).",
         }
@@ -91,7 +93,8 @@ impl From<SimulateError> for Error {
 }
 
 fn good(folder: &Path, progress: impl FnMut(usize)) -> Result<(PathBuf, Settings)> {
-    let dataset = write_dataset(&Recipe::default(), GOOD_MOVIES, folder, progress)?;
+    let dataset =
+        write_dataset(&Recipe { coverage: GOOD_COVERAGE, ..Recipe::default() }, GOOD_MOVIES, folder, progress)?;
     let movies = dataset.movies[0].parent().expect("the movies lie in a folder");
     Ok((movies.to_owned(), Settings { gain: Some(dataset.gain), classes: Some(CLASSES), ..Settings::default() }))
 }

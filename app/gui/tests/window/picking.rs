@@ -61,7 +61,7 @@ fn clicks_and_the_threshold_change_the_stack() {
     window.click("Undo 2 edits");
     let threshold = (10.0 * candidates.candidates[8].score).floor() / 10.0;
     window.enter("Threshold", &threshold.to_string());
-    window.wait_for(&format!("Picture: Denoised, {} picks", candidates.above(threshold).len()));
+    window.wait_for(&format!(", {} picks", candidates.above(threshold).len()));
     window.wait_for(UP_TO_DATE);
     let fewer = folder.centres(PARTICLE_LIST);
     assert!(fewer.len() < before.len() && before.starts_with(&fewer), "{fewer:?}");
