@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{anyhow, bail};
 use nilas_session::{ClassSummary, Classes, WorkingFolder};
 
-use crate::output::{counted, print, print_json, table};
+use crate::output::{counted, grouped, print, print_json, table};
 
 /// List the classes of a results folder, and keep or drop them
 ///
@@ -71,6 +71,7 @@ pub fn describe(classes: &Classes, here: &WorkingFolder) -> String {
 
 pub fn outcome(classes: &Classes, here: &WorkingFolder) -> String {
     let [selected, picture] = [classes.selected_path(), classes.picture_path()].map(|path| here.relative(&path));
-    let kept = format!("{} of {} are kept", classes.kept_particles(), counted(classes.particles(), "particle"));
+    let kept =
+        format!("{} of {} are kept", grouped(classes.kept_particles()), counted(classes.particles(), "particle"));
     format!("{kept}, in {}. The averages are in {}.", selected.display(), picture.display())
 }

@@ -19,10 +19,7 @@ const FAINTEST_VIEW: f64 = 0.5;
 /// more: thousands of empty boxes, aligned to their own average, share some detail too.
 pub fn junk_scores(space: &Space, averages: &[Average]) -> Vec<f64> {
     let best = sharpest(averages);
-    let particles = best.iter().map(|average| average.count).sum::<usize>() as f64;
-    let standard = |value: &dyn Fn(&Average) -> f64| {
-        (best.iter().map(|average| value(average) * average.count as f64).sum::<f64>() / particles).max(1e-30)
-    };
+    let standard = |value: &dyn Fn(&Average) -> f64| median(&best, value).max(1e-30);
     let resolution_a = standard(&|average| average.resolution_a);
     let [first, end] = [2.0, 1.0].map(|times| space.frame.field_a() / (times * resolution_a));
     let [first, end] = [first, end].map(|radius| space.lattice.rings_within(radius as f32));
@@ -37,16 +34,30 @@ pub fn junk_scores(space: &Space, averages: &[Average]) -> Vec<f64> {
     averages.iter().map(score).collect()
 }
 
+/// Faint classes are left out: a large one of empty boxes can seem the sharpest of all.
 fn sharpest(averages: &[Average]) -> Vec<&Average> {
-    let mut sorted: Vec<_> = averages.iter().collect();
-    sorted.sort_by(|a, b| a.resolution_a.total_cmp(&b.resolution_a));
-    let mut wanted = BEST_SHARE * averages.iter().map(|average| average.count).sum::<usize>() as f64;
+    let power = |average: &Average| f64::from(average.particle_signal.iter().sum::<f32>());
+    let mut classes = Vec::from_iter(averages);
+    let least_power = FAINTEST_VIEW.powi(2) * median(&classes, &power).max(0.0);
+    classes.retain(|average| power(average) >= least_power);
+    lowest(classes, &|average| average.resolution_a, BEST_SHARE)
+}
+
+/// Over the particles. Frost may be among the sharpest classes, and would sway a mean.
+fn median(averages: &[&Average], value: &dyn Fn(&Average) -> f64) -> f64 {
+    lowest(averages.to_vec(), value, 0.5).last().map_or(0.0, |average| value(average))
+}
+
+/// From the lowest value up, until they hold this share of the particles.
+fn lowest<'a>(mut averages: Vec<&'a Average>, value: &dyn Fn(&Average) -> f64, share: f64) -> Vec<&'a Average> {
+    averages.sort_by(|a, b| value(a).total_cmp(&value(b)));
+    let mut wanted = share * averages.iter().map(|average| average.count).sum::<usize>() as f64;
     let is_needed = |average: &&Average| {
         let is_needed = wanted > 0.0;
         wanted -= average.count as f64;
         is_needed
     };
-    sorted.into_iter().take_while(is_needed).collect()
+    averages.into_iter().take_while(is_needed).collect()
 }
 
 #[cfg(test)]
@@ -66,7 +77,9 @@ mod tests {
         };
         let [view, thin_view, empty, frost] =
             [class(10.0, 20.0, 1.0), class(10.2, 9.0, 0.6), class(10.2, 0.6, 0.25), class(10.2, 900.0, 2.0)];
-        let scores = junk_scores(&space, &[view, thin_view, empty, frost]);
-        assert!(scores.iter().map(|&score| score > JUNK_SCORE_LIMIT).eq([false, false, true, true]), "{scores:?}");
+        let aligned_noise = class(8.0, 0.6, 0.25);
+        let scores = junk_scores(&space, &[view, thin_view, empty, frost, aligned_noise]);
+        let is_junk = scores.iter().map(|&score| score > JUNK_SCORE_LIMIT);
+        assert!(is_junk.eq([false, false, true, true, true]), "{scores:?}");
     }
 }
