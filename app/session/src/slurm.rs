@@ -45,15 +45,14 @@ struct Sbatch<'a> {
 }
 
 impl Sbatch<'_> {
-    /// Later options beat earlier ones. No path of the user's is in `--output`, where `%` has a meaning.
+    /// The script holds the options, so that it can be submitted again. The command repeats them, as the environment
+    /// would beat the script's.
     fn submit(&self, stem: &str, id_pattern: &str, command: &str, last_option: &str) -> Result<u64> {
+        let options = self.options_for(&format!("{stem}-{id_pattern}.log"))?;
         let script = self.folder.join(format!("{stem}.sh"));
-        write_text(&script, &format!("#!/bin/sh\n{command}\n"))?;
+        write_text(&script, &format!("#!/bin/sh\n{}\n{command}\n", directive(&options)?))?;
         let mut sbatch = Command::new("sbatch");
-        sbatch.args(["--parsable", &format!("--output={stem}-{id_pattern}.log"), "--chdir"]).arg(&self.folder);
-        sbatch.arg(format!("--job-name=nilas:{}", self.request.working_folder.absolute(&self.request.out).display()));
-        sbatch.args(self.request.settings.get(|it| it.threads).map(|it| format!("--cpus-per-task={}", it.value)));
-        sbatch.args(&self.options).arg(last_option).arg(script).stdin(Stdio::null());
+        sbatch.arg("--parsable").args(&options).arg(last_option).arg(script).stdin(Stdio::null());
 
         let output = sbatch.output().map_err(|error| {
             Error::Unfit(format!("--slurm needs Slurm's sbatch, which could not be started here: {error}"))
@@ -62,5 +61,49 @@ impl Sbatch<'_> {
         // A site's wrapper may print lines of its own, and a cluster's name may follow the id.
         let id = said.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
         id.ok_or_else(|| Error::Unfit(format!("sbatch refused {stem}.sh: {}", format!("{complained}{said}").trim())))
+    }
+
+    /// Later options beat earlier ones, so the user's come last.
+    fn options_for(&self, log_pattern: &str) -> Result<Vec<String>> {
+        let folder = self.folder.to_string_lossy();
+        let mut options = vec![
+            format!("--output={}/{log_pattern}", literal_in_pattern(&folder)?),
+            format!("--chdir={folder}"),
+            format!("--job-name=nilas:{}", self.request.working_folder.absolute(&self.request.out).display()),
+        ];
+        options.extend(self.request.settings.get(|it| it.threads).map(|it| format!("--cpus-per-task={}", it.value)));
+        options.extend(self.options.iter().cloned());
+        Ok(options)
+    }
+}
+
+/// Slurm reads the whole path of a log as a pattern, its working folder too, and a backslash turns the pattern off.
+fn literal_in_pattern(folder: &str) -> Result<String> {
+    if folder.contains('\\') {
+        return Err(Error::Unfit(format!("{folder}: Slurm cannot name its logs in a path that has a backslash")));
+    }
+    Ok(folder.replace('%', "%%"))
+}
+
+/// In sbatch's quoting, which is not the shell's. It has none for a line break, after which a command would start.
+fn directive(options: &[String]) -> Result<String> {
+    if let Some(option) = options.iter().find(|option| option.contains(['\n', '\r'])) {
+        return Err(Error::Unfit(format!("{option:?}: an option for sbatch cannot hold a line break")));
+    }
+    let quoted = options.iter().map(|option| format!(" \"{}\"", option.replace('\\', r"\\").replace('"', "\\\"")));
+    Ok(format!("#SBATCH{}", quoted.collect::<String>()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_text_or_are_refused() {
+        assert_eq!(literal_in_pattern("/data/100%j").unwrap(), "/data/100%%j");
+        assert!(literal_in_pattern(r"/data/a\b").unwrap_err().to_string().contains("backslash"));
+        let options = ["-p".to_owned(), r#"it's "a" #b \"#.to_owned()];
+        assert_eq!(directive(&options).unwrap(), r#"#SBATCH "-p" "it's \"a\" #b \\""#);
+        assert!(directive(&["a\ntouch ran".to_owned()]).unwrap_err().to_string().contains("line break"));
     }
 }
