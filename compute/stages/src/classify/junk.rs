@@ -23,23 +23,27 @@ pub fn junk_scores(space: &Space, averages: &[Average]) -> Vec<f64> {
     let resolution_a = standard(&|average| average.resolution_a);
     let [first, end] = [2.0, 1.0].map(|times| space.frame.field_a() / (times * resolution_a));
     let [first, end] = [first, end].map(|radius| space.lattice.rings_within(radius as f32));
-    let power = |average: &Average, first: usize| f64::from(average.particle_signal[first..end].iter().sum::<f32>());
-    let [best_detail, best_total] = [first, 0].map(|first| standard(&|average| power(average, first)));
+    let detail = |average: &Average| f64::from(average.particle_signal[first..end].iter().sum::<f32>()).sqrt();
+    let [best_detail, best_amplitude] = [standard(&detail), standard(&amplitude)];
     let score = |average: &Average| {
-        let strength = (power(average, 0) / best_total).sqrt();
-        let detail = (power(average, first) / best_detail).sqrt() / strength.max(1.0);
+        let strength = amplitude(average) / best_amplitude;
+        let detail = detail(average) / best_detail / strength.max(1.0);
         let ratios = [resolution_a / average.resolution_a, detail, strength / FAINTEST_VIEW];
         1.0 - ratios.into_iter().map(|ratio| ratio.min(1.0)).product::<f64>()
     };
     averages.iter().map(score).collect()
 }
 
+/// Of the average itself. What its halves share would understate a strong class, whose members differ more.
+fn amplitude(average: &Average) -> f64 {
+    average.image.pixels.iter().map(|&pixel| f64::from(pixel).powi(2)).sum::<f64>().sqrt()
+}
+
 /// Faint classes are left out: a large one of empty boxes can seem the sharpest of all.
 fn sharpest(averages: &[Average]) -> Vec<&Average> {
-    let power = |average: &Average| f64::from(average.particle_signal.iter().sum::<f32>());
     let mut classes = Vec::from_iter(averages);
-    let least_power = FAINTEST_VIEW.powi(2) * median(&classes, &power).max(0.0);
-    classes.retain(|average| power(average) >= least_power);
+    let least = FAINTEST_VIEW * median(&classes, &amplitude);
+    classes.retain(|average| amplitude(average) >= least);
     lowest(classes, &|average| average.resolution_a, BEST_SHARE)
 }
 
@@ -72,7 +76,7 @@ mod tests {
         let space = Space::new(Frame { box_px: 32, pixel_size_a: 4.0, side: 32, diameter_a: 90.0 });
         let class = |resolution_a: f64, coarse: f32, fine: f32| {
             let particle_signal = space.lattice.rings.iter().map(|it| if it.radius < 5.0 { coarse } else { fine });
-            let image = Image::zeros(Size::square(32));
+            let image = Image::new(Size::square(32), vec![coarse.sqrt(); 32 * 32]);
             Average { image, count: 20_000, resolution_a, particle_signal: particle_signal.collect() }
         };
         let [view, thin_view, empty, frost] =
