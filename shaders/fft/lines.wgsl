@@ -27,8 +27,3 @@ fn rows_of(line: u32) -> vec2u {
     let row = line % pairs * 2u;
     return vec2u(line / pairs * params.height + row, u32(row + 1u < params.height));
 }
-
-// A dispatch is limited along each axis, so long ones are folded into two.
-fn unfolded(group: vec3u, groups: vec3u) -> u32 {
-    return group.y * groups.x + group.x;
-}

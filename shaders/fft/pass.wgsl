@@ -1,44 +1,40 @@
-// One Stockham pass over lines of LENGTH values, with a radix of POINTS that is itself an FFT in workgroup memory.
-// A line that fits takes one pass. DONE is the product of the passes before this one.
-// A workgroup holds TRANSFORMS of them, each in its own lane, and `run_stages` does them.
+// One Stockham pass over lines of LENGTH values, with a radix of POINTS that is itself an FFT in stages.
+// A line that fits in workgroup memory takes one pass. DONE is the product of the passes before this one.
+// A workgroup does TRANSFORMS of them, each in its own lane. Its first stage reads the source and its last writes the result.
 
 const STRIDE = LENGTH / POINTS;
-const HELD = TRANSFORMS * POINTS;
+const LANE_CELLS = POINTS + POINTS / PAD_PERIOD;
 
-// exp(-2πi n / LENGTH)
-@group(0) @binding(2) var<storage> roots: array<vec2f>;
+// First each stage's twiddles, at span × point + place within the span. Then, from POINTS on, exp(-2πi n / LENGTH).
+@group(0) @binding(2) var<storage> twiddles: array<vec2f>;
 
-var<workgroup> held: array<vec2f, HELD>;
+var<workgroup> held: array<vec2f, TRANSFORMS * LANE_CELLS>;
 
-// The lane and point that a thread moves, so that neighbouring threads touch neighbouring memory.
-fn lane_and_point(cell: u32, points_adjoin: bool) -> vec2u {
-    return select(vec2u(cell % TRANSFORMS, cell / TRANSFORMS), vec2u(cell / POINTS, cell % POINTS), points_adjoin);
+// A spare cell now and then spreads the first stage's strided writes over the memory banks.
+fn padded(point: u32) -> u32 {
+    return point + point / PAD_PERIOD;
+}
+
+// The lane of a butterfly and its number there, such that neighbouring threads touch neighbouring memory.
+fn lane_and_number(butterfly: u32, in_lane: u32, points_adjoin: bool) -> vec2u {
+    return select(vec2u(butterfly % TRANSFORMS, butterfly / TRANSFORMS), vec2u(butterfly / in_lane, butterfly % in_lane), points_adjoin);
+}
+
+fn fetch(transform: u32, point: u32) -> vec2f {
+    let start = transform % STRIDE;
+    let value = load(min(transform / STRIDE, params.line_count - 1u), start + point * STRIDE);
+    if DONE == 1u {
+        return value;
+    }
+    return multiply(value, twiddles[POINTS + start % DONE * point * (STRIDE / DONE)]);
+}
+
+fn deliver(transform: u32, point: u32, value: vec2f) {
+    let start = transform % STRIDE;
+    store(transform / STRIDE, (start / DONE * POINTS + point) * DONE + start % DONE, value);
 }
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) groups: vec3u, @builtin(local_invocation_index) thread: u32) {
-    let first = unfolded(group, groups) * TRANSFORMS;
-    for (var cell = thread; cell < HELD; cell += THREADS) {
-        let at = lane_and_point(cell, STRIDE == 1u);
-        let line = (first + at.x) / STRIDE;
-        let start = (first + at.x) % STRIDE;
-        var value = vec2f();
-        if line < params.line_count {
-            value = load(line, start + at.y * STRIDE);
-        }
-        if DONE > 1u {
-            value = multiply(value, roots[start % DONE * at.y * (STRIDE / DONE)]);
-        }
-        held[at.x * POINTS + at.y] = value;
-    }
-    workgroupBarrier();
-    run_stages(thread);
-    for (var cell = thread; cell < HELD; cell += THREADS) {
-        let at = lane_and_point(cell, DONE == 1u);
-        let line = (first + at.x) / STRIDE;
-        let start = (first + at.x) % STRIDE;
-        if line < params.line_count {
-            store(line, (start / DONE * POINTS + at.y) * DONE + start % DONE, held[at.x * POINTS + at.y]);
-        }
-    }
+    stage_$STAGE(unfolded(group, groups) * TRANSFORMS, thread);
 }

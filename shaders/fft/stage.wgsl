@@ -1,32 +1,54 @@
-// A Stockham stage of a small radix, in place: all threads read their butterflies before any writes.
-// A template: $RADIX is the radix, and $SPAN the product of the radices before it.
+// A Stockham stage whose butterflies fit in registers. It works in place, so all threads read before any writes.
+// A template: $SPAN is the product of the radices before it. A line that names a point or a round is repeated for each.
 
-fn stage_$SPAN(thread: u32) {
-    const RADIX = $RADIXu;
-    const SPAN = $SPANu;
-    const GAP = POINTS / RADIX;
-    const ROUNDS = (TRANSFORMS * GAP + THREADS - 1u) / THREADS;
-    var results: array<array<vec2f, RADIX>, ROUNDS>;
-    for (var turn = 0u; turn < ROUNDS; turn++) {
-        let butterfly = min(thread + turn * THREADS, TRANSFORMS * GAP - 1u);
-        let first = butterfly / GAP * POINTS + butterfly % GAP;
-        var values: array<vec2f, RADIX>;
-        for (var point = 0u; point < RADIX; point++) {
-            values[point] = held[first + point * GAP];
-            if SPAN > 1u && point > 0u {
-                values[point] = multiply(values[point], roots[butterfly % SPAN * point * (LENGTH / (SPAN * RADIX))]);
-            }
-        }
-        results[turn] = dft_$RADIX(values);
+const GAP_$STAGE = POINTS / $RADIX;
+const BUTTERFLIES_$STAGE = TRANSFORMS * GAP_$STAGE;
+
+fn place_$STAGE(butterfly: u32) -> vec2u {
+    return lane_and_number(butterfly, GAP_$STAGE, !($IS_FIRST && STRIDE > 1u) && !($IS_LAST && DONE > 1u));
+}
+
+fn input_$STAGE(first: u32, at: vec2u, point: u32) -> vec2f {
+    if $IS_FIRST {
+        return fetch(first + at.x, at.y + point * GAP_$STAGE);
     }
-    workgroupBarrier();
-    for (var turn = 0u; turn < ROUNDS; turn++) {
-        let butterfly = thread + turn * THREADS;
-        if butterfly < TRANSFORMS * GAP {
-            for (var point = 0u; point < RADIX; point++) {
-                held[(butterfly / SPAN * RADIX + point) * SPAN + butterfly % SPAN] = results[turn][point];
-            }
-        }
+    let value = held[at.x * LANE_CELLS + padded(at.y) + point * padded(GAP_$STAGE)];
+    if point == 0u {
+        return value;
     }
-    workgroupBarrier();
+    return multiply(value, twiddles[point * $SPAN + at.y % $SPAN]);
+}
+
+fn transform_$STAGE(first: u32, butterfly: u32) -> array<vec2f, $RADIX> {
+    if butterfly >= BUTTERFLIES_$STAGE {
+        return array<vec2f, $RADIX>();
+    }
+    let at = place_$STAGE(butterfly);
+    return dft_$RADIX(array(
+        input_$STAGE(first, at, $POINT),
+    ));
+}
+
+fn output_$STAGE(first: u32, butterfly: u32, values: array<vec2f, $RADIX>) {
+    let at = place_$STAGE(butterfly);
+    let start = at.y / $SPAN * $RADIX * $SPAN + at.y % $SPAN;
+    if butterfly >= BUTTERFLIES_$STAGE {
+        return;
+    }
+    if !$IS_LAST {
+        held[at.x * LANE_CELLS + padded(start) + $POINT * padded($SPAN)] = values[$POINT];
+    } else if (first + at.x) / STRIDE < params.line_count {
+        deliver(first + at.x, start + $POINT * $SPAN, values[$POINT]);
+    }
+}
+
+fn stage_$STAGE(first: u32, thread: u32) {
+    let values_$ROUND = transform_$STAGE(first, thread + $ROUND * THREADS);
+    if !$IS_FIRST && !$IS_LAST {
+        workgroupBarrier();
+    }
+    output_$STAGE(first, thread + $ROUND * THREADS, values_$ROUND);
+    if !$IS_LAST {
+        workgroupBarrier();
+    }
 }

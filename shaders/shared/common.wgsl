@@ -16,3 +16,8 @@ fn frequency(index: u32, length: u32) -> i32 {
 fn index_of(cycles: i32, length: u32) -> u32 {
     return u32(select(cycles, cycles + i32(length), cycles < 0));
 }
+
+// A dispatch is limited along each axis, so long ones are folded into two.
+fn unfolded(group: vec3u, groups: vec3u) -> u32 {
+    return group.y * groups.x + group.x;
+}

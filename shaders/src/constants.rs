@@ -11,6 +11,9 @@ macro_rules! shared_with_wgsl {
 }
 
 shared_with_wgsl! {
+    /// The part of an EER stream that one thread reads.
+    EVENT_CHUNK_BYTES = 1024;
+    EVENT_THREADS = 64;
     /// Tile spectra are kept in square patches of this side. A patch fills a SIMD vector, its phases are one number
     /// times a fixed vector, and with patches sorted by radius a low-pass band is a prefix.
     PATCH_SIDE = 4;

@@ -1,12 +1,19 @@
 //! The FFT kernel, specialised to one length so that all its index arithmetic is by constants.
 
-use std::f64::consts::TAU;
+use std::collections::BTreeSet;
 
-use crate::wgsl;
+use crate::{butterfly, wgsl};
 
 /// The largest prime factor that a pass takes. Beyond it, Bluestein's algorithm is cheaper.
 pub const LARGEST_RADIX: usize = 127;
-const LARGEST_RADIX_IN_REGISTERS: usize = 13;
+/// A K3 frame's height has this factor.
+const LARGEST_PRIME_IN_REGISTERS: usize = 31;
+const LARGEST_PRODUCT_IN_REGISTERS: usize = 24;
+/// Short transforms share a workgroup up to this many points.
+const POINTS_PER_GROUP: usize = 2048;
+/// Where a stage is a plain sum.
+const POINTS_PER_THREAD: usize = 8;
+const CELL_BYTES: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Layout {
@@ -40,52 +47,94 @@ impl Layouts {
 }
 
 impl FftPass {
+    /// `None` if the points do not fit in workgroup memory.
+    pub fn new(length: usize, points: usize, done: usize, most_bytes: usize, most_threads: usize) -> Option<Self> {
+        let radices = radices(points);
+        let room = most_bytes / ((points + points / pad_period(&radices)) * CELL_BYTES);
+        let lanes = 1 << (POINTS_PER_GROUP / points).max(1).min(room).checked_ilog2()?;
+        let (&smallest, &largest) = radices.iter().min().zip(radices.iter().max()).expect("there is a stage");
+        // A thread takes as many of the small butterflies as need no more registers than one of the large.
+        let each = if largest > LARGEST_PRIME_IN_REGISTERS { POINTS_PER_THREAD } else { largest / smallest * smallest };
+        let threads = (lanes * points).div_ceil(each).next_multiple_of(32).min(most_threads);
+        Some(Self { length, points, done, lanes, threads })
+    }
+
+    /// The angles of `twiddles` in `fft/pass.wgsl`, in turns.
+    pub fn twiddle_turns(self) -> Vec<f64> {
+        let mut turns = vec![0.0];
+        for radix in radices(self.points) {
+            let span = turns.len();
+            turns.extend((span..span * radix).map(|at| (at / span * (at % span)) as f64 / (span * radix) as f64));
+        }
+        turns.extend((0..self.length).map(|at| at as f64 / self.length as f64));
+        turns
+    }
+
     pub(crate) fn source(self) -> String {
+        let radices = radices(self.points);
         let constants = [
             ("LENGTH", self.length),
             ("POINTS", self.points),
             ("DONE", self.done),
             ("TRANSFORMS", self.lanes),
             ("THREADS", self.threads),
+            ("PAD_PERIOD", pad_period(&radices)),
         ];
         let mut source = constants.map(|(name, value)| format!("const {name} = {value}u;\n")).concat();
-        source += wgsl!("fft/pass", "fft/even_butterflies");
-        let (mut radices, mut calls, mut span) = (radices(self.points), String::new(), 1);
-        for &radix in &radices {
-            let template =
-                if radix <= LARGEST_RADIX_IN_REGISTERS { wgsl!("fft/stage") } else { wgsl!("fft/prime_stage") };
-            source += &template.replace("$RADIX", &radix.to_string()).replace("$SPAN", &span.to_string());
-            calls += &format!("    stage_{span}(thread);\n");
-            span *= radix;
-        }
-        radices.dedup();
-        source.extend(
-            radices
-                .into_iter()
-                .filter(|radix| radix % 2 == 1 && *radix <= LARGEST_RADIX_IN_REGISTERS)
-                .map(odd_butterfly),
-        );
-        source + &format!("fn run_stages(thread: u32) {{\n{calls}}}\n")
+        source += &repeated(wgsl!("fft/pass"), "$STAGE", radices.len());
+        source.extend((0..radices.len()).map(|stage| self.stage_source(&radices, stage)));
+        let in_registers: BTreeSet<_> = radices.into_iter().filter(|&it| it <= LARGEST_PRIME_IN_REGISTERS).collect();
+        source.extend(in_registers.into_iter().map(butterfly::source));
+        source
+    }
+
+    fn stage_source(self, radices: &[usize], stage: usize) -> String {
+        let (radix, span) = (radices[stage], radices[..stage].iter().product::<usize>());
+        let template = if radix <= LARGEST_PRIME_IN_REGISTERS { wgsl!("fft/stage") } else { wgsl!("fft/prime_stage") };
+        let rounds = (self.lanes * self.points / radix).div_ceil(self.threads);
+        repeated(&repeated(template, "$POINT", radix), "$ROUND", rounds)
+            .replace("$STAGE", &format!("{stage}u"))
+            .replace("$RADIX", &format!("{radix}u"))
+            .replace("$SPAN", &format!("{span}u"))
+            .replace("$IS_FIRST", &(stage == 0).to_string())
+            .replace("$IS_LAST", &(stage + 1 == radices.len()).to_string())
     }
 }
 
-fn odd_butterfly(radix: usize) -> String {
-    let root = |power: usize| {
-        let (sin, cos) = (TAU * power as f64 / radix as f64).sin_cos();
-        format!("vec2f({cos:.10}, {sin:.10})")
+/// Each line that holds `name` stands once for each number below `count`.
+fn repeated(template: &str, name: &str, count: usize) -> String {
+    let copies = |line: &str| {
+        let numbers = 0..if line.contains(name) { count } else { 1 };
+        numbers.map(|number| line.replace(name, &format!("{number}u"))).collect::<String>()
     };
-    let roots: Vec<_> = (0..radix).map(root).collect();
-    wgsl!("fft/odd_butterfly").replace("$RADIX", &radix.to_string()).replace("$ROOTS", &roots.join(", "))
+    template.split_inclusive('\n').map(copies).collect()
 }
 
-/// Odd radices come first: the first stages write with a stride of their radix, and odd strides meet no bank conflict.
+/// The largest in registers comes first, where it needs no twiddles. A radix of 1 only moves values in or out.
 fn radices(points: usize) -> Vec<usize> {
-    let twos = points.trailing_zeros() as usize;
-    let mut radices = prime_factors(points >> twos);
-    radices.reverse();
-    radices.extend(std::iter::repeat_n(8, twos / 3));
-    radices.extend((!twos.is_multiple_of(3)).then_some(1 << (twos % 3)));
+    let large: Vec<_> = prime_factors(points).into_iter().filter(|&it| it > LARGEST_PRIME_IN_REGISTERS).collect();
+    let mut radices = fewest_radices(points / large.iter().product::<usize>());
+    radices.resize(radices.len().max(if large.is_empty() { 1 } else { 2 }), 1);
+    radices.splice(1..1, large);
     radices
+}
+
+/// From the largest down, and as alike as they can be.
+fn fewest_radices(points: usize) -> Vec<usize> {
+    let Some(prime) = prime_factors(points).pop() else { return Vec::new() };
+    let with = |radix: usize| {
+        let mut radices = [vec![radix], fewest_radices(points / radix)].concat();
+        radices.sort_unstable_by(|a, b| b.cmp(a));
+        radices
+    };
+    let choices = (prime..=prime.max(LARGEST_PRODUCT_IN_REGISTERS)).step_by(prime);
+    let choices = choices.filter(|&radix| points.is_multiple_of(radix)).map(with);
+    choices.min_by_key(|radices| (radices.len(), radices.iter().sum::<usize>())).expect("the prime itself is one")
+}
+
+/// The first stage writes with a stride of its radix, and only an even stride meets the same memory banks again.
+fn pad_period(radices: &[usize]) -> usize {
+    if radices[0] >= 8 && radices[0].is_multiple_of(2) { radices[0] } else { 1 << 30 }
 }
 
 /// From the smallest up, with repeats.
@@ -97,4 +146,15 @@ pub fn prime_factors(mut number: usize) -> Vec<usize> {
     }
     factors.extend((number > 1).then_some(number));
     factors
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn camera_sizes_take_few_stages_and_large_primes_lie_between_others() {
+        assert_eq!([5760, 4092, 4096].map(radices), [[20, 18, 16], [31, 12, 11], [16, 16, 16]]);
+        assert_eq!([3838, 101, 2 * 53].map(radices), [[19, 101, 2], [1, 101, 1], [2, 53, 1]]);
+    }
 }

@@ -1,5 +1,6 @@
 //! The WGSL kernels, embedded in the binary and composed from their parts.
 
+mod butterfly;
 pub mod constants;
 mod fft;
 
@@ -21,6 +22,11 @@ pub struct Sample {
 /// One compute pipeline. Its WGSL file gives its bindings, its parameters and the meaning of its grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kernel {
+    DecodeLzw,
+    TryChunks,
+    ChainChunks,
+    CountEvents,
+    SampleRows,
     FftPass(FftPass, Layouts),
     Modulate(Layouts),
     PairsToColumns,
@@ -50,11 +56,18 @@ pub enum Kernel {
     Spread,
     ErrorSlopes,
     Adam,
+    Copy,
+    MultiplyAdd,
 }
 
 impl Kernel {
     pub fn source(&self) -> String {
         let body = match *self {
+            Self::DecodeLzw => wgsl!("decode/streams", "decode/lzw").into(),
+            Self::TryChunks => wgsl!("decode/streams", "decode/event_codes", "decode/try_chunks").into(),
+            Self::ChainChunks => wgsl!("decode/streams", "decode/event_codes", "decode/chain_chunks").into(),
+            Self::CountEvents => wgsl!("decode/streams", "decode/event_codes", "decode/count_events").into(),
+            Self::SampleRows => wgsl!("motion/sample_rows").into(),
             Self::FftPass(pass, layouts) => layouts.source() + &pass.source(),
             Self::Modulate(layouts) => layouts.source() + wgsl!("fft/modulate"),
             Self::PairsToColumns | Self::ColumnsToPairs => wgsl!("fft/transpose").into(),
@@ -83,8 +96,21 @@ impl Kernel {
             Self::Pool | Self::Spread => wgsl!("network/resample").into(),
             Self::ErrorSlopes => wgsl!("network/error").into(),
             Self::Adam => wgsl!("network/adam").into(),
+            Self::Copy => wgsl!("limits/copy").into(),
+            Self::MultiplyAdd => wgsl!("limits/multiply_add").into(),
         };
         constants::source() + wgsl!("shared/common") + &body
+    }
+
+    /// For people. Only an FFT's says how it is specialised.
+    pub fn name(&self) -> String {
+        match self {
+            Self::FftPass(pass, Layouts { source: Layout::Complex, target: Layout::Complex }) => {
+                format!("FftColumns {}", pass.length)
+            }
+            Self::FftPass(pass, _) => format!("FftRows {}", pass.length),
+            _ => format!("{self:?}").chars().take_while(char::is_ascii_alphabetic).collect(),
+        }
     }
 
     pub fn entry_point(&self) -> &'static str {

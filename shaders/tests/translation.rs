@@ -20,6 +20,7 @@ macro_rules! every_kernel {
 }
 
 every_kernel! {
+    DecodeLzw, TryChunks, ChainChunks, CountEvents, SampleRows, Copy, MultiplyAdd,
     PairsToColumns, ColumnsToPairs, AddFiltered, CutSquares, AddPower,
     MatchTemplates, CutBoxes, CropColumns,
     FoldSpectra, ProjectOnBasis, ClassPeaks, ClassPosterior, SumClasses,
@@ -48,9 +49,9 @@ const SAMPLES: [Sample; 5] = [
 
 /// Between them they have every butterfly, the plain sums of large primes, and both passes of a long line.
 fn fft_passes() -> impl Iterator<Item = Kernel> {
-    let whole = |points| FftPass { length: points, points, done: 1, lanes: 1, threads: 256 };
-    let part = |points, done| FftPass { length: 90 * 128, points, done, lanes: 8, threads: 128 };
-    let lengths = [4096, 2 * 3 * 5 * 7, 4 * 11 * 13, 17 * LARGEST_RADIX];
+    let pass = |length, points, done| FftPass::new(length, points, done, 48 << 10, 512).unwrap();
+    let (whole, part) = (|points| pass(points, points, 1), |points, done| pass(90 * 128, points, done));
+    let lengths = [4096, 2 * 3 * 5 * 7, 4092, 17 * LARGEST_RADIX];
     let passes = lengths.map(whole).into_iter().chain([part(90, 1), part(128, 90)]);
     passes.flat_map(|pass| LAYOUTS.map(|layouts| Kernel::FftPass(pass, layouts)))
 }

@@ -7,6 +7,7 @@ mod classify;
 mod control;
 mod coordinates;
 mod damaged_folders;
+mod devices;
 mod export;
 #[cfg(target_os = "linux")]
 mod faults;

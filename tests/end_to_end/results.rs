@@ -59,7 +59,7 @@ fn movies_become_micrographs_with_their_true_motion_and_defocus() {
 }
 
 #[test]
-fn a_gpu_agrees_with_the_cpu_and_can_share_a_batch_with_it() {
+fn a_gpu_agrees_with_the_cpu_and_can_be_named_beside_it() {
     let project = Project::with(&small(), 3);
     let devices = project.json("devices");
     if devices[0]["id"] == "cpu" {

@@ -62,15 +62,17 @@ impl Arguments {
 pub fn process(request: &ClassifyRequest, choice: &DeviceChoice) -> anyhow::Result<Exit> {
     let (start, here) = (Instant::now(), &request.working_folder);
     let warn = |text: String| complain(&format!("warning: {text}"));
-    let (job, device) = std::thread::scope(|scope| {
+    let (job, team) = std::thread::scope(|scope| {
         let job = scope.spawn(|| ClassifyJob::new(request));
-        let device = choice.open_first(&DeviceOptions::default(), warn);
-        (job.join().expect("reading a list does not panic"), device)
+        let team = choice.open_team(&DeviceOptions::default(), warn);
+        (job.join().expect("reading a list does not panic"), team)
     });
-    let (job, device) = (job.map_err(|error| anyhow!(here.describe(&error)))?, device?);
+    let (job, team) = (job.map_err(|error| anyhow!(here.describe(&error)))?, team?);
     job.warnings.iter().cloned().for_each(warn);
     say(&announcement(&job));
-    say(&format!("Using {}: {} ({}).", device.info().id, device.info().name, device.info().backend));
+    for info in team.iter().map(|device| device.info()) {
+        say(&format!("Using {}: {} ({}).", info.id, info.name, info.backend));
+    }
 
     let is_stopping = Arc::new(AtomicBool::new(false));
     let flag = is_stopping.clone();
@@ -79,7 +81,7 @@ pub fn process(request: &ClassifyRequest, choice: &DeviceChoice) -> anyhow::Resu
         teller.line(&progress).iter().for_each(|line| say(line));
         if is_stopping.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    let outcome = stop::stoppable(move || flag.store(true, Ordering::Relaxed), || job.run(&*device, on_progress))?;
+    let outcome = stop::stoppable(move || flag.store(true, Ordering::Relaxed), || job.run(&team, on_progress))?;
     Ok(match outcome {
         Ok(Some(found)) => {
             say(&format!("\n{}", classes::describe(&found, here)));

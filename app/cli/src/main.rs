@@ -1,5 +1,6 @@
 //! The command line: flags in, progress and tables out.
 
+mod bench;
 mod classes;
 mod classify;
 mod cluster;
@@ -57,6 +58,7 @@ enum Command {
     RelionJob(Box<relion_job::Arguments>),
     Info(info::Arguments),
     Devices(devices::Arguments),
+    Bench(bench::Arguments),
     Simulate(Box<simulate::Arguments>),
     Demo(demo::Arguments),
     TrainDenoiser(train_denoiser::Arguments),
@@ -80,6 +82,7 @@ fn main() -> ExitCode {
         Command::RelionJob(arguments) => arguments.execute(),
         Command::Info(arguments) => arguments.execute().map(succeeded),
         Command::Devices(arguments) => arguments.execute().map(succeeded),
+        Command::Bench(arguments) => arguments.execute(),
         Command::Simulate(arguments) => arguments.execute().map(succeeded),
         Command::Demo(arguments) => arguments.execute(),
         Command::Completions(arguments) => arguments.execute(Arguments::command()).map(succeeded),

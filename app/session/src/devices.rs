@@ -15,7 +15,7 @@ pub const NO_GPU: &str = "no usable GPU was found, so the CPU does the work";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum DeviceChoice {
-    /// Every real GPU, or else the CPU.
+    /// Every real GPU, and the CPU.
     #[default]
     Auto,
     /// Ids as [`list_devices`] gives them, or `gpu` for the best adapter, even a software one.
@@ -67,27 +67,27 @@ impl DeviceChoice {
                 Err(error) => return Err(error.into()),
             }
         }
-        if devices.is_empty() {
+        if *self == Self::Auto && devices.iter().all(|device| device.info().id == CPU) {
             warn(NO_GPU.to_owned());
-            devices.push(open_device(CPU, options)?);
         }
         Ok(devices)
     }
 
-    /// For work that one device does: the first of those that a run would use.
-    pub fn open_first(&self, options: &DeviceOptions, warn: impl Fn(String)) -> Result<Arc<dyn Device>> {
-        Ok(self.open(options, warn)?.swap_remove(0))
+    /// For a classification: the first of those that a run would use, and its twins.
+    pub fn open_team(&self, options: &DeviceOptions, warn: impl Fn(String)) -> Result<Vec<Arc<dyn Device>>> {
+        let devices = self.open(options, warn)?;
+        Ok(twins(devices[0].as_ref(), &devices))
     }
 
     /// The ids of those that a run would use.
     pub fn among(&self, present: &[DeviceInfo]) -> Vec<String> {
-        self.ids_among(present).ok().filter(|ids| !ids.is_empty()).unwrap_or_else(|| vec![CPU.to_owned()])
+        self.ids_among(present).unwrap_or_else(|_| vec![CPU.to_owned()])
     }
 
-    fn ids_among(&self, present: &[DeviceInfo]) -> Result<Vec<String>> {
+    pub(crate) fn ids_among(&self, present: &[DeviceInfo]) -> Result<Vec<String>> {
         let Self::Named(wanted) = self else {
-            let is_real_gpu = |info: &&DeviceInfo| info.kind < DeviceKind::SoftwareGpu;
-            return Ok(present.iter().filter(is_real_gpu).map(|info| info.id.clone()).collect());
+            let is_real = |info: &&DeviceInfo| info.kind != DeviceKind::SoftwareGpu;
+            return Ok(present.iter().filter(is_real).map(|info| info.id.clone()).collect());
         };
         let mut ids = Vec::new();
         for id in wanted {
@@ -104,6 +104,17 @@ impl DeviceChoice {
     }
 }
 
+/// Those of one model, in the order of their ids. Equal shares keep them equally busy, and give the same bytes each time.
+pub(crate) fn twins<'a>(
+    best: &dyn Device,
+    devices: impl IntoIterator<Item = &'a Arc<dyn Device>>,
+) -> Vec<Arc<dyn Device>> {
+    let mut twins: Vec<_> =
+        devices.into_iter().filter(|device| device.info().name == best.info().name).cloned().collect();
+    twins.sort_by_key(|device| device.info().id.clone());
+    twins
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -117,10 +128,10 @@ mod tests {
     }
 
     #[test]
-    fn auto_takes_every_real_gpu_and_naming_takes_a_software_one() {
+    fn auto_takes_every_real_device_and_naming_takes_a_software_one() {
         use DeviceKind::{Cpu, DiscreteGpu, IntegratedGpu, SoftwareGpu};
-        assert_eq!(choose("auto", &[DiscreteGpu, IntegratedGpu, SoftwareGpu, Cpu]).unwrap(), ["gpu0", "gpu1"]);
-        assert!(choose("auto", &[SoftwareGpu, Cpu]).unwrap().is_empty());
+        assert_eq!(choose("auto", &[DiscreteGpu, IntegratedGpu, SoftwareGpu, Cpu]).unwrap(), ["gpu0", "gpu1", "cpu"]);
+        assert_eq!(choose("auto", &[SoftwareGpu, Cpu]).unwrap(), ["cpu"]);
         assert_eq!(choose("gpu, cpu,gpu0", &[SoftwareGpu, Cpu]).unwrap(), ["gpu0", "cpu"]);
         assert!(choose("gpu", &[Cpu]).unwrap_err().to_string().contains("has only cpu"));
     }

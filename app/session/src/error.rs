@@ -11,7 +11,7 @@ pub enum Error {
     #[error(transparent)]
     File(#[from] nilas_formats::Error),
     #[error(transparent)]
-    Device(#[from] nilas_kernels::Error),
+    Device(nilas_kernels::Error),
     /// A setting, an input or the results folder does not suit the run. The message says what would.
     #[error("{0}")]
     Unfit(String),
@@ -41,6 +41,15 @@ fn describe_missing(input: &Path, missing: &[Required]) -> String {
     let last = names.pop().unwrap_or_default();
     let names = if names.is_empty() { last.to_owned() } else { format!("{} and {last}", names.join(", ")) };
     format!("{}: please give {names}, which neither its header nor a sidecar holds", input.display())
+}
+
+impl From<nilas_kernels::Error> for Error {
+    fn from(error: nilas_kernels::Error) -> Self {
+        match error {
+            nilas_kernels::Error::Read(error) => Self::File(error),
+            error => Self::Device(error),
+        }
+    }
 }
 
 impl From<ClassifyError> for Error {

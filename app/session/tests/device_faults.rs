@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use nilas_formats::{Image, Movie, Size};
+use nilas_formats::{Image, Size};
 use nilas_kernels::cpu::fft::Spectrum;
 use nilas_kernels::matching::{Match, Templates};
 use nilas_kernels::network::{Layer, LoadedNetwork};
 use nilas_kernels::steerable::{Matches, Matching};
-use nilas_kernels::{Device, DeviceInfo, DeviceKind, Error, LoadedMovie, Result};
+use nilas_kernels::{Device, DeviceInfo, DeviceKind, Error, LoadedMovie, MovieSource, Result};
 use nilas_session::{Event, Layers, Plan, Request, Session, Settings, Stage, Status, WorkingFolder};
 use nilas_stages::simulate::{Recipe, write_dataset};
 
@@ -27,7 +27,7 @@ impl Device for LostGpu {
         0
     }
 
-    fn load_movie<'a>(&'a self, _: &'a Movie, _: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>> {
+    fn load_movie<'a>(&'a self, _: MovieSource<'a>, _: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>> {
         lost()
     }
 

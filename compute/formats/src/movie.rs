@@ -111,6 +111,18 @@ impl Movie {
         Image::new(self.size, pixels)
     }
 
+    /// Rows 0, `step`, 2 `step`, … of these frames.
+    pub fn every_nth_row(&self, frames: Range<usize>, step: usize) -> Self {
+        let size = Size::new(self.size.width, self.size.height.div_ceil(step));
+        let (mut kept, row_bytes) =
+            (Self::zeros(size, self.sample_type, frames.len()), size.width * self.sample_type.bytes());
+        kept.frames.par_iter_mut().zip(&self.frames[frames]).for_each(|(kept, frame)| {
+            let rows = frame.bytes().chunks(row_bytes).step_by(step);
+            kept.bytes_mut().chunks_mut(row_bytes).zip(rows).for_each(|(to, from)| to.copy_from_slice(from));
+        });
+        kept
+    }
+
     /// These columns and rows of the sum of all frames.
     pub fn sum(&self, columns: Range<usize>, rows: Range<usize>) -> Image {
         fn add<T: Copy + Into<f32>>(sums: &mut [f32], samples: &[T]) {

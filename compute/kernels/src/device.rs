@@ -1,16 +1,16 @@
 //! What every device can do.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use nilas_formats::{Image, Movie, Size};
+use nilas_formats::{Image, Size};
 use serde::{Deserialize, Serialize};
 
-use crate::LoadedMovie;
 use crate::cpu::fft::Spectrum;
 use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
+use crate::profile::{Drill, ShaderTime};
 use crate::steerable::{Matches, Matching};
+use crate::{LoadedMovie, MovieSource};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -22,6 +22,9 @@ pub enum Error {
     OutOfMemory { device: String },
     #[error("{device} failed: {cause}")]
     Failed { device: String, cause: String },
+    /// The movie is at fault, and not the device.
+    #[error(transparent)]
+    Read(#[from] nilas_formats::Error),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -52,25 +55,34 @@ pub struct DeviceOptions {
     pub gpu_memory_bytes: Option<u64>,
 }
 
-/// Time spent moving data since the device was opened.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct TransferTimes {
-    pub upload: Duration,
-    pub download: Duration,
-}
-
 pub trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
-    fn transfer_times(&self) -> TransferTimes {
-        TransferTimes::default()
+    /// How many threads should bring it movies. It holds back those for which it has no room.
+    fn movies_at_once(&self) -> usize {
+        1
+    }
+
+    /// Starts or stops the timing of each shader, which slows the work, and gives the times since the last call. There
+    /// are none on the CPU, nor on a GPU that has no clock to read.
+    fn time_shaders(&self, _is_on: bool) -> Vec<ShaderTime> {
+        Vec::new()
+    }
+
+    /// Returns when it is done. The CPU does only the FFT.
+    fn drill(&self, _drill: Drill) -> Result<()> {
+        Ok(())
     }
 
     /// What the device holds in working buffers, lent or kept for the next movie. It never waits for the work.
     fn memory_in_use_bytes(&self) -> u64;
 
-    /// The gain must have the movie's size.
-    fn load_movie<'a>(&'a self, movie: &'a Movie, gain: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>>;
+    /// Reads and decodes it, once there is room. The gain must have the movie's size.
+    fn load_movie<'a>(
+        &'a self,
+        source: MovieSource<'a>,
+        gain: Option<&'a Arc<Image>>,
+    ) -> Result<Box<dyn LoadedMovie + 'a>>;
 
     fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>>;
 

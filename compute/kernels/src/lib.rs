@@ -5,10 +5,13 @@
 pub mod cpu;
 mod defects;
 mod device;
+mod gate;
 mod gpu;
+mod host;
 pub mod matching;
 mod movie;
 pub mod network;
+pub mod profile;
 pub mod steerable;
 pub mod summation;
 pub mod tiles;
@@ -16,8 +19,8 @@ pub mod tiles;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use defects::DefectMask;
-pub use device::{Device, DeviceInfo, DeviceKind, DeviceOptions, Error, Result, TransferTimes};
-pub use movie::{LoadedMovie, Repair};
+pub use device::{Device, DeviceInfo, DeviceKind, DeviceOptions, Error, Result};
+pub use movie::{LoadTimes, LoadedMovie, MovieSource, Repair};
 
 /// The GPUs from the best down, software adapters last among them, and then the CPU.
 pub fn list_devices() -> Vec<DeviceInfo> {

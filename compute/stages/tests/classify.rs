@@ -70,7 +70,7 @@ impl Case {
 }
 
 fn finish(classifier: &mut Classifier, particles: &Particles) -> Classification {
-    classifier.run(&Cpu::default(), particles, &mut |_| ControlFlow::Continue(())).unwrap().unwrap()
+    classifier.run(&[&Cpu::default()], particles, &mut |_| ControlFlow::Continue(())).unwrap().unwrap()
 }
 
 static USUAL: LazyLock<(Case, Classification)> = LazyLock::new(|| {
@@ -99,6 +99,17 @@ fn detail_correlation(a: &Image, b: &Image) -> f32 {
     let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
     let (a, b) = (slopes(a), slopes(b));
     dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt()
+}
+
+#[test]
+fn two_devices_that_share_the_particles_do_as_well_as_one() {
+    let (case, alone) = &*USUAL;
+    let (particles, team) = (case.particles("particles.star"), [&Cpu::default() as _, &Cpu::default() as _]);
+    let mut classifier = Classifier::new(&particles, case.options).unwrap();
+    let shared = classifier.run(&team, &particles, &mut |_| ControlFlow::Continue(())).unwrap().unwrap();
+    assert!((case.centring_error_px(&shared) - case.centring_error_px(alone)).abs() < 0.05);
+    let same = shared.assignments.iter().zip(&alone.assignments).filter(|(a, b)| a.class == b.class).count();
+    assert!(same > alone.assignments.len() * 8 / 10, "{same}");
 }
 
 #[test]
@@ -153,7 +164,7 @@ fn neither_threads_nor_a_stop_change_the_result() {
             (Phase::Learning, 7) => ControlFlow::Break(()),
             _ => ControlFlow::Continue(()),
         };
-        assert!(classifier.run(&Cpu::default(), &particles, &mut stop).unwrap().is_none());
+        assert!(classifier.run(&[&Cpu::default()], &particles, &mut stop).unwrap().is_none());
         finish(&mut Classifier::from_bytes(&classifier.to_bytes()).unwrap(), &particles)
     };
     let found = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap().install(stopped_and_resumed);

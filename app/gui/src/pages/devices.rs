@@ -1,44 +1,32 @@
 //! Every GPU and the CPU: whether it works, how fast, and where its time goes.
 
-use std::sync::mpsc::{Receiver, TryRecvError};
-
 use egui::{Button, Context, Rect, RichText, ScrollArea, Sense, Ui, vec2};
 use egui_plot::{AxisHints, Line, Points};
 use nilas_kernels::{DeviceInfo, DeviceKind, list_devices};
-use nilas_session::{Benchmark, Command, DeviceChoice, History, Throughput};
+use nilas_session::{Command, DeviceChoice, History, Throughput};
 
-use crate::background::{Latest, spawn};
+use super::benchmark::Ranking;
+use crate::background::Latest;
 use crate::plots::{multiples, quiet_axis, round_step, still_plot};
 use crate::project::Project;
 use crate::theme::{GAP, palette, strong};
-use crate::widgets::{at_right, badge, card, centred, empty_state, note, split_left, switch, title, within};
+use crate::widgets::{at_right, card, centred, empty_state, note, split_left, switch, title, within};
 use crate::words::grouped;
 
 const MOST_WIDTH: f32 = 1300.0;
 const DETAIL_HEIGHT: f32 = 128.0;
 const FLAG: &str = "device";
 
-/// The seconds that a device took, or why it could not do the work.
-type Score = (String, Result<f64, String>);
-
 #[derive(Default)]
 pub struct Devices {
     present: Latest<(), Vec<DeviceInfo>>,
     histories: Latest<u64, Vec<History>>,
-    benchmark: Option<Receiver<Score>>,
-    scores: Vec<Score>,
+    ranking: Ranking,
 }
 
 impl Devices {
     pub fn is_benchmarking(&mut self) -> bool {
-        while let Some(scores) = &self.benchmark {
-            match scores.try_recv() {
-                Ok(score) => self.scores.push(score),
-                Err(TryRecvError::Empty) => break,
-                Err(TryRecvError::Disconnected) => self.benchmark = None,
-            }
-        }
-        self.benchmark.is_some()
+        self.ranking.is_running()
     }
 
     pub fn show(&mut self, ui: &mut Ui, project: &mut Project) {
@@ -49,12 +37,13 @@ impl Devices {
         let choice: DeviceChoice = project.form.text(FLAG).parse().unwrap_or_default();
         let chosen = choice.among(&present);
         within(ui, centred(ui.max_rect(), MOST_WIDTH), |ui| {
-            self.heading(ui, project, &present);
+            self.heading(ui, project, &present, &chosen);
             ScrollArea::vertical().id_salt("devices").show(ui, |ui| {
                 for device in &present {
                     ui.add_space(GAP / 2.0);
                     ui.push_id(&device.id, |ui| card(ui, |ui| self.device(ui, project, device, &chosen)));
                 }
+                self.ranking.show_table(ui);
             });
         });
     }
@@ -69,7 +58,7 @@ impl Devices {
         }
     }
 
-    fn heading(&mut self, ui: &mut Ui, project: &Project, present: &[DeviceInfo]) {
+    fn heading(&mut self, ui: &mut Ui, project: &Project, present: &[DeviceInfo], chosen: &[String]) {
         ui.horizontal(|ui| {
             ui.heading("Devices");
             ui.weak("Those that are switched on share the movies. Every figure here is measured.");
@@ -77,23 +66,14 @@ impl Devices {
                 let is_benchmarking = self.is_benchmarking();
                 let button = Button::new(if is_benchmarking { "Benchmarking…" } else { "Benchmark" });
                 let button = ui.add_enabled(project.run.is_none() && !is_benchmarking, button);
-                let button = button.on_hover_text("Corrects the same simulated movie on each device");
+                let button = button.on_hover_text("Takes the same simulated movie through every stage on each device");
                 if button.on_disabled_hover_text("It needs the machine to itself").clicked() {
-                    self.start_benchmark(ui.ctx(), present.iter().map(|device| device.id.clone()).collect());
+                    // A software adapter would take minutes.
+                    let is_wanted = |it: &&DeviceInfo| it.kind != DeviceKind::SoftwareGpu || chosen.contains(&it.id);
+                    self.ranking.start(ui.ctx(), present.iter().filter(is_wanted).cloned().collect());
                 }
             });
         });
-    }
-
-    fn start_benchmark(&mut self, context: &Context, ids: Vec<String>) {
-        self.scores.clear();
-        self.benchmark = Some(spawn(context, move |postbox| {
-            let benchmark = Benchmark::simulate();
-            // The list ends with the CPU and the software adapters before it are slow, so the CPU is taken first.
-            for id in ids.iter().rev().take(1).chain(&ids[..ids.len() - 1]) {
-                postbox.send((id.clone(), benchmark.seconds_on(id).map_err(|error| error.to_string())));
-            }
-        }));
     }
 
     fn device(&self, ui: &mut Ui, project: &mut Project, device: &DeviceInfo, chosen: &[String]) {
@@ -108,7 +88,7 @@ impl Devices {
             }
             ui.heading(&device.name);
             note(ui, format!("{} · {} · {}", device.id, kind(device.kind), device.backend));
-            at_right(ui, |ui| self.score(ui, &device.id));
+            at_right(ui, |ui| self.ranking.show_badge(ui, &device.id));
         });
         let histories = self.histories.newest().map_or(&[][..], |(_, histories)| histories);
         let history = histories.iter().find(|it| it.total.id == device.id && it.total.name == device.name);
@@ -116,21 +96,6 @@ impl Devices {
         match history {
             Some(history) => details(ui, device, history, memory),
             None => note(ui, "It has processed nothing in this folder."),
-        }
-    }
-
-    fn score(&self, ui: &mut Ui, id: &str) {
-        match self.scores.iter().find(|(scored, _)| scored == id) {
-            Some((_, Ok(seconds))) => {
-                let faster =
-                    self.scores.iter().filter(|(_, other)| other.as_ref().is_ok_and(|it| it < seconds)).count();
-                let colour = if faster == 0 { palette(ui).green } else { palette(ui).weak };
-                badge(ui, &format!("Rank {} in the benchmark: {seconds:.2} s", faster + 1), colour);
-            }
-            Some((_, Err(cause))) => {
-                badge(ui, "Failed in the benchmark", palette(ui).failed).on_hover_text(cause);
-            }
-            None => {}
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The pages of the window. A stage's own view is one more [`Page`], and its figures join the overview by themselves.
 
+mod benchmark;
 mod boxes;
 mod browser;
 mod cells;

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nilas_formats::text::star::check_path;
@@ -85,7 +86,7 @@ impl ClassifyJob {
     /// `None` if `on_progress` stopped it, and then the same request goes on from there.
     pub fn run(
         mut self,
-        device: &dyn Device,
+        team: &[Arc<dyn Device>],
         mut on_progress: impl FnMut(ClassifyProgress) -> ControlFlow<()>,
     ) -> Result<Option<Classes>> {
         if self.start == ClassifyStart::UpToDate {
@@ -94,7 +95,8 @@ impl ClassifyJob {
         let (state, mut stored_at, mut fault) = (folder::state_in(&self.out), Instant::now(), Ok(()));
         // A folder that cannot be written should not cost a whole run to find.
         stored::write(&state, &self.milestone, &self.classifier)?;
-        let result = self.classifier.run(device, &self.particles, &mut |step| {
+        let team: Vec<_> = team.iter().map(Arc::as_ref).collect();
+        let result = self.classifier.run(&team, &self.particles, &mut |step| {
             if stored_at.elapsed() > STORING_INTERVAL {
                 (fault, stored_at) = (stored::write(&state, &self.milestone, step.classifier), Instant::now());
             }

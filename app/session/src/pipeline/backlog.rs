@@ -24,6 +24,10 @@ pub(super) fn open() -> (Intake, Backlog) {
 }
 
 impl Backlog {
+    pub fn waiting(&self) -> usize {
+        self.returning.len() + self.fresh.len()
+    }
+
     /// Waits for a job. `None` once the intake has been dropped.
     pub fn next(&self) -> Option<Job> {
         select_biased! {

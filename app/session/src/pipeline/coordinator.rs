@@ -87,7 +87,7 @@ impl Coordinator {
     }
 
     pub fn run(mut self, devices: Vec<Arc<dyn Device>>, inbox: &Receiver<Report>) -> Ending {
-        devices.into_iter().for_each(|device| self.crew.add(device));
+        self.crew.add(devices);
         while self.crew.is_at_work() || self.schedule.is_learning() {
             if !self.shared.queue.is_closed() {
                 let started = self.schedule.start_lessons(&self.crew);
@@ -245,7 +245,7 @@ impl Coordinator {
         self.alerts.check_disk(self.ledger.pending_count());
         self.list_interval = LEAST_LIST_INTERVAL.max(20 * start.elapsed());
         if self.sorter.is_update_due() && !self.shared.queue.is_closed() {
-            self.crew.best_device(false).into_iter().for_each(|device| self.sorter.start(device, true));
+            self.sorter.start(self.crew.best_team(), true);
         }
         Ok(())
     }
@@ -284,8 +284,8 @@ impl Coordinator {
         let items = self.ledger.items().into_iter().filter(|item| self.inputs.contains(item.input));
         let status = Status::new(items, &self.ledger.selection, &self.throughput);
         let is_whole = self.sorter.is_wanted() && !self.is_stopped && self.fault.is_none();
-        if let Some(device) = self.crew.best_device(false).filter(|_| is_whole) {
-            self.sorter.start(device, false);
+        if is_whole {
+            self.sorter.start(self.crew.best_team(), false);
             self.hear_out_sorter(inbox);
             let written = self.write_from_disk();
             self.stop_on(written);

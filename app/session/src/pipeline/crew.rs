@@ -7,7 +7,7 @@ use nilas_kernels::{Device, DeviceInfo, DeviceKind, open_device};
 
 use super::{Report, Shared, worker};
 use crate::Error;
-use crate::devices::CPU;
+use crate::devices::{CPU, twins};
 
 /// One failure may be a movie that is too large for the card. This many in a row are the card.
 const MOST_FAILURES_IN_A_ROW: usize = 3;
@@ -27,9 +27,17 @@ impl Crew {
         !self.failures_in_a_row.is_empty()
     }
 
-    pub fn add(&mut self, device: Arc<dyn Device>) {
-        self.shared.devices().push(device.clone());
-        self.launch(device.info().id.clone(), move |_| Ok(device));
+    /// All join the queue before any takes from it, or a slow one could take what a fast one should.
+    pub fn add(&mut self, devices: Vec<Arc<dyn Device>>) {
+        devices.iter().for_each(|device| self.shared.enlist(device));
+        devices.into_iter().for_each(|device| self.launch(device.info().id.clone(), move |_| Ok(device)));
+    }
+
+    /// The best device and its twins, among which a classification is shared.
+    pub fn best_team(&self) -> Vec<Arc<dyn Device>> {
+        let Some(best) = self.best_device(false) else { return Vec::new() };
+        let devices = self.shared.devices();
+        twins(best.as_ref(), devices.iter().filter(|device| self.shared.queue.is_on(&device.info().id)))
     }
 
     /// The strongest that is open and on.
@@ -76,7 +84,7 @@ impl Crew {
         if !self.failures_in_a_row.contains_key(id) {
             let own_id = id.to_owned();
             self.launch(id.to_owned(), move |shared| {
-                open_device(&own_id, &shared.device_options()).inspect(|device| shared.devices().push(device.clone()))
+                open_device(&own_id, &shared.device_options()).inspect(|device| shared.enlist(device))
             });
         }
     }
@@ -93,6 +101,7 @@ impl Crew {
                 Ok(device) => worker::work(&shared, device.as_ref()),
                 Err(error) => shared.warn(error.to_string()),
             }
+            shared.queue.leave(&id);
             shared.report(Report::DeviceEnded(id));
         });
     }

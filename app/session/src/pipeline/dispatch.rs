@@ -2,6 +2,11 @@
 
 use std::collections::HashSet;
 use std::sync::{Condvar, Mutex, MutexGuard};
+use std::time::Instant;
+
+use nilas_kernels::DeviceKind;
+
+use super::pace::Paces;
 
 /// Hands items over one at a time, so that no more are in memory than are being worked on.
 pub(super) struct Dispatch<T> {
@@ -9,37 +14,92 @@ pub(super) struct Dispatch<T> {
     changed: Condvar,
 }
 
+/// What decides who takes an item.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Terms {
+    /// The only device that may take it. That one does so even if it is switched off.
+    pub taker: Option<&'static str>,
+    /// In pixels of frames.
+    pub work: u64,
+    /// The items behind it.
+    pub waiting: usize,
+}
+
+/// Counts an item as its device's work until this is dropped.
+pub(super) struct Turn<'a, T> {
+    dispatch: &'a Dispatch<T>,
+    device: &'a str,
+    work: u64,
+    has_succeeded: bool,
+}
+
 struct State<T> {
     offered: Option<T>,
-    /// The only device that may take it.
-    taker: Option<&'static str>,
+    terms: Terms,
     paused: bool,
     /// No more will be handed over.
     closed: bool,
     switched_off: HashSet<String>,
+    paces: Paces,
+}
+
+impl<T> State<T> {
+    fn may_take(&self, device: &str) -> bool {
+        let (Terms { taker, work, waiting }, is_on) = (self.terms, |id: &str| !self.switched_off.contains(id));
+        let is_its_turn = || is_on(device) && self.paces.should_take(device, work, waiting, is_on);
+        self.offered.is_some() && !self.paused && taker.map_or_else(is_its_turn, |taker| taker == device)
+    }
+}
+
+impl<T> Turn<'_, T> {
+    pub fn end_in_success(mut self) {
+        self.has_succeeded = true;
+        drop(self);
+    }
+}
+
+impl<T> Drop for Turn<'_, T> {
+    fn drop(&mut self) {
+        self.dispatch.change(|state| state.paces.note_end(self.device, self.work, self.has_succeeded, Instant::now()));
+    }
 }
 
 impl<T> Dispatch<T> {
-    pub fn new() -> Self {
-        let state = State { offered: None, taker: None, paused: false, closed: false, switched_off: HashSet::new() };
+    pub fn new(devices_are_named: bool) -> Self {
+        let (terms, paused, closed, switched_off) = Default::default();
+        let state = State { offered: None, terms, paused, closed, switched_off, paces: Paces::new(devices_are_named) };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
-    /// Waits for a device to take the item. A `taker` does so even if it is switched off. If the queue is closed
-    /// first, the item is dropped.
-    pub fn hand_over(&self, item: T, taker: Option<&'static str>) {
-        self.change(|state| (state.offered, state.taker) = (Some(item), taker));
+    /// From now on, slower devices leave work to this one.
+    pub fn join(&self, device: &str, kind: DeviceKind) {
+        self.change(|state| state.paces.join(device, kind));
+    }
+
+    pub fn leave(&self, device: &str) {
+        self.change(|state| state.paces.leave(device));
+    }
+
+    /// Waits for a device to take the item. If the queue is closed first, the item is dropped.
+    pub fn hand_over(&self, item: T, terms: Terms) {
+        self.change(|state| (state.offered, state.terms) = (Some(item), terms));
         self.wait_until(|state| state.offered.is_none()).offered = None;
     }
 
-    /// Waits for an item that this device may take. `None` once the queue is closed.
-    pub fn take(&self, device: &str) -> Option<T> {
-        let may_take = |state: &State<T>| {
-            !state.paused && state.taker.map_or(!state.switched_off.contains(device), |taker| taker == device)
-        };
-        let mut state = self.wait_until(|state| state.offered.is_some() && may_take(state));
+    /// Waits for an item that this device should take. `None` once the queue is closed.
+    pub fn take<'a>(&'a self, device: &'a str) -> Option<(T, Turn<'a, T>)> {
+        let mut state = self.wait_until(|state| state.may_take(device));
         self.changed.notify_all();
-        if state.closed { None } else { state.offered.take() }
+        let (is_open, work) = (!state.closed, state.terms.work);
+        let item = state.offered.take_if(|_| is_open)?;
+        state.paces.note_start(device, work, Instant::now());
+        Some((item, Turn { dispatch: self, device, work, has_succeeded: false }))
+    }
+
+    /// Whether a real GPU is at work, and so needs cores to feed it.
+    pub fn has_gpu_on(&self) -> bool {
+        let state = self.lock();
+        state.paces.kinds().any(|(id, kind)| kind < DeviceKind::SoftwareGpu && !state.switched_off.contains(id))
     }
 
     /// Ends at once if the queue is closed.
@@ -88,14 +148,18 @@ impl<T> Dispatch<T> {
 mod tests {
     use super::*;
 
+    const TERMS: Terms = Terms { taker: None, work: 1, waiting: 0 };
+
     #[test]
-    fn a_device_that_is_off_takes_nothing() {
-        let dispatch = Dispatch::new();
+    fn a_device_that_is_off_takes_nothing_however_fast() {
+        let dispatch = Dispatch::new(false);
+        dispatch.join("on", DeviceKind::Cpu);
+        dispatch.join("off", DeviceKind::DiscreteGpu);
         dispatch.switch("off", false);
-        let drain = |device| std::iter::from_fn(|| dispatch.take(device)).collect::<Vec<_>>();
+        let drain = |device| std::iter::from_fn(|| dispatch.take(device)).map(|(item, _)| item).collect::<Vec<_>>();
         std::thread::scope(|scope| {
             let (on, off) = (scope.spawn(|| drain("on")), scope.spawn(|| drain("off")));
-            (0..20).for_each(|item| dispatch.hand_over(item, None));
+            (0..20).for_each(|item| dispatch.hand_over(item, TERMS));
             dispatch.close();
             assert_eq!(on.join().unwrap(), (0..20).collect::<Vec<_>>());
             assert!(off.join().unwrap().is_empty());
@@ -104,13 +168,15 @@ mod tests {
 
     #[test]
     fn closing_a_paused_queue_frees_both_sides() {
-        let dispatch = Dispatch::new();
+        let dispatch = Dispatch::new(false);
+        dispatch.join("cpu", DeviceKind::Cpu);
         dispatch.set_paused(true);
         std::thread::scope(|scope| {
-            let (giver, taker) = (scope.spawn(|| dispatch.hand_over(1, None)), scope.spawn(|| dispatch.take("cpu")));
+            let giver = scope.spawn(|| dispatch.hand_over(1, TERMS));
+            let taker = scope.spawn(|| dispatch.take("cpu").is_none());
             dispatch.close();
             giver.join().unwrap();
-            assert_eq!(taker.join().unwrap(), None);
+            assert!(taker.join().unwrap());
         });
     }
 }

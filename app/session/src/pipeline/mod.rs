@@ -1,4 +1,4 @@
-//! A running session. Different inputs are read, corrected and finished at the same time:
+//! A running session. Different inputs are opened, corrected and finished at the same time:
 //!
 //! ```text
 //! reader ── one queue ──┬─ device: motion ── finishers: later stages, files, record ─┬─ coordinator: lists, events
@@ -9,14 +9,15 @@
 //! Every hand-over waits for its taker, so the inputs in memory are those that some thread is working on.
 
 mod backlog;
-mod buffers;
 mod coordinator;
+mod cores;
 mod crew;
 mod dispatch;
 mod events;
 mod finish;
 mod lesson;
 mod live;
+mod pace;
 mod reader;
 mod revisions;
 mod roster;
@@ -37,7 +38,7 @@ use schedule::Schedule;
 use task::{Report, Task};
 
 use crate::plan::{Context, Job};
-use crate::{Plan, Result};
+use crate::{DeviceChoice, Plan, Result};
 
 pub struct Session {
     shared: Arc<Shared>,
@@ -74,7 +75,7 @@ impl Session {
         let (reports, inbox) = crossbeam_channel::unbounded();
         let shared = Arc::new(Shared {
             context: plan.context.clone(),
-            queue: Dispatch::new(),
+            queue: Dispatch::new(plan.context.settings.value(|it| it.device.clone()) != DeviceChoice::Auto),
             reports,
             devices: Mutex::default(),
         });
@@ -139,6 +140,11 @@ impl Shared {
 
     fn devices(&self) -> MutexGuard<'_, Vec<Arc<dyn Device>>> {
         self.devices.lock().expect("no holder panics")
+    }
+
+    fn enlist(&self, device: &Arc<dyn Device>) {
+        self.devices().push(device.clone());
+        self.queue.join(&device.info().id, device.info().kind);
     }
 
     fn device_options(&self) -> DeviceOptions {

@@ -53,21 +53,22 @@ impl Sorter {
         self.is_wanted() && !self.is_running() && Instant::now() >= self.next_update
     }
 
-    /// On a thread of its own, which ends with [`Report::Sorted`].
-    pub fn start(&mut self, device: Arc<dyn Device>, is_update: bool) {
+    /// On a thread of its own, which ends with [`Report::Sorted`]. With no device, nothing starts.
+    pub fn start(&mut self, team: Vec<Arc<dyn Device>>, is_update: bool) {
+        let Some(is_cpu) = team.first().map(|device| device.info().id == CPU) else { return };
         let (shared, is_stopping) = (self.shared.clone(), Arc::new(AtomicBool::new(false)));
         self.running = Some((Instant::now(), is_stopping.clone()));
         let least_particles = if is_update { self.particles_for_update } else { 1 };
         std::thread::spawn(move || {
             let turn = Turn { shared: &shared, is_update, least_particles, is_stopping: &is_stopping };
-            let outcome = match without_panic(|| turn.take(device.as_ref())) {
-                Err(error) if error.may_be_the_devices() && device.info().id != CPU => {
+            let outcome = match without_panic(|| turn.take(&team)) {
+                Err(error) if error.may_be_the_devices() && !is_cpu => {
                     shared.warn(format!("{error}; the CPU redoes what it was working on"));
-                    without_panic(|| turn.take(open_device(CPU, &shared.device_options())?.as_ref()))
+                    without_panic(|| turn.take(&[open_device(CPU, &shared.device_options())?]))
                 }
                 outcome => outcome,
             };
-            drop(device);
+            drop(team);
             shared.report(Report::Sorted { is_update, outcome });
         });
     }
@@ -94,7 +95,7 @@ struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    fn take(&self, device: &dyn Device) -> Result<Sorted> {
+    fn take(&self, team: &[Arc<dyn Device>]) -> Result<Sorted> {
         let request = request(&self.shared.context, self.is_update);
         let listed = StarFile::read(&request.particles)?.block("particles").map_or(0, |block| block.row_count());
         if listed < self.least_particles {
@@ -110,7 +111,7 @@ impl Turn<'_> {
             job => job?,
         };
         job.warnings.iter().for_each(|text| self.shared.warn(text.clone()));
-        let classes = job.run(device, |progress| {
+        let classes = job.run(team, |progress| {
             self.shared.tell(Event::Classifying { progress: Arc::new(progress), is_update: self.is_update });
             self.shared.queue.wait_out_pause();
             if self.is_stopping.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

@@ -1,9 +1,12 @@
-//! One device's thread, which corrects a movie at a time and hands the sums to its finishers.
+//! One device's threads. Some correct a movie each, and hand the sums to the others, which finish them.
 
-use nilas_formats::Movie;
-use nilas_kernels::Device;
+use crossbeam_channel::{Receiver, Sender};
+use nilas_formats::images::ImageFile;
+use nilas_kernels::{Device, MovieSource};
 use nilas_stages::motion::{self, MotionError, MotionSettings};
 
+use super::cores::Cores;
+use super::dispatch::Turn;
 use super::finish::{Finisher, Made};
 use super::reader::{Loaded, Pixels};
 use super::task::timed;
@@ -14,44 +17,64 @@ use crate::{Error, Result, Results, Times};
 const MOST_FINISHERS: usize = 4;
 const THREADS_PER_FINISHER: usize = 4;
 
+type Unfinished<'a> = (Task<(Results, Made)>, Turn<'a, Task<Loaded>>);
+
 pub(super) fn work(shared: &Shared, device: &dyn Device) {
-    let info = device.info();
-    shared.tell(Event::DeviceReady(info.clone()));
+    shared.tell(Event::DeviceReady(device.info().clone()));
     std::thread::scope(|scope| {
         let (to_finishers, made) = crossbeam_channel::bounded(0);
         for _ in 0..(rayon::current_num_threads() / THREADS_PER_FINISHER).clamp(1, MOST_FINISHERS) {
             let made = made.clone();
-            scope.spawn(move || made.iter().for_each(|task| finish(shared, device, task)));
+            scope.spawn(move || finish_all(shared, device, &made));
         }
-        while let Some(mut task) = shared.queue.take(&info.id) {
-            shared.tell(Event::Started { name: task.job.name.clone(), device_id: info.id.clone() });
-            (task.work.device_id, task.work.device_name) = (info.id.clone(), info.name.clone());
-            if let Some(task) = task.step(shared, |_, work, loaded| make(shared, device, loaded, &mut work.times)) {
-                to_finishers.send(task).expect("the finishers outlive this loop");
-            }
+        for _ in 0..device.movies_at_once() {
+            let to_finishers = to_finishers.clone();
+            scope.spawn(move || make_all(shared, device, &to_finishers));
         }
     });
 }
 
-fn finish(shared: &Shared, device: &dyn Device, task: Task<(Results, Made)>) {
-    let finished = task.step(shared, |job, work, (results, made)| {
-        Finisher::new(&shared.context, device, job, work, results).run(made)
-    });
-    if let Some(task) = finished {
-        shared.report(Report::Done(task.job, task.payload));
+fn make_all<'a>(shared: &'a Shared, device: &'a dyn Device, to_finishers: &Sender<Unfinished<'a>>) {
+    let (info, mut cores) = (device.info(), Cores::new(shared, device));
+    while let Some((mut task, turn)) = shared.queue.take(&info.id) {
+        shared.tell(Event::Started { name: task.job.name.clone(), device_id: info.id.clone() });
+        (task.work.device_id, task.work.device_name) = (info.id.clone(), info.name.clone());
+        let made = cores.run(|| task.step(shared, |_, work, loaded| make(shared, device, loaded, &mut work.times)));
+        if let Some(task) = made {
+            to_finishers.send((task, turn)).expect("the finishers outlive this loop");
+        }
+    }
+}
+
+fn finish_all(shared: &Shared, device: &dyn Device, made: &Receiver<Unfinished>) {
+    let mut cores = Cores::new(shared, device);
+    for (task, turn) in made {
+        let finish = |job: &_, work: &mut _, (results, made)| {
+            Finisher::new(&shared.context, device, job, work, results).run(made)
+        };
+        if let Some(task) = cores.run(|| task.step(shared, finish)) {
+            turn.end_in_success();
+            shared.report(Report::Done(task.job, task.payload));
+        }
     }
 }
 
 fn make(shared: &Shared, device: &dyn Device, loaded: Loaded, times: &mut Times) -> Result<(Results, Made)> {
     let made = match loaded.pixels {
-        Pixels::Movie(buffer) => correct(shared, device, &buffer, &loaded.results, times)?,
+        Pixels::Movie(file, _) => correct(shared, device, &file, &loaded.results, times)?,
         Pixels::Micrograph(image) => Made::Micrograph(image),
         Pixels::NotNeeded => Made::Earlier,
     };
     Ok((loaded.results, made))
 }
 
-fn correct(shared: &Shared, device: &dyn Device, movie: &Movie, results: &Results, times: &mut Times) -> Result<Made> {
+fn correct(
+    shared: &Shared,
+    device: &dyn Device,
+    file: &ImageFile,
+    results: &Results,
+    times: &mut Times,
+) -> Result<Made> {
     let (context, sum) = (&shared.context, &results.recipe.sum);
     let recipe = sum.movie.as_ref().expect("it was read as a movie");
     let detector = recipe.detector.as_ref().map(|recipe| context.detectors.load(context, recipe));
@@ -66,12 +89,14 @@ fn correct(shared: &Shared, device: &dyn Device, movie: &Movie, results: &Result
         bin: recipe.bin,
         full_size_halves: context.settings.value(|it| it.save_halves),
     };
-    let (uploads_before, mut motion_s) = (device.transfer_times().upload, 0.0);
-    let corrected = timed(&mut motion_s, || motion::correct(device, movie, &detector.detector, &settings));
-    times.upload_s = (device.transfer_times().upload - uploads_before).as_secs_f64().min(motion_s);
-    times.compute_s = motion_s - times.upload_s;
-    match corrected {
-        Ok(corrected) => Ok(Made::Corrected(Box::new(corrected), detector.warnings.clone())),
+    let source = MovieSource::file(file, recipe.eer.unwrap_or_default())?;
+    match timed(&mut times.compute_s, || motion::correct(device, source, &detector.detector, &settings)) {
+        Ok(corrected) => {
+            let load = corrected.load_times;
+            (times.read_s, times.upload_s) = (times.read_s + load.reading.as_secs_f64(), load.uploading.as_secs_f64());
+            times.compute_s -= (load.waiting + load.reading + load.uploading).as_secs_f64();
+            Ok(Made::Corrected(Box::new(corrected), detector.warnings.clone()))
+        }
         Err(MotionError::NoSignal) => Ok(Made::Nothing),
         Err(MotionError::Unfit(cause)) => Err(Error::Unfit(cause)),
         Err(MotionError::Device(error)) => Err(error.into()),

@@ -31,6 +31,12 @@ pub enum Stage {
     Classify,
 }
 
+impl fmt::Display for Stage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
 /// The least score of a pick.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PickThreshold {

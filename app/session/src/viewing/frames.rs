@@ -32,7 +32,7 @@ pub fn read_frames(here: &WorkingFolder, folder: &ResultsFolder, record: &Record
     let detector = detector.transpose()?.unwrap_or_default().detector;
     let longer_side_a = sum.size.width.max(sum.size.height) as f64 * sum.pixel_size_a;
     let (cpu, pixel_size_a) = (Cpu::default(), PIXEL_SIZE_A.max(longer_side_a / MOST_SIDE));
-    let mut loaded = cpu.load_movie(&movie, detector.gain.as_ref())?;
+    let mut loaded = cpu.load_movie((&movie).into(), detector.gain.as_ref())?;
 
     let numbers: Vec<_> = field.used_frames().collect();
     let reach = ((LEAST_SHOWN_DOSE / recipe.mean_frame_dose() / 2.0).round() as usize).min(numbers.len() / 4);

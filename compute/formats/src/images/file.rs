@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::eer::RawFrames;
 use super::limits::{MAX_FRAMES, MAX_MOVIE_BYTES, checked_size};
+use super::packed::Packed;
 use super::raster::Raster;
 use super::source::Source;
 use super::{Header, Parsed, dm, eer, mrc, require, tiff};
@@ -38,8 +39,20 @@ pub struct MovieShape {
 }
 
 impl MovieShape {
+    pub fn of(movie: &Movie) -> Self {
+        Self { size: movie.size, sample_type: movie.sample_type, frames: movie.frames.len(), leftover_raw_frames: 0 }
+    }
+
+    pub fn row_bytes(&self) -> usize {
+        self.size.width * self.sample_type.bytes()
+    }
+
+    pub fn frame_bytes(&self) -> usize {
+        self.row_bytes() * self.size.height
+    }
+
     pub fn bytes(&self) -> u64 {
-        (self.size.area() * self.sample_type.bytes()) as u64 * self.frames as u64
+        self.frame_bytes() as u64 * self.frames as u64
     }
 }
 
@@ -95,6 +108,26 @@ impl ImageFile {
         movie.reshape(shape.size, shape.sample_type, shape.frames.min(most));
         let frames = movie.frames.iter_mut().map(Frame::bytes_mut).collect();
         self.read_frames(rendering, 0, frames).map_err(|cause| cause.at(&self.path))
+    }
+
+    /// The streams behind [`Self::read_movie`], if they are EER, or LZW whose bytes need no more than unpacking.
+    pub fn packed(&self, rendering: &EerRendering) -> Result<Option<Packed<'_>>> {
+        let shape = self.movie_shape(rendering)?;
+        let begin = |coding| Packed::new(coding, shape.frames, &self.source, &self.path);
+        match &self.pixels {
+            Pixels::Raster(raster) => Ok(raster.packed(begin)),
+            Pixels::Events(raw_frames) => {
+                raw_frames.packed(&self.source, rendering, begin).map(Some).map_err(|cause| cause.at(&self.path))
+            }
+        }
+    }
+
+    /// Reads the file and keeps nothing, so that the system's cache has it. A fault is left to the read that counts.
+    pub fn prefetch(&self) {
+        let stretch = 1 << 20;
+        let mut bytes = vec![0; stretch];
+        let mut starts = (0..self.source.length).step_by(stretch);
+        starts.try_for_each(|start| self.source.read_at(start, &mut bytes)).ok();
     }
 
     /// The XML in which a `.gain` file lists defects.

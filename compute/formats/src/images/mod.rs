@@ -9,6 +9,7 @@ pub mod gain;
 mod header;
 pub mod limits;
 pub mod mrc;
+pub mod packed;
 mod raster;
 mod samples;
 mod source;

@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::samples::Layout;
-use super::source::Source;
+use super::packed::{Coding, Nibbles, Packed};
+use super::samples::{Layout, Predictor, Stored};
+use super::source::{ByteOrder, Source};
 use super::tiff::Strips;
 use super::{Format, Header, Parsed};
 
@@ -48,6 +49,23 @@ impl Raster {
         let bands: Vec<Band> =
             (first_frame..).zip(frames).flat_map(|(frame, bytes)| self.bands(frame, bytes)).collect();
         bands.into_par_iter().find_map_first(|band| self.read_band(source, band).err()).map_or(Ok(()), Err)
+    }
+
+    pub fn packed<'a>(&self, begin: impl FnOnce(Coding) -> Packed<'a>) -> Option<Packed<'a>> {
+        let Storage::Strips(strips) = &self.storage else { return None };
+        let Layout { size, stored, order, predictor, rows_reversed } = self.layout;
+        let nibbles = match stored {
+            Stored::U4LowFirst => Some(Nibbles::LowFirst),
+            Stored::U4HighFirst if size.width.is_multiple_of(2) => Some(Nibbles::HighFirst),
+            Stored::U8 | Stored::I8 => None,
+            Stored::U16 | Stored::I16 | Stored::F32 if order == ByteOrder::Little => None,
+            _ => return None,
+        };
+        (strips.is_lzw() && predictor == Predictor::None && rows_reversed).then(|| {
+            let mut packed = begin(Coding::Lzw { stored_row_bytes: self.layout.stored_row_bytes(), nibbles });
+            strips.list_in(&mut packed, size.height);
+            packed
+        })
     }
 
     fn bands<'a>(&self, frame: usize, bytes: &'a mut [u8]) -> Vec<Band<'a>> {

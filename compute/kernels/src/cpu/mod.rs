@@ -14,19 +14,21 @@ mod sums;
 mod warp;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use nilas_formats::{Image, Movie, Size};
 
 use self::fft::Spectrum;
 use self::frames::Frames;
 use self::pool::Pool;
+use crate::host::{HostMovie, HostMovies};
 use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
+use crate::profile::Drill;
 use crate::steerable::{Matches, Matching};
 use crate::summation::{Summation, filter_frequency};
 use crate::tiles::{TileCut, TileSpectra};
-use crate::{Device, DeviceInfo, DeviceKind, LoadedMovie, Repair, Result};
+use crate::{Device, DeviceInfo, DeviceKind, LoadTimes, LoadedMovie, MovieSource, Repair, Result, lock};
 
 pub(crate) const ID: &str = "cpu";
 
@@ -34,15 +36,24 @@ pub(crate) const ID: &str = "cpu";
 pub struct Cpu {
     info: DeviceInfo,
     pool: Pool,
+    hosts: HostMovies,
+    /// Held during a summation, so that movies take turns with its large buffers.
+    summing: Mutex<()>,
 }
 
 impl Default for Cpu {
     fn default() -> Self {
-        let backend = format!("{} threads", rayon::current_num_threads());
+        let backend = format!("{} threads, {}", rayon::current_num_threads(), instruction_set());
         let name = format!("CPU ({})", std::env::consts::ARCH);
         let info = DeviceInfo { id: ID.into(), name, kind: DeviceKind::Cpu, backend, memory_bytes: None };
-        Self { info, pool: Pool::default() }
+        Self { info, pool: Pool::default(), hosts: HostMovies::default(), summing: Mutex::default() }
     }
+}
+
+/// The widest that the processor has, which the kernels choose as they run.
+fn instruction_set() -> String {
+    let level = format!("{:?}", fearless_simd::Level::new());
+    level.chars().take_while(|letter| *letter != '(').collect::<String>().to_uppercase()
 }
 
 impl Device for Cpu {
@@ -50,12 +61,33 @@ impl Device for Cpu {
         &self.info
     }
 
+    /// One fills the cores that the other's reading and serial steps leave idle.
+    fn movies_at_once(&self) -> usize {
+        2
+    }
+
     fn memory_in_use_bytes(&self) -> u64 {
         self.pool.held_bytes() as u64
     }
 
-    fn load_movie<'a>(&'a self, movie: &'a Movie, gain: Option<&'a Arc<Image>>) -> Result<Box<dyn LoadedMovie + 'a>> {
-        Ok(Box::new(CpuMovie { frames: Frames { movie, gain: gain.map(Arc::as_ref) }, pool: &self.pool }))
+    fn drill(&self, drill: Drill) -> Result<()> {
+        if let Drill::ForwardFft { size, repeats } = drill {
+            let (mut pixels, mut floats) =
+                (self.pool.take(size.area()), self.pool.take((size.width + 2) / 2 * 2 * size.height));
+            pixels.fill(1.0);
+            (0..repeats).for_each(|_| fft::RealFft::new(size).forward(&pixels, bytemuck::cast_slice_mut(&mut floats)));
+        }
+        Ok(())
+    }
+
+    fn load_movie<'a>(
+        &'a self,
+        source: MovieSource<'a>,
+        gain: Option<&'a Arc<Image>>,
+    ) -> Result<Box<dyn LoadedMovie + 'a>> {
+        let mut times = LoadTimes::default();
+        let movie = self.hosts.read(source, &mut times)?;
+        Ok(Box::new(CpuMovie { cpu: self, movie, gain: gain.map(Arc::as_ref), times }))
     }
 
     fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
@@ -97,20 +129,37 @@ impl Device for Cpu {
 }
 
 struct CpuMovie<'a> {
-    frames: Frames<'a>,
-    pool: &'a Pool,
+    cpu: &'a Cpu,
+    movie: HostMovie<'a>,
+    gain: Option<&'a Image>,
+    times: LoadTimes,
+}
+
+impl CpuMovie<'_> {
+    fn frames(&self) -> Frames<'_> {
+        Frames { movie: &self.movie, gain: self.gain }
+    }
 }
 
 impl LoadedMovie for CpuMovie<'_> {
+    fn load_times(&self) -> LoadTimes {
+        self.times
+    }
+
+    fn every_nth_row(&mut self, frames: Range<usize>, step: usize) -> Result<Movie> {
+        Ok(self.movie.every_nth_row(frames, step))
+    }
+
     fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Image> {
-        Ok(self.frames.sum(frames, rows))
+        Ok(self.frames().sum(frames, rows))
     }
 
     fn tile_spectra(&mut self, repair: &Repair, cut: &TileCut) -> Result<Box<dyn TileSpectra>> {
-        Ok(Box::new(cut::tile_spectra(&self.frames, repair, cut, self.pool)))
+        Ok(Box::new(cut::tile_spectra(&self.frames(), repair, cut, &self.cpu.pool)))
     }
 
     fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Image>> {
-        Ok(sums::aligned_sums(&self.frames, repair, summation, self.pool))
+        let _turn = lock(&self.cpu.summing);
+        Ok(sums::aligned_sums(&self.frames(), repair, summation, &self.cpu.pool))
     }
 }

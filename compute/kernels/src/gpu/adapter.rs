@@ -1,5 +1,6 @@
 //! Finding the GPUs, and opening one.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use crate::{DeviceInfo, DeviceKind, DeviceOptions, Error, Result};
@@ -11,23 +12,33 @@ const USABLE_SHARE: f64 = 0.7;
 /// The largest binding that every adapter allows.
 const PIECE_BYTES: usize = 128 << 20;
 
+/// Lists each adapter this many times, to try several devices on a machine that has one.
+const COPIES_VARIABLE: &str = "NILAS_GPU_COPIES";
+
 /// What the kernels need to know of an adapter.
 #[derive(Clone, Copy, Debug)]
 pub struct Caps {
     /// Large arrays are worked in pieces of at most this size.
     pub piece_bytes: usize,
+    /// A movie of up to this size is bound whole.
+    pub binding_bytes: usize,
     pub budget_bytes: usize,
     pub workgroup_bytes: usize,
     pub workgroup_threads: usize,
 }
 
-/// Best first. Each platform has one graphics API here, so that no card is listed twice.
+/// Best first. Each platform has one graphics API here, as two would list the same cards.
 static ADAPTERS: LazyLock<Vec<(DeviceInfo, wgpu::Adapter)>> = LazyLock::new(|| {
     let mut adapters = adapters_of(wgpu::Backends::VULKAN | wgpu::Backends::METAL);
     if adapters.is_empty() {
         adapters = adapters_of(wgpu::Backends::DX12);
     }
-    let mut listed: Vec<_> = adapters.into_iter().map(|adapter| (describe(&adapter), adapter)).collect();
+    let copies = std::env::var(COPIES_VARIABLE).ok().and_then(|text| text.parse::<u8>().ok()).unwrap_or(1);
+    let adapters = once_each(adapters, |adapter| adapter.get_info().device_pci_bus_id).into_iter();
+    let mut listed: Vec<_> = adapters
+        .flat_map(|adapter| vec![adapter; copies.into()])
+        .map(|adapter| (describe(&adapter), adapter))
+        .collect();
     listed.sort_by_key(|(info, _)| (info.kind, std::cmp::Reverse(info.memory_bytes)));
     listed.iter_mut().enumerate().for_each(|(rank, (info, _))| info.id = format!("gpu{rank}"));
     listed
@@ -45,13 +56,15 @@ pub fn open(id: &str, options: &DeviceOptions) -> Result<(DeviceInfo, wgpu::Devi
     let memory_bytes = options.gpu_memory_bytes.or(info.memory_bytes).unwrap_or(ASSUMED_MEMORY_BYTES);
     let caps = Caps {
         piece_bytes: PIECE_BYTES,
+        // The pool rounds sizes up, and shaders count bytes in 32 bits.
+        binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size / 8 * 7).min(1 << 31) as usize,
         budget_bytes: (memory_bytes as f64 * USABLE_SHARE) as usize,
         workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
         workgroup_threads: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x)
             as usize,
     };
     let descriptor = wgpu::DeviceDescriptor {
-        required_features: wgpu::Features::IMMEDIATES,
+        required_features: wgpu::Features::IMMEDIATES | (adapter.features() & super::timing::FEATURES),
         required_limits: limits,
         memory_hints: wgpu::MemoryHints::MemoryUsage,
         ..Default::default()
@@ -69,6 +82,13 @@ fn adapters_of(backends: wgpu::Backends) -> Vec<wgpu::Adapter> {
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     });
     pollster::block_on(instance.enumerate_adapters(backends)).into_iter().filter(is_usable).collect()
+}
+
+/// Two drivers may serve one card, as Mesa's and AMD's own do. A card that tells no place on the bus is always kept.
+fn once_each<T>(mut cards: Vec<T>, bus_place: impl Fn(&T) -> String) -> Vec<T> {
+    let mut seen = HashSet::new();
+    cards.retain(|card| bus_place(card).is_empty() || seen.insert(bus_place(card)));
+    cards
 }
 
 fn is_usable(adapter: &wgpu::Adapter) -> bool {
@@ -118,4 +138,16 @@ fn own_memory_bytes(adapter: &wgpu::Adapter) -> Option<u64> {
 #[cfg(not(any(windows, target_os = "linux")))]
 fn own_memory_bytes(_: &wgpu::Adapter) -> Option<u64> {
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_with_two_drivers_is_listed_once_and_two_cards_twice() {
+        let cards = vec![(1, "0000:01:00.0"), (2, "0000:02:00.0"), (3, "0000:01:00.0"), (4, ""), (5, "")];
+        let kept = once_each(cards, |(_, place)| (*place).to_owned());
+        assert_eq!(kept.iter().map(|(number, _)| *number).collect::<Vec<_>>(), [1, 2, 4, 5]);
+    }
 }

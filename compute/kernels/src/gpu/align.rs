@@ -5,15 +5,15 @@ use std::ops::Range;
 use nilas_shaders::Kernel;
 use nilas_shaders::constants::ALIGN_THREADS;
 
-use super::SharedLane;
 use super::cut::TileGroup;
 use super::lane::{Lane, params};
+use super::lanes::Lanes;
 use super::memory::{Array, View};
 use crate::Result;
 use crate::tiles::{LANES, Patch, PatchPower, Score, TileSpectra, Weights};
 
 pub struct GpuSpectra {
-    pub lane: SharedLane,
+    pub lanes: Lanes,
     pub groups: Vec<TileGroup>,
     pub corners: View,
     pub patch_count: usize,
@@ -53,14 +53,15 @@ impl GpuSpectra {
                 &[&[group.patches.all()], shared].concat(),
                 params,
                 [groups_across, group.tiles.len(), 1],
-            );
+            )
+            .bytes = group.tiles.len() * weighted_patches * self.frame_count * size_of::<Patch>();
         }
     }
 }
 
 impl TileSpectra for GpuSpectra {
     fn subtract_mean(&mut self, frames: Range<usize>, share: f32) -> Result<()> {
-        self.lane.with(|lane| {
+        self.lanes.with(|lane| {
             for group in &self.groups {
                 let params =
                     params![self.patch_count, self.frame_count, frames.start, frames.end, share / frames.len() as f32];
@@ -74,7 +75,7 @@ impl TileSpectra for GpuSpectra {
     fn coefficients(&mut self, tiles: &[usize], patch_count: usize) -> Result<Vec<Patch>> {
         let [stored, wanted] =
             [self.patch_count, patch_count].map(|patches| patches * self.frame_count * size_of::<Patch>());
-        self.lane.with(|lane| {
+        self.lanes.with(|lane| {
             let gathered = lane.array(tiles.len() * wanted)?;
             for (at, tile) in tiles.iter().enumerate() {
                 let group = self.groups.iter().find(|group| group.tiles.contains(tile)).expect("the tile was cut");
@@ -86,14 +87,14 @@ impl TileSpectra for GpuSpectra {
     }
 
     fn power(&mut self, weights: &Weights, displacements: &[[f32; 2]]) -> Result<Vec<PatchPower>> {
-        self.lane.with(|lane| {
+        self.lanes.with(|lane| {
             let (powers, _) = self.sum_over_frames(lane, weights, displacements, true)?;
             lane.download(&powers.all())
         })
     }
 
     fn score(&mut self, weights: &Weights, displacements: &[[f32; 2]]) -> Result<Score> {
-        let parts: Vec<[f32; 4]> = self.lane.with(|lane| {
+        let parts: Vec<[f32; 4]> = self.lanes.with(|lane| {
             let (_sums, mut shared) = self.sum_over_frames(lane, weights, displacements, false)?;
             let scores = lane.array(displacements.len() * size_of::<[f32; 4]>())?;
             shared.extend([lane.table(&weights.likelihood)?, scores.all()]);

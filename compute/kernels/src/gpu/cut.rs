@@ -6,9 +6,10 @@ use nilas_formats::Size;
 use nilas_shaders::Kernel;
 
 use super::fft::Shape;
+use super::frames::Frames;
 use super::lane::{Lane, params};
 use super::memory::{Array, View, runs};
-use super::slab::{Frames, Slot};
+use super::slab::Slot;
 use crate::tiles::{CutFrame, LANES, Patch, Tile, TileCut};
 use crate::{Repair, Result};
 
@@ -26,7 +27,7 @@ pub fn tile_groups(
     corners: &View,
 ) -> Result<Vec<TileGroup>> {
     let tile_bytes = cut.patches.len() * cut.frames.len() * size_of::<Patch>();
-    frames.make_room(lane, cut.tiles.len() * tile_bytes + 4 * lane.caps.piece_bytes);
+    frames.make_room(lane, cut.tiles.len() * tile_bytes + 4 * lane.caps.piece_bytes)?;
     let defects = lane.uploaded(repair.defects.words())?;
     let cutter = Cutter { frames, repair, cut, defects: defects.all(), taper: lane.table(&cut.taper)?, corners };
     let most_tiles = (lane.caps.piece_bytes / tile_bytes).clamp(1, lane.images_per_batch(Size::square(cut.side())));
@@ -71,11 +72,18 @@ impl Cutter<'_> {
                 &bindings,
                 [slab.params.clone(), params![side]].concat(),
                 groups,
-            );
+            )
+            .bytes = slab.bytes + shape.image_bytes();
             let spectra = lane.forward_fft(pixels, shape)?;
             let params = params![side, shape.columns, cut.patches.len(), cut.frames.len(), batch.start, batch.len()];
             let groups = [(cut.patches.len() * LANES).div_ceil(256), batch.len(), tiles.len()];
-            lane.dispatch(Kernel::GatherPatches, &[spectra.all(), self.corners.clone(), patches.all()], params, groups);
+            lane.dispatch(
+                Kernel::GatherPatches,
+                &[spectra.all(), self.corners.clone(), patches.all()],
+                params,
+                groups,
+            )
+            .bytes = 2 * shape.batch * cut.patches.len() * size_of::<Patch>();
         }
         Ok(())
     }

@@ -125,7 +125,8 @@ impl Lane {
             let params =
                 params![shape.size.width, shape.size.height, rows.start, rows.len(), columns.start, columns.len()];
             let groups = [columns.len().div_ceil(TRANSPOSE_SIDE), rows.len().div_ceil(2 * TRANSPOSE_SIDE), shape.batch];
-            self.dispatch(kernel, &[shape.pairs(pairs, &rows), scratch.all()], params, groups);
+            self.dispatch(kernel, &[shape.pairs(pairs, &rows), scratch.all()], params, groups).bytes =
+                2 * shape.batch * columns.len() * rows.len() * COMPLEX_BYTES;
         }
     }
 

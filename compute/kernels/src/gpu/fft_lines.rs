@@ -6,19 +6,15 @@ use std::sync::Arc;
 use nilas_shaders::{FftPass, Kernel, LARGEST_RADIX, Layout, Layouts};
 use num_complex::{Complex32, Complex64};
 
-use super::adapter::Caps;
-use super::lane::{Lane, params};
+use super::lane::{Lane, folded, params};
 use super::memory::{View, runs};
-use crate::Result;
 use crate::cpu::fft::largest_prime_factor;
+use crate::{Result, lock};
 
 pub const COMPLEX_BYTES: usize = size_of::<Complex32>();
-/// Short transforms share a workgroup up to this many points.
-const POINTS_PER_GROUP: usize = 2048;
-const POINTS_PER_THREAD: usize = 8;
 /// More would leave too few workgroups on a compute unit to hide its waits.
-const MOST_POINTS: usize = 6144;
-const MOST_GROUPS_ALONG_AXIS: usize = 65535;
+const MOST_WORKGROUP_BYTES: usize = 48 << 10;
+const MOST_THREADS: usize = 512;
 
 /// The steps of one length's transform. Each reads what the one before wrote.
 pub struct LinePlan {
@@ -85,29 +81,31 @@ impl Lane {
         Ok(())
     }
 
-    fn plan(&mut self, length: usize) -> Result<Arc<LinePlan>> {
-        if !self.plans.contains_key(&length) {
-            let is_smooth = largest_prime_factor(length) <= LARGEST_RADIX;
-            let steps = if is_smooth { self.stockham_steps(length)? } else { self.bluestein_steps(length)? };
-            self.plans.insert(length, Arc::new(LinePlan { steps }));
+    fn plan(&self, length: usize) -> Result<Arc<LinePlan>> {
+        let mut plans = lock(&self.card.plans);
+        if let Some(plan) = plans.get(&length) {
+            return Ok(plan.clone());
         }
-        Ok(self.plans[&length].clone())
+        let is_smooth = largest_prime_factor(length) <= LARGEST_RADIX;
+        let steps = if is_smooth { self.stockham_steps(length)? } else { self.bluestein_steps(length)? };
+        Ok(plans.entry(length).or_insert(Arc::new(LinePlan { steps })).clone())
     }
 
     /// One pass if a line fits in workgroup memory, or else two of about its square root.
     fn stockham_steps(&self, length: usize) -> Result<Vec<Step>> {
-        let table = self.table(&phasors((0..length).map(|at| -TAU * at as f64 / length as f64)))?;
-        let step = |points, done| Step {
-            pass: Some(pass(&self.caps, length, points, done)),
-            table: table.clone(),
-            target_length: length,
-            conjugate: false,
-        };
-        if length <= MOST_POINTS.min(self.caps.workgroup_bytes / COMPLEX_BYTES) {
-            return Ok(vec![step(length, 1)]);
-        }
+        let (bytes, threads) =
+            (self.caps.workgroup_bytes.min(MOST_WORKGROUP_BYTES), self.caps.workgroup_threads.min(MOST_THREADS));
+        let pass = |points, done| FftPass::new(length, points, done, bytes, threads);
         let first = (1..=length.isqrt()).rfind(|&divisor| length.is_multiple_of(divisor)).expect("1 divides it");
-        Ok(vec![step(first, 1), step(length / first, first)])
+        let passes =
+            pass(length, 1).map_or_else(|| vec![pass(first, 1), pass(length / first, first)], |it| vec![Some(it)]);
+        let step = |pass: Option<FftPass>| {
+            let pass =
+                pass.ok_or_else(|| self.card.failure(format!("it cannot transform lines of {length} pixels")))?;
+            let table = self.table(&phasors(pass.twiddle_turns().into_iter().map(|turns| -TAU * turns)))?;
+            Ok(Step { pass: Some(pass), table, target_length: length, conjugate: false })
+        };
+        passes.into_iter().map(step).collect()
     }
 
     /// The transform as a convolution with a chirp, done by transforms of a power of two (Bluestein 1970).
@@ -139,18 +137,6 @@ impl Step {
     }
 }
 
-fn pass(caps: &Caps, length: usize, points: usize, done: usize) -> FftPass {
-    let lanes = 1 << (POINTS_PER_GROUP / points).max(1).ilog2();
-    let threads =
-        (lanes * points).div_ceil(POINTS_PER_THREAD).next_multiple_of(32).min(caps.workgroup_threads.min(512));
-    FftPass { length, points, done, lanes, threads }
-}
-
 fn phasors(angles: impl Iterator<Item = f64>) -> Vec<Complex32> {
     angles.map(Complex64::cis).map(|value| Complex32::new(value.re as f32, value.im as f32)).collect()
-}
-
-fn folded(groups: usize) -> [usize; 3] {
-    let rows = groups.div_ceil(MOST_GROUPS_ALONG_AXIS);
-    [groups.div_ceil(rows), rows, 1]
 }

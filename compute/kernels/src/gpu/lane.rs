@@ -1,50 +1,27 @@
-//! The one line of commands into a device: recording, compiling, submitting, and the faults that come back.
+//! One line of commands into a device: recording and submitting.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
 use bytemuck::NoUninit;
-use nilas_formats::Image;
 use nilas_shaders::Kernel;
 
 use super::adapter::Caps;
-use super::fft_lines::LinePlan;
+use super::card::Card;
+use super::command::{Command, Dispatch};
 use super::memory::{Array, LINE_ALIGNMENT, Pool, View};
+use super::timing::Stopwatch;
 use super::transfer::Staging;
-use crate::lock;
-use crate::{Error, Result, TransferTimes};
+use crate::Result;
+use crate::profile::Effort;
+
+pub const MOST_GROUPS_ALONG_AXIS: usize = 65535;
 
 pub struct Lane {
-    pub device: wgpu::Device,
+    pub card: Arc<Card>,
     pub caps: Caps,
-    pub pool: Pool,
     pub staging: Staging,
-    pub plans: HashMap<usize, Arc<LinePlan>>,
-    /// The gain reference of the last movie, and its copy on the device.
-    pub gain: Option<(Arc<Image>, Arc<Array>)>,
-    pub times: Arc<Mutex<TransferTimes>>,
-    name: String,
-    queue: wgpu::Queue,
     /// Held back until they are submitted, so that the pipelines they lack compile side by side.
     commands: Vec<Command>,
-    pipelines: HashMap<Kernel, wgpu::ComputePipeline>,
-    /// The first fault since the last check.
-    fault: Arc<Mutex<Option<Error>>>,
-    /// Why the device was lost, from which there is no recovery.
-    loss: Arc<OnceLock<String>>,
-}
-
-enum Command {
-    Dispatch(Dispatch),
-    Copy { from: View, to: View },
-    Clear(View),
-}
-
-struct Dispatch {
-    kernel: Kernel,
-    bindings: Vec<View>,
-    params: Vec<u32>,
-    groups: [usize; 3],
 }
 
 /// The 32-bit words of a kernel's `Params`, from `usize`, `bool` and `f32` values.
@@ -75,34 +52,15 @@ impl Word for f32 {
     }
 }
 
+/// A grid of at least this many workgroups, for a kernel that counts them with `unfolded`.
+pub fn folded(groups: usize) -> [usize; 3] {
+    let rows = groups.div_ceil(MOST_GROUPS_ALONG_AXIS);
+    [groups.div_ceil(rows), rows, 1]
+}
+
 impl Lane {
-    pub fn new(name: String, device: wgpu::Device, queue: wgpu::Queue, caps: Caps) -> Self {
-        let fault = Arc::new(Mutex::new(None));
-        let (first, device_name) = (fault.clone(), name.clone());
-        device.on_uncaptured_error(Arc::new(move |error| {
-            let device = device_name.clone();
-            lock(&first).get_or_insert(match error {
-                wgpu::Error::OutOfMemory { .. } => Error::OutOfMemory { device },
-                other => Error::Failed { device, cause: other.to_string() },
-            });
-        }));
-        let loss = Arc::new(OnceLock::new());
-        let reported = loss.clone();
-        device.set_device_lost_callback(move |_, message| drop(reported.set(message)));
-        let (pool, staging, plans, times, commands, pipelines) = Default::default();
-        Self { device, caps, pool, staging, plans, gain: None, times, name, queue, commands, pipelines, fault, loss }
-    }
-
-    /// Drops all that a fault may have left invalid, so that the next movie starts clean.
-    pub fn recover(&mut self) {
-        (self.staging, self.plans, self.gain, self.commands, self.pipelines) = Default::default();
-        self.pool.shrink_to(0);
-        *lock(&self.fault) = None;
-    }
-
-    /// The first fault that the device reported, which is the cause of any later one, or else this cause.
-    pub fn failure(&self, cause: impl ToString) -> Error {
-        self.check().err().unwrap_or_else(|| Error::Failed { device: self.name.clone(), cause: cause.to_string() })
+    pub fn new(card: Arc<Card>, caps: Caps) -> Self {
+        Self { card, caps, staging: Staging::default(), commands: Vec::new() }
     }
 
     /// How many lines of an array make a piece that can be bound.
@@ -110,69 +68,70 @@ impl Lane {
         (self.caps.piece_bytes / line_bytes / LINE_ALIGNMENT).max(1) * LINE_ALIGNMENT
     }
 
+    /// What is left of the budget.
+    pub fn spare_bytes(&self) -> usize {
+        self.caps.budget_bytes.saturating_sub(self.card.pool.lent_bytes())
+    }
+
     /// An array with whatever its last user left in it.
     pub fn array(&mut self, bytes: usize) -> Result<Array> {
-        if let Some(array) = self.pool.reuse(bytes) {
+        if let Some(array) = self.card.pool.reuse(bytes) {
             return Ok(array);
         }
         let capacity = Pool::capacity_for(bytes);
-        let spare = self.pool.shrink_to(self.caps.budget_bytes.saturating_sub(capacity));
+        let spare = self.card.pool.shrink_to(self.caps.budget_bytes.saturating_sub(capacity));
         if !spare.is_empty() {
             self.finish()?;
             spare.iter().for_each(wgpu::Buffer::destroy);
             self.finish()?;
         }
         let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC | wgpu::BufferUsages::COPY_DST;
-        Ok(self.pool.adopt(self.buffer(capacity, usage)?, bytes))
+        Ok(self.card.pool.adopt(self.card.buffer(capacity, usage)?, bytes))
     }
 
     pub fn zeros(&mut self, bytes: usize) -> Result<Array> {
         let array = self.array(bytes)?;
-        self.commands.push(Command::Clear(array.all()));
+        self.clear(array.all());
         Ok(array)
     }
 
     /// A small read-only array. It is outside the pool, as it is filled ahead of all recorded commands.
     pub fn table<T: NoUninit>(&self, values: &[T]) -> Result<View> {
         let bytes: &[u8] = bytemuck::cast_slice(values);
-        let buffer = self.buffer(bytes.len(), wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST)?;
-        self.queue.write_buffer(&buffer, 0, bytes);
-        Ok(View { buffer, bytes: 0..bytes.len() })
+        let buffer = self.card.buffer(bytes.len(), wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_DST)?;
+        self.card.queue.write_buffer(&buffer, 0, bytes);
+        self.card.check().map(|()| View { buffer, bytes: 0..bytes.len() })
     }
 
-    pub fn buffer(&self, bytes: usize, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
-        let descriptor = wgpu::BufferDescriptor { label: None, size: bytes as u64, usage, mapped_at_creation: false };
-        let buffer = self.device.create_buffer(&descriptor);
-        self.check().map(|()| buffer)
-    }
-
-    pub fn dispatch(&mut self, kernel: Kernel, bindings: &[View], params: Vec<u32>, groups: [usize; 3]) {
-        self.commands.push(Command::Dispatch(Dispatch { kernel, bindings: bindings.to_vec(), params, groups }));
+    /// Gives the least that the kernel must do, for the caller to correct: so far, to move all that is bound once.
+    pub fn dispatch(&mut self, kernel: Kernel, bindings: &[View], params: Vec<u32>, groups: [usize; 3]) -> &mut Effort {
+        let effort = Effort { bytes: bindings.iter().map(|view| view.bytes.len()).sum(), operations: 0 };
+        self.commands.push(Command::Dispatch(Dispatch { kernel, bindings: bindings.to_vec(), params, groups, effort }));
+        let Some(Command::Dispatch(dispatch)) = self.commands.last_mut() else { unreachable!("just added") };
+        &mut dispatch.effort
     }
 
     pub fn copy(&mut self, from: View, to: View) {
         self.commands.push(Command::Copy { from, to });
     }
 
+    pub fn clear(&mut self, view: View) {
+        self.commands.push(Command::Clear(view));
+    }
+
     pub fn submit(&mut self) -> Result<wgpu::SubmissionIndex> {
-        self.compile_missing();
-        self.check()?;
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        for command in std::mem::take(&mut self.commands) {
-            match command {
-                Command::Dispatch(dispatch) => self.encode(&dispatch, &mut encoder),
-                Command::Copy { from, to } => {
-                    let [from_start, to_start, bytes] =
-                        [from.bytes.start, to.bytes.start, from.bytes.len()].map(|at| at as u64);
-                    encoder.copy_buffer_to_buffer(&from.buffer, from_start, &to.buffer, to_start, bytes);
-                }
-                Command::Clear(view) => {
-                    encoder.clear_buffer(&view.buffer, view.bytes.start as u64, Some(view.bytes.len() as u64))
-                }
-            }
+        let (card, commands) = (&*self.card, std::mem::take(&mut self.commands));
+        let pipelines = card.pipelines.get(card, commands.iter().filter_map(Command::kernel).collect())?;
+        let mut encoder = card.device.create_command_encoder(&Default::default());
+        let stopwatch = Stopwatch::start(card, commands.len(), &mut encoder);
+        for (at, command) in commands.iter().enumerate() {
+            command.encode(&card.device, &pipelines, &mut encoder);
+            stopwatch.iter().for_each(|stopwatch| stopwatch.lap(at, &mut encoder));
         }
-        let index = self.queue.submit([encoder.finish()]);
-        self.check().map(|()| index)
+        let index = card.queue.submit([encoder.finish()]);
+        card.pool.share_freed();
+        card.check()?;
+        stopwatch.map_or(Ok(()), |stopwatch| stopwatch.read(card, &commands)).map(|()| index)
     }
 
     /// Long stages call this as they go: a driver may reset a device whose submission runs for seconds.
@@ -180,82 +139,9 @@ impl Lane {
         if self.commands.is_empty() { Ok(()) } else { self.submit().map(drop) }
     }
 
-    pub fn wait_for(&self, index: wgpu::SubmissionIndex) -> Result<()> {
-        let wait = wgpu::PollType::Wait { submission_index: Some(index), timeout: None };
-        self.device.poll(wait).map_err(|error| self.failure(error))?;
-        self.check()
-    }
-
     /// Runs all that is recorded, and waits for it.
     pub fn finish(&mut self) -> Result<()> {
         let index = self.submit()?;
-        self.wait_for(index)
+        self.card.wait_for(index)
     }
-
-    fn check(&self) -> Result<()> {
-        if let Some(message) = self.loss.get() {
-            return Err(Error::Failed { device: self.name.clone(), cause: format!("it was lost: {message}") });
-        }
-        lock(&self.fault).take().map_or(Ok(()), Err)
-    }
-
-    fn encode(&self, dispatch: &Dispatch, encoder: &mut wgpu::CommandEncoder) {
-        let pipeline = &self.pipelines[&dispatch.kernel];
-        let entries: Vec<_> = (0..)
-            .zip(&dispatch.bindings)
-            .map(|(binding, view)| {
-                let size = wgpu::BufferSize::new(view.bytes.len() as u64);
-                let range = wgpu::BufferBinding { buffer: &view.buffer, offset: view.bytes.start as u64, size };
-                wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(range) }
-            })
-            .collect();
-        let layout = pipeline.get_bind_group_layout(0);
-        let group = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &layout,
-            entries: &entries,
-        });
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        pass.set_pipeline(pipeline);
-        pass.set_bind_group(0, &group, &[]);
-        pass.set_immediates(0, bytemuck::cast_slice(&dispatch.params));
-        let [x, y, z] = dispatch.groups.map(Word::word);
-        pass.dispatch_workgroups(x, y, z);
-    }
-
-    fn compile_missing(&mut self) {
-        let kernels = self.commands.iter().filter_map(|command| match command {
-            Command::Dispatch(dispatch) => Some(dispatch.kernel),
-            _ => None,
-        });
-        let missing: HashSet<_> = kernels.filter(|kernel| !self.pipelines.contains_key(kernel)).collect();
-        let device = &self.device;
-        std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                missing.into_iter().map(|kernel| scope.spawn(move || (kernel, compile(device, kernel)))).collect();
-            self.pipelines.extend(threads.into_iter().map(|thread| thread.join().expect("compiling does not panic")));
-        });
-    }
-}
-
-#[expect(unsafe_code, reason = "wgpu's guard against endless loops keeps drivers from unrolling the FFT")]
-fn compile(device: &wgpu::Device, kernel: Kernel) -> wgpu::ComputePipeline {
-    let label = format!("{kernel:?}");
-    let source =
-        wgpu::ShaderModuleDescriptor { label: Some(&label), source: wgpu::ShaderSource::Wgsl(kernel.source().into()) };
-    let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..wgpu::ShaderRuntimeChecks::checked() };
-    // SAFETY: every loop in our kernels counts up or down to a bound. Array accesses stay checked.
-    let module = unsafe { device.create_shader_module_trusted(source, checks) };
-    device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-        label: Some(&label),
-        layout: None,
-        module: &module,
-        entry_point: Some(kernel.entry_point()),
-        // Every kernel writes its workgroup memory before it reads it.
-        compilation_options: wgpu::PipelineCompilationOptions {
-            zero_initialize_workgroup_memory: false,
-            ..Default::default()
-        },
-        cache: None,
-    })
 }

@@ -3,8 +3,8 @@
 use nilas_shaders::Kernel;
 use nilas_shaders::constants::{CONVOLVE_HEIGHT, CONVOLVE_QUADS, CONVOLVE_WIDTH, ERROR_THREADS, NETWORK_THREADS};
 
-use super::SharedLane;
 use super::lane::{Lane, params};
+use super::lanes::Lanes;
 use super::memory::{Array, View};
 use crate::Result;
 use crate::network::passes::{self, Operations, Shape};
@@ -18,7 +18,7 @@ const GRADIENT_THREADS: usize = 48 << 10;
 type Tensor = passes::Tensor<Array>;
 
 pub struct GpuNetwork {
-    lane: SharedLane,
+    lanes: Lanes,
     layers: Vec<Layer>,
     arrays: Arrays,
     clock: AdamClock,
@@ -40,8 +40,8 @@ struct Recorder<'a> {
 }
 
 impl GpuNetwork {
-    pub(super) fn load(lane: &SharedLane, layers: &[Layer], parameters: &[f32]) -> Result<Self> {
-        let arrays = lane.with(|lane| {
+    pub(super) fn load(lanes: &Lanes, layers: &[Layer], parameters: &[f32]) -> Result<Self> {
+        let arrays = lanes.with(|lane| {
             Ok(Arrays {
                 parameters: lane.uploaded(parameters)?,
                 gradient: lane.zeros(size_of_val(parameters))?,
@@ -50,13 +50,13 @@ impl GpuNetwork {
                 parameter_quads: quads(parameters.len()),
             })
         })?;
-        Ok(Self { lane: lane.clone(), layers: layers.to_vec(), arrays, clock: AdamClock::default() })
+        Ok(Self { lanes: lanes.clone(), layers: layers.to_vec(), arrays, clock: AdamClock::default() })
     }
 }
 
 impl LoadedNetwork for GpuNetwork {
     fn apply(&mut self, input: &Batch) -> Result<Vec<Cell>> {
-        self.lane.with(|lane| {
+        self.lanes.with(|lane| {
             let input = Tensor { shape: Shape::of(input), values: lane.uploaded(&input.cells)? };
             let output = passes::forward(&mut Recorder { lane, arrays: &self.arrays }, &self.layers, input, drop)?;
             lane.download(&output.values.all())
@@ -65,7 +65,7 @@ impl LoadedNetwork for GpuNetwork {
 
     fn train(&mut self, batch: &Batch, target: &[Cell], learning_rate: f32) -> Result<()> {
         let step_size = self.clock.step_size(learning_rate);
-        self.lane.with(|lane| {
+        self.lanes.with(|lane| {
             let mut recorder = Recorder { lane, arrays: &self.arrays };
             let (input, wanted) = (recorder.tensor(Shape::of(batch))?, recorder.tensor(Shape::of(batch))?);
             let parcels = [(&batch.cells[..], &input), (target, &wanted)];
@@ -80,7 +80,7 @@ impl LoadedNetwork for GpuNetwork {
     }
 
     fn take_squared_error(&mut self) -> Result<f64> {
-        self.lane.with(|lane| {
+        self.lanes.with(|lane| {
             let sums =
                 std::mem::replace(&mut self.arrays.squared_errors, lane.zeros(ERROR_THREADS * size_of::<f32>())?);
             Ok(lane.download::<f32>(&sums.all())?.into_iter().map(f64::from).sum())
@@ -88,11 +88,11 @@ impl LoadedNetwork for GpuNetwork {
     }
 
     fn gradient(&mut self) -> Result<Vec<f32>> {
-        self.lane.with(|lane| lane.download(&self.arrays.gradient.all()))
+        self.lanes.with(|lane| lane.download(&self.arrays.gradient.all()))
     }
 
     fn parameters(&mut self) -> Result<Vec<f32>> {
-        self.lane.with(|lane| lane.download(&self.arrays.parameters.all()))
+        self.lanes.with(|lane| lane.download(&self.arrays.parameters.all()))
     }
 }
 
@@ -111,7 +111,8 @@ impl Recorder<'_> {
         let params = params![size.width, size.height, first, inputs, outputs, layer.leak, slopes.is_some()];
         let blocks = quads(channels).div_ceil(CONVOLVE_QUADS);
         let groups = [size.width.div_ceil(CONVOLVE_WIDTH), size.height.div_ceil(CONVOLVE_HEIGHT), images * blocks];
-        self.lane.dispatch(Kernel::Convolve, &bindings, params, groups);
+        self.lane.dispatch(Kernel::Convolve, &bindings, params, groups).operations =
+            2 * images * size.area() * layer.weight_count();
         Ok(result)
     }
 

@@ -30,7 +30,8 @@ pub fn match_templates(lane: &mut Lane, image: &Image, templates: &Templates) ->
             &[pixels.all(), basis.clone(), mixtures.clone(), found.all()],
             params![width, read.len(), rows.start - read.start, rows.len(), side, templates.mixtures.len()],
             [width.div_ceil(32), rows.len().div_ceil(8), 1],
-        );
+        )
+        .operations = 2 * rows.len() * width * RANK * (side * side + templates.mixtures.len());
         matches.extend(lane.download::<Match>(&found.all())?);
     }
     Ok(matches)

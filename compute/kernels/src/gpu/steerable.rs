@@ -97,8 +97,9 @@ impl<'a> Batch<'a> {
         let probes = self.probes.lines(&piece, size_of::<Probe>());
         let candidates = self.candidates.lines(&piece, matching.candidates * size_of::<Candidate>());
 
-        let mut run =
-            |kernel, bindings: &[View], [x, y]: [usize; 2]| lane.dispatch(kernel, bindings, params.clone(), [x, y, 1]);
+        let mut run = |kernel, bindings: &[View], [x, y]: [usize; 2]| {
+            lane.dispatch(kernel, bindings, params.clone(), [x, y, 1]);
+        };
         let folding = [probes.clone(), self.points.all(), spectra.all(), folded.all()];
         run(Kernel::FoldSpectra, &folding, [(projection.points.len() * SHIFTS).div_ceil(THREADS), count]);
         let projecting = [self.blocks.all(), self.weights.all(), folded.all(), coefficients.all()];

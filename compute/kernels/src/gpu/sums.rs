@@ -6,10 +6,12 @@ use nilas_formats::{Image, Size};
 use nilas_shaders::Kernel;
 
 use super::fft::{REAL_BYTES, Shape};
+use super::frames::Frames;
 use super::lane::{Lane, params};
 use super::memory::{Array, View, runs};
-use super::slab::{Frames, Slot};
-use crate::summation::{BLOCK, LANCZOS, NODE_SPACING, Summation, TAPS, TERMS, WarpedFrame, node_counts};
+use super::slab::Slot;
+use crate::profile::Effort;
+use crate::summation::{BLOCK, FOOTPRINT, LANCZOS, NODE_SPACING, Summation, TAPS, TERMS, WarpedFrame, node_counts};
 use crate::{Repair, Result};
 
 /// Rows that one dispatch makes: a multiple of the nodes' spacing, and of the lines' alignment.
@@ -22,7 +24,7 @@ pub fn overhead_bytes(lane: &Lane, size: Size) -> usize {
 }
 
 pub fn sum_frames(lane: &mut Lane, frames: &Frames, indices: &[usize], rows: Range<usize>) -> Result<Image> {
-    let size = Size::new(frames.movie.size.width, rows.len());
+    let size = Size::new(frames.shape.size.width, rows.len());
     let sum = lane.zeros(size.area() * REAL_BYTES)?;
     for indices in indices.chunks(frames.per_slab(lane, BAND_ROWS)) {
         for band in runs(size.height, BAND_ROWS) {
@@ -36,7 +38,8 @@ pub fn sum_frames(lane: &mut Lane, frames: &Frames, indices: &[usize], rows: Ran
                 &bindings,
                 params,
                 [size.width.div_ceil(256), band.len(), 1],
-            );
+            )
+            .bytes = slab.bytes + 2 * band.len() * size.width * REAL_BYTES;
         }
     }
     Ok(Image::new(size, lane.download(&sum.all())?))
@@ -51,8 +54,8 @@ pub fn aligned_sums(
     let shape = Shape { columns: summation.columns(), ..Shape::whole(summation.canvas) };
     let outputs: Vec<_> = summation.outputs.iter().map(|output| Shape::whole(output.size)).collect();
     let fixed_bytes = outputs.iter().map(Shape::spectrum_bytes).sum::<usize>() + overhead_bytes(lane, shape.size);
-    frames.make_room(lane, fixed_bytes + TERMS * shape.image_bytes());
-    let room = lane.caps.budget_bytes.saturating_sub(lane.pool.lent_bytes() + fixed_bytes);
+    frames.make_room(lane, fixed_bytes + TERMS * shape.image_bytes())?;
+    let room = lane.spare_bytes().saturating_sub(fixed_bytes);
     let sums = outputs.iter().map(|shape| lane.zeros(shape.spectrum_bytes())).collect::<Result<Vec<_>>>()?;
     let defects = lane.uploaded(repair.defects.words())?;
     let warp = Warp { frames, repair, defects: defects.all(), lanczos: lane.table(&LANCZOS)?, canvas: shape.size };
@@ -106,12 +109,11 @@ impl Warp<'_> {
                 );
                 let own = params![self.canvas.width, band.start, band.len(), nodes.width, nodes.area(), terms.len()];
                 let groups = [self.canvas.width.div_ceil(BLOCK), band.len().div_ceil(BLOCK), 1];
-                lane.dispatch(
-                    Kernel::Warp(self.frames.sample()),
-                    &bindings,
-                    [slab.params.clone(), own].concat(),
-                    groups,
-                );
+                let (params, pixels) = ([slab.params.clone(), own].concat(), self.canvas.width * band.len());
+                *lane.dispatch(Kernel::Warp(self.frames.sample()), &bindings, params, groups) = Effort {
+                    bytes: slab.bytes + 2 * terms.len() * pixels * REAL_BYTES,
+                    operations: 2 * chunk.len() * pixels * (TAPS * FOOTPRINT / BLOCK + TAPS + terms.len()),
+                };
                 lane.submit_any()?;
             }
         }

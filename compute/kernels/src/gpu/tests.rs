@@ -1,5 +1,6 @@
 //! Every GPU kernel against its CPU twin, on the best adapter there is: lavapipe serves.
 
+mod decode;
 mod steerable;
 
 use std::sync::Arc;
@@ -9,27 +10,30 @@ use num_complex::Complex32;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::Gpu;
+use super::{Caps, Gpu};
 use crate::cpu::Cpu;
 use crate::matching::{RANK, Templates};
 use crate::summation::{FILTER_LENGTH, NODE_SPACING, SumOutput, Summation, WarpedFrame, node_counts};
 use crate::tiles::{CutFrame, Tile, TileCut, Weights};
-use crate::{DefectMask, Device, DeviceOptions, Error, Repair, lock};
+use crate::{DefectMask, Device, DeviceOptions, Error, Repair};
 
 /// `None` where there is no adapter. CI sets `NILAS_REQUIRE_GPU`, so that these tests cannot pass unrun there.
-fn gpu() -> Option<Gpu> {
-    let gpu = Gpu::open("gpu0", &DeviceOptions::default());
+fn gpu_with(adjust: impl FnOnce(&mut Caps)) -> Option<Gpu> {
+    let gpu = Gpu::open_with("gpu0", &DeviceOptions::default(), adjust);
     assert!(gpu.is_ok() || std::env::var_os("NILAS_REQUIRE_GPU").is_none(), "there is no GPU adapter");
     gpu.inspect_err(|error| eprintln!("skipped: {error}")).ok()
 }
 
-/// The same, but with so little room that everything goes in pieces, passes and from the host.
+fn gpu() -> Option<Gpu> {
+    gpu_with(|_| ())
+}
+
+/// With so little room that everything goes in pieces, passes and from the host.
 fn cramped_gpu() -> Option<Gpu> {
-    let gpu = gpu()?;
-    let caps = &mut lock(&gpu.lane.0).caps.clone();
-    (caps.piece_bytes, caps.budget_bytes, caps.workgroup_bytes) = (100_000, 1_900_000, 2048);
-    lock(&gpu.lane.0).caps = *caps;
-    Some(gpu)
+    gpu_with(|caps| {
+        (caps.piece_bytes, caps.binding_bytes) = (100_000, 100_000);
+        (caps.budget_bytes, caps.workgroup_bytes) = (1_900_000, 2048);
+    })
 }
 
 fn noise(size: Size) -> Image {
@@ -190,7 +194,7 @@ fn unaligned_sums_agree_for_every_sample_type() {
         let sum = |sample_type| {
             let (movie, gain, _) = scene(sample_type);
             let gain = (sample_type != SampleType::I16).then_some(&gain);
-            device.load_movie(&movie, gain).unwrap().sum_frames(&[0, 2, 3, 4], 7..300).unwrap().pixels
+            device.load_movie((&movie).into(), gain).unwrap().sum_frames(&[0, 2, 3, 4], 7..300).unwrap().pixels
         };
         [SampleType::U8, SampleType::I8, SampleType::U16, SampleType::I16, SampleType::F32].map(sum).into()
     });
@@ -221,7 +225,8 @@ fn weights_and_displacements() -> (Weights, Vec<[f32; 2]>) {
 fn tile_spectra_and_their_scores_agree() {
     let ((movie, gain, repair), (weights, displacements)) = (scene(SampleType::U8), weights_and_displacements());
     compare(2e-3, |device| {
-        let mut spectra = device.load_movie(&movie, Some(&gain)).unwrap().tile_spectra(&repair, &tile_cut()).unwrap();
+        let mut spectra =
+            device.load_movie((&movie).into(), Some(&gain)).unwrap().tile_spectra(&repair, &tile_cut()).unwrap();
         spectra.subtract_mean(1..4, 0.3).unwrap();
         let score = spectra.score(&weights, &displacements).unwrap();
         let coefficients = bytemuck::cast_slice(&spectra.coefficients(&[3, 1], 20).unwrap()).to_vec();
@@ -234,7 +239,7 @@ fn tile_spectra_and_their_scores_agree() {
 fn the_gradient_is_the_slope_of_the_score() {
     let ((movie, gain, repair), (weights, displacements)) = (scene(SampleType::I8), weights_and_displacements());
     let mut spectra =
-        Cpu::default().load_movie(&movie, Some(&gain)).unwrap().tile_spectra(&repair, &tile_cut()).unwrap();
+        Cpu::default().load_movie((&movie).into(), Some(&gain)).unwrap().tile_spectra(&repair, &tile_cut()).unwrap();
     let gradient = spectra.score(&weights, &displacements).unwrap().gradient.concat();
     let slope = |at: usize| {
         let [ahead, behind] = [3e-4, -3e-4].map(|step| {
@@ -270,7 +275,7 @@ fn aligned_sums_agree() {
     ];
     let summation = Summation { canvas, groups: vec![[0, 2, 4].map(frame).into(), [1, 3].map(frame).into()], outputs };
     compare(1e-4, |device| {
-        let sums = device.load_movie(&movie, Some(&gain)).unwrap().aligned_sums(&repair, &summation).unwrap();
+        let sums = device.load_movie((&movie).into(), Some(&gain)).unwrap().aligned_sums(&repair, &summation).unwrap();
         sums.into_iter().map(|sum| sum.pixels).collect()
     });
 }
@@ -278,7 +283,21 @@ fn aligned_sums_agree() {
 #[test]
 fn a_fault_is_an_error_and_the_device_works_on() {
     let Some(gpu) = gpu() else { return };
-    let refused = gpu.lane.with(|lane| lane.zeros(1 << 50).map(drop));
+    let refused = gpu.lanes.with(|lane| lane.zeros(1 << 50).map(drop));
     assert!(matches!(refused, Err(Error::Failed { .. } | Error::OutOfMemory { .. })));
     check_fft(&gpu, Size::new(2, 7));
+}
+
+#[test]
+fn threads_that_share_a_device_get_what_each_gets_alone() {
+    let Some(gpu) = gpu_with(|caps| caps.budget_bytes = 16 << 30) else { return };
+    let images = [1.0, 2.0, 3.0, 4.0].map(|scale| Image::from_fn(FRAME, |x, y| scale * ((x * y) % 7) as f32));
+    let crop = |image| gpu.resample(image, Size::new(90, 64)).unwrap();
+    let alone = images.each_ref().map(crop);
+    std::thread::scope(|scope| {
+        for (image, alone) in images.iter().zip(&alone) {
+            scope.spawn(move || assert!((0..20).all(|_| crop(image) == *alone)));
+        }
+        assert!(gpu.lanes.with(|lane| lane.zeros(1 << 50).map(drop)).is_err(), "one thread's fault is its own");
+    });
 }

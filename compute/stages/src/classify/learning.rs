@@ -94,14 +94,14 @@ impl Learning {
         (0..self.classes()).into_par_iter().map(of_class).collect()
     }
 
-    pub fn run_round(&mut self, device: &dyn Device, space: &Space, sample: &[Weighted]) -> Result<()> {
+    pub fn run_round(&mut self, team: &[&dyn Device], space: &Space, sample: &[Weighted]) -> Result<()> {
         let per_class = if self.round < LATE_ROUND { EARLY_PER_CLASS } else { LATE_PER_CLASS };
         let batch_size = (sample.len().min(per_class * self.classes()) / BATCHES_PER_ROUND).max(1);
         let mut squared_shifts = 0.0;
         for _ in 0..BATCHES_PER_ROUND {
             let batch: Vec<_> = sample.iter().cycle().skip(self.cursor).take(batch_size).collect();
             self.cursor = (self.cursor + batch_size) % sample.len();
-            squared_shifts += self.learn_from(device, space, &batch)?;
+            squared_shifts += self.learn_from(team, space, &batch)?;
         }
         // A centre is known to about a step, which keeps the prior from closing on itself.
         let step = search::step(&space.bases[self.level()]);
@@ -115,9 +115,9 @@ impl Learning {
     }
 
     /// Replaces the oldest batch by this one, and gives the sum of its squared shifts.
-    fn learn_from(&mut self, device: &dyn Device, space: &Space, batch: &[&Weighted]) -> Result<f32> {
+    fn learn_from(&mut self, team: &[&dyn Device], space: &Space, batch: &[&Weighted]) -> Result<f32> {
         let references = self.references(space);
-        let search = Search { device, space, references: &references, shift_variance: self.shift_variance };
+        let search = Search { team, space, references: &references, shift_variance: self.shift_variance };
         let (matches, basis) = (search.run(batch, self.level(), true)?, &space.bases[self.level()]);
         let mut tallies = vec![Tally::empty(space); self.classes()];
         let sums = matches.sums.chunks(basis.functions.len());

@@ -55,7 +55,7 @@ impl Step<'_> {
 
 /// What stays the same throughout a run.
 struct Run<'a> {
-    device: &'a dyn Device,
+    team: &'a [&'a dyn Device],
     particles: &'a Particles,
     space: &'a Space,
     reader: Reader<'a>,
@@ -63,15 +63,15 @@ struct Run<'a> {
 }
 
 impl Classifier {
-    /// `None` if `on_step` stopped it. It must not be called from a rayon thread.
+    /// `None` if `on_step` stopped it. The devices get equal shares. It must not be called from a rayon thread.
     pub fn run(
         &mut self,
-        device: &dyn Device,
+        team: &[&dyn Device],
         particles: &Particles,
         on_step: &mut dyn FnMut(&Step) -> ControlFlow<()>,
     ) -> Result<Option<Classification>> {
         let space = &Space::new(self.frame);
-        let mut run = Run { device, particles, space, reader: Reader::new(particles, space)?, on_step };
+        let mut run = Run { team, particles, space, reader: Reader::new(particles, space)?, on_step };
         let is_done = run.learn(self)?.is_continue() && run.assign(self)?.is_continue();
         Ok(is_done.then(|| self.finish(space)))
     }
@@ -119,7 +119,7 @@ impl Run<'_> {
         loop {
             let classes = classifier.options.classes;
             let learning = classifier.learning.get_or_insert_with(|| Learning::new(self.space, &sample, classes));
-            learning.run_round(self.device, self.space, &sample)?;
+            learning.run_round(self.team, self.space, &sample)?;
             let (round, is_done) = (learning.round, learning.is_done());
             let flow = self.report(classifier, Phase::Learning, round, ROUNDS);
             if flow.is_break() || is_done {
@@ -143,7 +143,7 @@ impl Run<'_> {
     fn assign(&mut self, classifier: &mut Classifier) -> Result<ControlFlow<()>> {
         let (space, total, learning) = (self.space, self.particles.count(), classifier.learning());
         let (references, shift_variance) = (learning.references(space), learning.shift_variance);
-        let search = &Search { device: self.device, space, references: &references, shift_variance };
+        let search = &Search { team: self.team, space, references: &references, shift_variance };
         classifier.sums.resize(references.len(), [HalfSum::empty(space), HalfSum::empty(space)]);
 
         let chunk = (CHUNK_BYTES / (space.lattice.points.len() * size_of::<Mirrored>())).min(MOST_IN_CHUNK);

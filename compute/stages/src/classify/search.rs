@@ -3,6 +3,8 @@
 //! Every class is tried at every angle. Shifts are narrowed down: a wide grid at low resolution, then ever finer
 //! grids about the best point in ever wider bands. Nothing is remembered of a particle from one visit to the next.
 
+use std::panic::resume_unwind;
+
 use nilas_kernels::Device;
 use nilas_kernels::steerable::{GRID_SIDE, Matches, Matching, Probe, likeliest};
 use rayon::prelude::*;
@@ -18,8 +20,9 @@ const STEP_PERIODS: f32 = 0.28;
 /// The classes that share a particle.
 const CANDIDATES: usize = 4;
 
+#[derive(Clone, Copy)]
 pub struct Search<'a> {
-    pub device: &'a dyn Device,
+    pub team: &'a [&'a dyn Device],
     pub space: &'a Space,
     pub references: &'a [Reference],
     /// Of a particle's centre along one axis, in boxes².
@@ -39,8 +42,24 @@ impl Search<'_> {
         CANDIDATES.min(self.references.len())
     }
 
-    /// The likeliest classes of each particle at this level.
+    /// The likeliest classes of each particle at this level. Each device takes an equal share.
     pub fn run(&self, particles: &[&Weighted], level: usize, wants_sums: bool) -> Result<Matches> {
+        let mut shares = particles.chunks(particles.len().div_ceil(self.team.len())).zip(self.team.chunks(1));
+        let search = |(share, team)| Self { team, ..*self }.run_alone(share, level, wants_sums);
+        let own = shares.next().expect("there are particles");
+        std::thread::scope(|scope| {
+            let others: Vec<_> = shares.map(|share| scope.spawn(move || search(share))).collect();
+            let mut all = search(own)?;
+            for other in others {
+                let Matches { candidates, sums } = other.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+                all.candidates.extend(candidates);
+                all.sums.iter_mut().zip(sums).for_each(|(all, part)| *all += part);
+            }
+            Ok(all)
+        })
+    }
+
+    fn run_alone(&self, particles: &[&Weighted], level: usize, wants_sums: bool) -> Result<Matches> {
         let mut probes = self.locate(particles, &self.space.bases[0])?;
         if level > WIDEST_LEVEL / 2 {
             let basis = &self.space.bases[WIDEST_LEVEL / 2];
@@ -73,7 +92,7 @@ impl Search<'_> {
                 *offset = -0.5 * powers.iter().zip(&particle.ring_weights).map(|(power, it)| power * it).sum::<f32>();
             }
         });
-        Ok(self.device.match_particles(&Matching {
+        Ok(self.team[0].match_particles(&Matching {
             projection: &basis.projection,
             spectra: &particles.iter().map(|particle| &particle.spectrum[..]).collect::<Vec<_>>(),
             references: &references.concat(),

@@ -68,7 +68,7 @@ impl Scene {
         let simulator = Simulator::new(recipe).expect("the ranges are within the simulator's limits");
         let (recipe, size) = (simulator.recipe(), Size::square(SCENE));
         let (movie, _) = simulator.movie(0);
-        let half = |first| {
+        let half = |first| -> Result<_> {
             let image = cpu.resample(&every_other_frame(&movie, first), size)?;
             Ok(Micrograph { image, pixel_size_a: 2.0 * recipe.pixel_size_a })
         };

@@ -6,6 +6,7 @@ mod dose_weights;
 mod exposure;
 mod field;
 mod fixed;
+mod frames;
 mod likelihood;
 mod limits;
 mod model;
@@ -21,12 +22,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub use field::{BendingMode, MotionField, PolynomialMotion};
-use nilas_formats::{Image, Movie};
-use nilas_kernels::Device;
+use nilas_formats::Image;
+use nilas_formats::images::MovieShape;
+use nilas_kernels::{Device, LoadTimes, MovieSource};
 
 use self::exposure::Exposure;
+pub use self::frames::BadFrames;
+use self::frames::FrameSample;
 use self::sum::Sums;
-pub use self::survey::BadFrames;
 use self::survey::Survey;
 use self::tiling::Tiling;
 use crate::Micrograph;
@@ -96,6 +99,7 @@ pub struct Corrected {
     pub fixed_pattern: f64,
     /// False if the frames share nothing to align them by, as in an empty hole. They are then summed as they are.
     pub aligned: bool,
+    pub load_times: LoadTimes,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -113,29 +117,30 @@ pub enum MotionError {
 /// Aligns a movie's frames and sums them.
 pub fn correct(
     device: &dyn Device,
-    movie: &Movie,
+    source: MovieSource,
     detector: &Detector,
     settings: &MotionSettings,
 ) -> Result<Corrected, MotionError> {
+    let (movie, started) = (source.shape(), Instant::now());
     check(movie, detector, settings).map_err(MotionError::Unfit)?;
-    let started = Instant::now();
     let reached = |step: &str| log::debug!("{step} after {:.1?}", started.elapsed());
-    let raw_levels = survey::raw_levels(movie);
-    let bad_frames = survey::bad_frames(movie, &raw_levels, settings);
+    let mut loaded = device.load_movie(source, detector.gain.as_ref())?;
+    let load_times = loaded.load_times();
+    reached("loaded");
+    let sample = FrameSample::take(loaded.as_mut(), movie)?;
+    let bad_frames = sample.bad_frames(loaded.as_mut(), settings)?;
     let exposure = Exposure::new(settings, &bad_frames);
-    if exposure.frames.is_empty() || survey::is_dark(movie) {
+    if exposure.frames.is_empty() || sample.is_dark() {
         return Err(MotionError::NoSignal);
     }
-    let mut loaded = device.load_movie(movie, detector.gain.as_ref())?;
-    reached("loaded");
     let survey =
-        Survey::new(loaded.as_mut(), movie.size, &exposure.frames, &raw_levels, detector, settings.pixel_size_a)?;
+        Survey::new(loaded.as_mut(), movie.size, &exposure.frames, &sample.levels, detector, settings.pixel_size_a)?;
     reached("surveyed");
     let tiling = Tiling::new(movie.size, settings.pixel_size_a, exposure.frames.len());
-    let fitted = align::align(loaded.as_mut(), &survey, &tiling, &exposure, movie.frames.len())?;
+    let fitted = align::align(loaded.as_mut(), &survey, &tiling, &exposure, movie.frames)?;
     reached("aligned");
     let aligned = fitted.is_some();
-    let field = fitted.unwrap_or_else(|| MotionField::at_rest(&exposure.frames, movie.frames.len()));
+    let field = fitted.unwrap_or_else(|| MotionField::at_rest(&exposure.frames, movie.frames));
     let Sums { micrograph, unweighted, halves, full_size_halves } =
         sum::sum(loaded.as_mut(), &survey.repair, movie.size, &field, &exposure, settings)?;
     drop(loaded);
@@ -155,11 +160,12 @@ pub fn correct(
         mean_counts,
         fixed_pattern: if mean_counts > 0.0 { pattern.deviation / mean_counts } else { 0.0 },
         aligned,
+        load_times,
     })
 }
 
-fn check(movie: &Movie, detector: &Detector, settings: &MotionSettings) -> Result<(), String> {
-    let (size, count) = (movie.size, movie.frames.len());
+fn check(movie: MovieShape, detector: &Detector, settings: &MotionSettings) -> Result<(), String> {
+    let (size, count) = (movie.size, movie.frames);
     let shorter_side = size.width.min(size.height);
     let is_positive = |value: &f64| value.is_finite() && *value > 0.0;
     if shorter_side < SMALLEST_SIDE {

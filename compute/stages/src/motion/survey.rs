@@ -1,22 +1,11 @@
-//! A first look at a movie: blank frames, bad pixels and the camera's fixed pattern.
+//! A first look at a movie's sum: bad pixels and the camera's fixed pattern.
 
-use nilas_formats::{Image, Movie, Samples, Size};
+use nilas_formats::{Image, Size};
 use nilas_kernels::{DefectMask, LoadedMovie, Repair};
-use rayon::prelude::*;
 
 use super::defects::{fill, find_defects};
 use super::pattern::{self, Pattern};
-use super::{Detector, FoundDefects, MotionError, MotionSettings};
-
-/// A frame with less than this share of the usual counts for its dose had no beam.
-const BLANK_SHARE: f64 = 0.1;
-/// One with this many times the usual counts is corrupt: fractions of unequal length differ by less.
-const FAULTY_RATIO: f64 = 8.0;
-/// Over a whole exposure, dark counts and hot pixels light less than this share of the pixels. Even 1 e/Å² on pixels of
-/// 0.2 Å lights twice as many.
-const DARK_SHARE: f64 = 0.02;
-/// Rows that are read to learn a frame's mean.
-const SAMPLED_ROWS: usize = 64;
+use super::{Detector, FoundDefects, MotionError};
 
 pub struct Survey {
     /// Of the frames that are used, with defects filled.
@@ -25,63 +14,6 @@ pub struct Survey {
     pub repair: Repair,
     pub found: FoundDefects,
     pub pattern: Pattern,
-}
-
-/// Each frame's mean raw value, from a sample of its rows.
-pub fn raw_levels(movie: &Movie) -> Vec<f64> {
-    fn sampled<T: Copy + Into<f64>>(samples: &[T], size: Size) -> f64 {
-        let rows = samples.chunks(size.width).step_by(size.height.div_ceil(SAMPLED_ROWS));
-        let count = rows.len() * size.width;
-        rows.flatten().map(|&sample| sample.into()).filter(|value| value.is_finite()).sum::<f64>() / count as f64
-    }
-    let level = |frame| match movie.samples(frame) {
-        Samples::U8(samples) => sampled(samples, movie.size),
-        Samples::I8(samples) => sampled(samples, movie.size),
-        Samples::U16(samples) => sampled(samples, movie.size),
-        Samples::I16(samples) => sampled(samples, movie.size),
-        Samples::F32(samples) => sampled(samples, movie.size),
-    };
-    (0..movie.frames.len()).into_par_iter().map(level).collect()
-}
-
-/// Whether all the frames together hold no more than a counting camera sees with no beam.
-pub fn is_dark(movie: &Movie) -> bool {
-    let (Size { width, height }, sample_bytes) = (movie.size, movie.sample_type.bytes());
-    let mut lit_share = 0.0;
-    movie.frames.iter().all(|frame| {
-        let rows = frame.bytes().chunks(width * sample_bytes).step_by(height.div_ceil(SAMPLED_ROWS));
-        let count = rows.len() * width;
-        let lit = rows.flat_map(|row| row.chunks(sample_bytes)).filter(|sample| sample.iter().any(|&byte| byte != 0));
-        lit_share += lit.count() as f64 / count as f64;
-        lit_share < DARK_SHARE
-    })
-}
-
-/// The frames that are of no use, counted from 0.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct BadFrames {
-    /// With one value throughout, or far fewer counts than the rest: there was no beam.
-    pub blank: Vec<usize>,
-    /// With far more counts than the rest, or a copy of the frame before.
-    pub faulty: Vec<usize>,
-}
-
-pub fn bad_frames(movie: &Movie, levels: &[f64], settings: &MotionSettings) -> BadFrames {
-    let rates: Vec<_> = levels.iter().zip(&settings.frame_doses).map(|(level, dose)| level / dose).collect();
-    let mut sorted = rates.clone();
-    sorted.sort_by(f64::total_cmp);
-    let usual = sorted[(3 * sorted.len() - 2) / 4];
-    // Frames whose mean was taken off say nothing through their level.
-    let are_counts = usual > 0.0 && sorted[0] > -0.01 * usual;
-    let is_flat = |frame: usize| {
-        let (bytes, step) = (movie.frames[frame].bytes(), movie.sample_type.bytes());
-        bytes[step..] == bytes[..bytes.len() - step]
-    };
-    let is_blank = |&frame: &usize| is_flat(frame) || are_counts && rates[frame] < BLANK_SHARE * usual;
-    let is_copy = |frame: usize| frame > 0 && movie.frames[frame] == movie.frames[frame - 1];
-    let (blank, mut faulty): (Vec<_>, Vec<_>) = (0..rates.len()).partition(is_blank);
-    faulty.retain(|&frame| is_copy(frame) || are_counts && rates[frame] > FAULTY_RATIO * usual);
-    BadFrames { blank, faulty }
 }
 
 impl Survey {

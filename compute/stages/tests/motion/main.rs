@@ -43,7 +43,7 @@ impl Case {
     }
 
     fn try_on(&self, device: &dyn Device) -> Result<Corrected, MotionError> {
-        motion::correct(device, &self.movie, &self.detector, &self.settings)
+        motion::correct(device, (&self.movie).into(), &self.detector, &self.settings)
     }
 
     fn correct(&self) -> Corrected {

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::stream::Stream;
 use super::{CodeBits, Compression};
 use crate::images::limits::{MAX_PIXELS, MAX_SIDE};
+use crate::images::packed::{Coding, EventCodes, Packed};
 use crate::images::source::{ByteRange, Source, total_length};
 use crate::images::{EerRendering, MovieShape, Parsed, require};
 use crate::{Cause, SampleType, Size};
@@ -75,6 +76,39 @@ impl RawFrames {
         fractions.into_par_iter().enumerate().find_map_first(|part| render_fraction(part).err()).map_or(Ok(()), Err)
     }
 
+    /// The rendering must have passed [`Self::shape`].
+    pub fn packed<'a>(
+        &self,
+        source: &Source,
+        rendering: &EerRendering,
+        begin: impl FnOnce(Coding) -> Packed<'a>,
+    ) -> Parsed<Packed<'a>> {
+        let (variant, CodeBits { run, horizontal, vertical }) = (self.variant(source)?, self.bits);
+        let mut packed = begin(Coding::Events(EventCodes {
+            run_bits: run as usize,
+            horizontal_bits: horizontal as usize,
+            vertical_bits: vertical as usize,
+            skip_bits: variant.skip_bits as usize,
+            upsample: rendering.upsample,
+        }));
+        let (strips_per_stream, parts) = self.parts(variant);
+        for (fraction, frames) in self.strips.chunks_exact(rendering.raw_frames_per_fraction).enumerate() {
+            for (strips, pixels) in frames.iter().flat_map(|strips| strips.chunks(strips_per_stream).zip(parts.clone()))
+            {
+                packed.push(fraction, strips, pixels);
+            }
+        }
+        Ok(packed)
+    }
+
+    /// The strips in each stream of a raw frame, and the pixels of each.
+    fn parts(&self, variant: Variant) -> (usize, impl Iterator<Item = Range<usize>> + Clone) {
+        let area = self.size.area();
+        let (strips, pixels) =
+            if variant.strips_apart { (1, self.rows_per_strip * self.size.width) } else { (usize::MAX, area) };
+        (strips, (0..area).step_by(pixels).map(move |start| start..area.min(start + pixels)))
+    }
+
     /// Tries raw frames until only one variant has brought them all to their last pixel.
     fn variant(&self, source: &Source) -> Parsed<Variant> {
         let mut variants = vec![Variant { skip_bits: self.bits.run, strips_apart: false }];
@@ -128,10 +162,7 @@ impl RawFrames {
         frames: Range<usize>,
         mut record: impl FnMut(usize, u64, bool),
     ) -> Parsed<()> {
-        let area = self.size.area();
-        let (strips_per_stream, pixels_per_stream) =
-            if variant.strips_apart { (1, self.rows_per_strip * self.size.width) } else { (usize::MAX, area) };
-        let parts = (0..area).step_by(pixels_per_stream).map(|start| start..area.min(start + pixels_per_stream));
+        let (strips_per_stream, parts) = self.parts(variant);
         // For each part of the sensor, one stream from each frame.
         let mut parts: Vec<(Range<usize>, Vec<Stream>)> = parts.map(|pixels| (pixels, Vec::new())).collect();
         for frame_strips in &self.strips[frames.clone()] {

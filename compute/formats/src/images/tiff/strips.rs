@@ -3,6 +3,7 @@
 use super::compression::{Compression, Filled};
 use super::{Directory, tag};
 use crate::Cause;
+use crate::images::packed::Packed;
 use crate::images::source::{ByteRange, Source, total_length};
 use crate::images::{Parsed, require};
 
@@ -73,6 +74,18 @@ impl Strips {
             }
         }
         Ok(Self { compression, rows_per_strip, frames })
+    }
+
+    pub fn is_lzw(&self) -> bool {
+        self.compression == Compression::Lzw
+    }
+
+    pub fn list_in(&self, packed: &mut Packed, height: usize) {
+        for (frame, strips) in self.frames.iter().enumerate() {
+            for (&strip, first_row) in strips.iter().zip((0..).step_by(self.rows_per_strip)) {
+                packed.push(frame, &[strip], first_row..height.min(first_row + self.rows_per_strip));
+            }
+        }
     }
 
     /// Fills `rows`, which cover whole strips from `first_row` on, with their decompressed bytes.

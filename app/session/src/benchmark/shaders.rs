@@ -1,0 +1,70 @@
+//! Each shader's time by the GPU's own clock, beside what the hardware allows.
+
+use nilas_kernels::profile::{Drill, ShaderTime};
+use nilas_kernels::{Device, DeviceKind};
+use serde::Serialize;
+
+use super::workload::{STAGES, Workload};
+use crate::Result;
+
+/// As measured by shaders that do nothing else.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Limits {
+    pub bytes_per_s: f64,
+    pub operations_per_s: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ShaderScore {
+    pub stage: String,
+    pub name: String,
+    pub calls: usize,
+    pub seconds: f64,
+    pub bytes_per_s: f64,
+    /// `None` where they are not counted.
+    pub operations_per_s: Option<f64>,
+    /// Of whichever limit it comes nearer to. `None` for copies across the bus.
+    pub share_of_limit: Option<f64>,
+}
+
+impl Limits {
+    /// `None` unless the device times its shaders.
+    pub(super) fn measure(device: &dyn Device) -> Result<Option<Self>> {
+        let (repeats, groups) = if device.info().kind == DeviceKind::SoftwareGpu { (1, 16) } else { (10, 16_384) };
+        let time = |drill| -> Result<_> {
+            device.drill(drill)?;
+            Ok(timing(device, || Ok(device.drill(drill)?))?.pop())
+        };
+        let (copy, arithmetic) = (time(Drill::Copy { repeats })?, time(Drill::MultiplyAdd { groups })?);
+        Ok(copy.zip(arithmetic).map(|(copy, arithmetic)| Self {
+            bytes_per_s: copy.effort.bytes as f64 / copy.seconds,
+            operations_per_s: arithmetic.effort.operations as f64 / arithmetic.seconds,
+        }))
+    }
+
+    fn score(self, stage: String, ShaderTime { name, calls, seconds, effort }: ShaderTime) -> ShaderScore {
+        let [bytes_per_s, operations_per_s] = [effort.bytes, effort.operations].map(|count| count as f64 / seconds);
+        let share = (bytes_per_s / self.bytes_per_s).max(operations_per_s / self.operations_per_s);
+        let share_of_limit = (![ShaderTime::UPLOAD, ShaderTime::DOWNLOAD].contains(&name.as_str())).then_some(share);
+        let operations_per_s = (effort.operations > 0).then_some(operations_per_s);
+        ShaderScore { stage, name, calls, seconds, bytes_per_s, operations_per_s, share_of_limit }
+    }
+}
+
+/// Stage by stage, and the slowest first within each.
+pub(super) fn measure(workload: &Workload, device: &dyn Device, limits: Limits) -> Result<Vec<ShaderScore>> {
+    let mut scores = Vec::new();
+    for stage in STAGES {
+        let mut times = timing(device, || workload.run(stage, device).map(drop))?;
+        times.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        scores.extend(times.into_iter().map(|time| limits.score(stage.to_string(), time)));
+    }
+    Ok(scores)
+}
+
+fn timing(device: &dyn Device, work: impl FnOnce() -> Result<()>) -> Result<Vec<ShaderTime>> {
+    device.time_shaders(true);
+    let outcome = work();
+    let times = device.time_shaders(false);
+    outcome.map(|()| times.into_iter().filter(|time| time.seconds > 0.0).collect())
+}

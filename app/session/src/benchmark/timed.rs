@@ -1,0 +1,182 @@
+//! A device that notes the time of each kernel of another, and what its first call gave.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use nilas_formats::{Image, Movie, Size};
+use nilas_kernels::cpu::fft::Spectrum;
+use nilas_kernels::matching::{Match, Templates};
+use nilas_kernels::network::{Batch, Cell, Layer, LoadedNetwork};
+use nilas_kernels::profile::Drill;
+use nilas_kernels::steerable::{Matches, Matching};
+use nilas_kernels::summation::Summation;
+use nilas_kernels::tiles::{Patch, PatchPower, Score, TileCut, TileSpectra, Weights};
+use nilas_kernels::{Device, DeviceInfo, LoadTimes, LoadedMovie, MovieSource, Repair, Result};
+
+use super::score::Trace;
+
+#[derive(Clone, Default)]
+struct Clock(Arc<Mutex<Vec<Trace>>>);
+
+/// A device, or something that is loaded on one.
+pub struct Timed<T> {
+    inner: T,
+    clock: Clock,
+}
+
+impl Clock {
+    fn time<T>(&self, name: &str, call: impl FnOnce() -> Result<T>, values: impl FnOnce(&T) -> Vec<f32>) -> Result<T> {
+        let started = Instant::now();
+        let (result, time) = (call()?, started.elapsed());
+        let mut traces = self.0.lock().expect("no holder panics");
+        match traces.iter_mut().find(|trace| trace.name == name) {
+            Some(trace) => trace.time += time,
+            None => traces.push(Trace::new(name.to_owned(), time, &values(&result))),
+        }
+        Ok(result)
+    }
+
+    fn on<T>(&self, inner: T) -> Timed<T> {
+        Timed { inner, clock: self.clone() }
+    }
+}
+
+/// A few thousand pixels, evenly spread: copying them all would add to the stage's time.
+fn sampled(image: &Image) -> Vec<f32> {
+    image.pixels.iter().step_by((image.pixels.len() / 4096) | 1).copied().collect()
+}
+
+fn nothing<T>(_: &T) -> Vec<f32> {
+    Vec::new()
+}
+
+impl<'a> Timed<&'a dyn Device> {
+    pub fn new(device: &'a dyn Device) -> Self {
+        Clock::default().on(device)
+    }
+
+    pub fn traces(&self) -> Vec<Trace> {
+        self.clock.0.lock().expect("no holder panics").clone()
+    }
+}
+
+impl Device for Timed<&dyn Device> {
+    fn info(&self) -> &DeviceInfo {
+        self.inner.info()
+    }
+
+    fn memory_in_use_bytes(&self) -> u64 {
+        self.inner.memory_in_use_bytes()
+    }
+
+    fn load_movie<'a>(
+        &'a self,
+        source: MovieSource<'a>,
+        gain: Option<&'a Arc<Image>>,
+    ) -> Result<Box<dyn LoadedMovie + 'a>> {
+        let movie = self.clock.time("read and decode", || self.inner.load_movie(source, gain), nothing)?;
+        Ok(Box::new(self.clock.on((movie, self.inner))))
+    }
+
+    fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
+        Ok(Box::new(self.clock.on(self.inner.load_network(layers, parameters)?)))
+    }
+
+    fn filtered(&self, image: &Image, radial_filter: &[f32]) -> Result<Image> {
+        self.clock.time("filter", || self.inner.filtered(image, radial_filter), sampled)
+    }
+
+    fn match_particles(&self, matching: &Matching) -> Result<Matches> {
+        let evidence = |found: &Matches| found.candidates.iter().map(|candidate| candidate.log_evidence).collect();
+        self.clock.time("match particles", || self.inner.match_particles(matching), evidence)
+    }
+
+    fn spectrum(&self, image: &Image) -> Result<Spectrum> {
+        let parts = |spectrum: &Spectrum| spectrum.values.iter().skip(1).step_by(101).map(|value| value.im).collect();
+        self.clock.time("spectrum", || self.inner.spectrum(image), parts)
+    }
+
+    fn resample(&self, image: &Image, size: Size) -> Result<Image> {
+        self.clock.time("Fourier crop", || self.inner.resample(image, size), sampled)
+    }
+
+    fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>> {
+        let scores = |matches: &Vec<Match>| matches.iter().map(|found| found.score).collect();
+        self.clock.time("match templates", || self.inner.match_templates(image, templates), scores)
+    }
+
+    fn cut_boxes(&self, image: &Image, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
+        let pixels = |boxes: &Vec<Image>| boxes.iter().take(10).flat_map(sampled).collect();
+        self.clock.time("cut boxes", || self.inner.cut_boxes(image, corners, side, cropped_side), pixels)
+    }
+
+    fn mean_power_spectrum(&self, image: &Image, tile: usize, corners: &[[usize; 2]]) -> Result<Image> {
+        self.clock.time("power spectrum", || self.inner.mean_power_spectrum(image, tile, corners), sampled)
+    }
+}
+
+impl LoadedMovie for Timed<(Box<dyn LoadedMovie + '_>, &dyn Device)> {
+    fn load_times(&self) -> LoadTimes {
+        self.inner.0.load_times()
+    }
+
+    fn every_nth_row(&mut self, frames: Range<usize>, step: usize) -> Result<Movie> {
+        self.clock.time("sample rows", || self.inner.0.every_nth_row(frames, step), |rows| sampled(&rows.image(0)))
+    }
+
+    fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Image> {
+        self.clock.time("sum frames", || self.inner.0.sum_frames(frames, rows), sampled)
+    }
+
+    fn tile_spectra(&mut self, repair: &Repair, cut: &TileCut) -> Result<Box<dyn TileSpectra>> {
+        let (movie, device) = &mut self.inner;
+        let cut_and_wait = || movie.tile_spectra(repair, cut).and_then(|it| device.drill(Drill::Wait).map(|()| it));
+        Ok(Box::new(self.clock.on(self.clock.time("tile spectra", cut_and_wait, nothing)?)))
+    }
+
+    fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Image>> {
+        self.clock.time("warp and sum", || self.inner.0.aligned_sums(repair, summation), |sums| sampled(&sums[0]))
+    }
+}
+
+impl TileSpectra for Timed<Box<dyn TileSpectra>> {
+    fn subtract_mean(&mut self, frames: Range<usize>, share: f32) -> Result<()> {
+        self.clock.time("tile spectra", || self.inner.subtract_mean(frames, share), nothing)
+    }
+
+    fn coefficients(&mut self, tiles: &[usize], patch_count: usize) -> Result<Vec<Patch>> {
+        self.clock.time("tile spectra", || self.inner.coefficients(tiles, patch_count), nothing)
+    }
+
+    fn power(&mut self, weights: &Weights, displacements: &[[f32; 2]]) -> Result<Vec<PatchPower>> {
+        let coherent = |powers: &Vec<PatchPower>| powers.iter().flat_map(|power| power.coherent).collect();
+        self.clock.time("shared power", || self.inner.power(weights, displacements), coherent)
+    }
+
+    fn score(&mut self, weights: &Weights, displacements: &[[f32; 2]]) -> Result<Score> {
+        self.clock.time("score motion", || self.inner.score(weights, displacements), |score| score.gradient.concat())
+    }
+}
+
+impl LoadedNetwork for Timed<Box<dyn LoadedNetwork>> {
+    fn apply(&mut self, input: &Batch) -> Result<Vec<Cell>> {
+        self.clock.time("network", || self.inner.apply(input), |cells| cells.concat())
+    }
+
+    fn train(&mut self, input: &Batch, target: &[Cell], learning_rate: f32) -> Result<()> {
+        self.inner.train(input, target, learning_rate)
+    }
+
+    fn take_squared_error(&mut self) -> Result<f64> {
+        self.inner.take_squared_error()
+    }
+
+    fn gradient(&mut self) -> Result<Vec<f32>> {
+        self.inner.gradient()
+    }
+
+    fn parameters(&mut self) -> Result<Vec<f32>> {
+        self.inner.parameters()
+    }
+}

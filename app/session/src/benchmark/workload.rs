@@ -1,0 +1,141 @@
+//! What each device is given to do. Every stage starts from the CPU's results, so that a fault shows in its own stage.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use nilas_formats::Image;
+use nilas_formats::images::mrc::Precision;
+use nilas_formats::images::{EerRendering, ImageFile};
+use nilas_kernels::{Device, MovieSource};
+use nilas_stages::classify::{Classifier, Options, Particles};
+use nilas_stages::ctf::{self, CtfSettings};
+use nilas_stages::denoise::{Model, Source, denoise};
+use nilas_stages::extract::{BoxSize, extract};
+use nilas_stages::motion::{self, Corrected, Detector, MotionError, MotionSettings};
+use nilas_stages::optics::Ctf;
+use nilas_stages::pick::{Picker, View};
+use nilas_stages::simulate::{Format, Recipe, Simulator, StackRecipe, Truth, write_dataset, write_stacks};
+use tempfile::TempDir;
+
+use crate::folder::{read_json, sum_of};
+use crate::{Error, Result, Stage};
+
+pub const STAGES: [Stage; 6] =
+    [Stage::Motion, Stage::Ctf, Stage::Denoise, Stage::Pick, Stage::Extract, Stage::Classify];
+const PARTICLES: usize = 600;
+const CLASSES: usize = 4;
+/// The scores that are compared. Further down, rounding may decide which of two neighbours is picked.
+const BEST_PICKS: usize = 20;
+
+pub struct Workload {
+    movie: SimulatedMovie,
+    corrected: Corrected,
+    source: Source,
+    picker: Picker,
+    particles: Particles,
+    _folder: TempDir,
+}
+
+struct SimulatedMovie {
+    recipe: Recipe,
+    file: ImageFile,
+    detector: Detector,
+    truth: Truth,
+}
+
+impl Workload {
+    pub fn simulate(preset: &str, cpu: &dyn Device) -> Result<Self> {
+        let folder = tempfile::tempdir().map_err(|error| Error::io(&std::env::temp_dir(), error))?;
+        let (recipe, stack_folder) = (Recipe::preset(preset).map_err(unfit)?, folder.path().join("particles"));
+        let dataset = write_dataset(&recipe, 1, folder.path(), |_| ()).map_err(unfit)?;
+        let gain = Arc::new(Simulator::new(recipe.clone()).map_err(unfit)?.gain().clone());
+        let (imaging, precision) = (recipe.clone(), Precision::F32);
+        let stacks = StackRecipe { imaging, count: PARTICLES, box_px: 64, pixel_size_a: None, junk: 0.1, precision };
+        let particles = Particles::open(&write_stacks(&stacks, &stack_folder).map_err(unfit)?.star, &stack_folder)?;
+        let (file, truth) = (ImageFile::open(&dataset.movies[0])?, read_json(&dataset.truths[0])?);
+        let movie =
+            SimulatedMovie { recipe, file, detector: Detector { gain: Some(gain), defects: Vec::new() }, truth };
+
+        let corrected = movie.correct(cpu)?;
+        let source = Source::Halves(corrected.halves.clone());
+        let view = View { sum: &sum_of(&source), ctf: movie.ctf() };
+        let picker = Picker::learn(cpu, &[view], Some(movie.truth.diameter_a)).map_err(unfit)?;
+        Ok(Self { movie, corrected, source, picker, particles, _folder: folder })
+    }
+
+    /// Gives the numbers by which devices are compared.
+    pub fn run(&self, stage: Stage, device: &dyn Device) -> Result<Vec<f32>> {
+        match stage {
+            Stage::Motion => Ok(self.movie.correct(device)?.halves.iter().flat_map(|it| centred(&it.image)).collect()),
+            Stage::Ctf => self.fit_ctf(device),
+            Stage::Denoise => Ok(denoise(device, &Model::starting(), &self.source)?.image.pixels),
+            Stage::Pick => {
+                let picks = self.picker.pick(device, &View { sum: &sum_of(&self.source), ctf: self.movie.ctf() })?;
+                Ok(picks.candidates.iter().take(BEST_PICKS).map(|candidate| candidate.score).collect())
+            }
+            Stage::Extract => self.extract(device),
+            Stage::Classify => self.classify(device),
+        }
+    }
+
+    fn fit_ctf(&self, device: &dyn Device) -> Result<Vec<f32>> {
+        let settings = CtfSettings { optics: self.movie.recipe.optics, phase_plate: false };
+        let defocus = ctf::estimate(device, &self.corrected.unweighted, &settings)?.fit.map_err(unfit)?.defocus;
+        Ok(vec![defocus.u_a as f32, defocus.v_a as f32])
+    }
+
+    fn extract(&self, device: &dyn Device) -> Result<Vec<f32>> {
+        let (micrograph, Truth { particles, diameter_a, .. }) = (&self.corrected.micrograph, &self.movie.truth);
+        let centres_px: Vec<_> = particles.iter().map(|particle| particle.centre_px.map(f64::from)).collect();
+        let size = BoxSize::new(*diameter_a, micrograph.pixel_size_a, None, None).map_err(unfit)?;
+        let boxes = extract(device, micrograph, &centres_px, *diameter_a, size)?.images;
+        Ok(boxes.into_iter().flat_map(|image| image.pixels).collect())
+    }
+
+    /// The averages after the first round. Later ones may part ways over a single particle.
+    fn classify(&self, device: &dyn Device) -> Result<Vec<f32>> {
+        let options = Options { classes: CLASSES, diameter_a: Some(self.movie.truth.diameter_a), seed: 1 };
+        let mut first = None;
+        Classifier::new(&self.particles, options)?.run(&[device], &self.particles, &mut |step| {
+            first.get_or_insert_with(|| step.previews());
+            ControlFlow::Continue(())
+        })?;
+        Ok(first.into_iter().flatten().flat_map(|(image, _)| image.pixels).collect())
+    }
+}
+
+impl SimulatedMovie {
+    fn ctf(&self) -> Option<Ctf> {
+        Some(Ctf::new(&self.recipe.optics, &self.truth.defocus))
+    }
+
+    fn correct(&self, device: &dyn Device) -> Result<Corrected> {
+        let recipe = &self.recipe;
+        let raw_frames_per_fraction =
+            if let Format::Eer { raw_frames_per_frame } = recipe.format { raw_frames_per_frame } else { 1 };
+        let source = MovieSource::file(&self.file, EerRendering { raw_frames_per_fraction, upsample: 1 })?;
+        let settings = MotionSettings {
+            pixel_size_a: recipe.pixel_size_a,
+            voltage_kv: recipe.optics.voltage_kv,
+            frame_doses: vec![recipe.frame_dose(); recipe.frames],
+            pre_exposure: 0.0,
+            frames: 0..recipe.frames,
+            bin: 1.0,
+            full_size_halves: false,
+        };
+        motion::correct(device, source, &self.detector, &settings).map_err(|error| match error {
+            MotionError::Device(error) => error.into(),
+            error => unfit(error),
+        })
+    }
+}
+
+/// The mean is most of a micrograph, and would hide any difference in the rest.
+fn centred(image: &Image) -> impl Iterator<Item = f32> {
+    let mean = image.mean() as f32;
+    image.pixels.iter().map(move |value| value - mean)
+}
+
+fn unfit(error: impl ToString) -> Error {
+    Error::Unfit(error.to_string())
+}

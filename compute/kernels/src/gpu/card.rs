@@ -1,0 +1,82 @@
+//! What all the lanes of one device share, and the faults that come back from it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::ThreadId;
+
+use nilas_formats::Image;
+
+use super::fft_lines::LinePlan;
+use super::memory::{Array, Pool};
+use super::pipelines::Pipelines;
+use crate::profile::ShaderTime;
+use crate::{Error, Result, lock};
+
+pub struct Card {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub pool: Pool,
+    pub pipelines: Pipelines,
+    pub plans: Mutex<HashMap<usize, Arc<LinePlan>>>,
+    /// The gain reference of the last movie, and its copy on the device.
+    pub gain: Mutex<Option<(Arc<Image>, Arc<Array>)>>,
+    /// `None` unless the shaders are being timed.
+    pub times: Mutex<Option<Vec<ShaderTime>>>,
+    name: String,
+    /// Each thread's first fault since its last check. wgpu reports one on the thread whose call caused it.
+    faults: Arc<Mutex<HashMap<ThreadId, Error>>>,
+    /// Why the device was lost, from which there is no recovery.
+    loss: Arc<OnceLock<String>>,
+}
+
+impl Card {
+    pub fn new(name: String, device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        let faults = Arc::new(Mutex::new(HashMap::new()));
+        let (noted, device_name) = (faults.clone(), name.clone());
+        device.on_uncaptured_error(Arc::new(move |error| {
+            let device = device_name.clone();
+            lock(&noted).entry(std::thread::current().id()).or_insert(match error {
+                wgpu::Error::OutOfMemory { .. } => Error::OutOfMemory { device },
+                other => Error::Failed { device, cause: other.to_string() },
+            });
+        }));
+        let loss = Arc::new(OnceLock::new());
+        let reported = loss.clone();
+        device.set_device_lost_callback(move |_, message| drop(reported.set(message)));
+        let (pool, pipelines, plans, gain, times) = Default::default();
+        Self { device, queue, pool, pipelines, plans, gain, times, name, faults, loss }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if let Some(message) = self.loss.get() {
+            return Err(Error::Failed { device: self.name.clone(), cause: format!("it was lost: {message}") });
+        }
+        lock(&self.faults).remove(&std::thread::current().id()).map_or(Ok(()), Err)
+    }
+
+    /// The first fault that the device reported, which is the cause of any later one, or else this cause.
+    pub fn failure(&self, cause: impl ToString) -> Error {
+        self.check().err().unwrap_or_else(|| Error::Failed { device: self.name.clone(), cause: cause.to_string() })
+    }
+
+    /// Drops all that a fault may have left invalid, so that the next movie starts clean.
+    pub fn recover(&self) {
+        self.pipelines.clear();
+        lock(&self.plans).clear();
+        *lock(&self.gain) = None;
+        self.pool.shrink_to(0);
+        self.check().ok();
+    }
+
+    pub fn buffer(&self, bytes: usize, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
+        let descriptor = wgpu::BufferDescriptor { label: None, size: bytes as u64, usage, mapped_at_creation: false };
+        let buffer = self.device.create_buffer(&descriptor);
+        self.check().map(|()| buffer)
+    }
+
+    pub fn wait_for(&self, index: wgpu::SubmissionIndex) -> Result<()> {
+        let wait = wgpu::PollType::Wait { submission_index: Some(index), timeout: None };
+        self.device.poll(wait).map_err(|error| self.failure(error))?;
+        self.check()
+    }
+}

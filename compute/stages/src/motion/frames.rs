@@ -1,0 +1,100 @@
+//! Judging a movie's frames by a sample of their rows: their levels, and those that are of no use.
+
+use nilas_formats::images::MovieShape;
+use nilas_formats::{Movie, Samples};
+use nilas_kernels::{LoadedMovie, Result};
+use rayon::prelude::*;
+
+use super::MotionSettings;
+
+/// A frame with less than this share of the usual counts for its dose had no beam.
+const BLANK_SHARE: f64 = 0.1;
+/// One with this many times the usual counts is corrupt: fractions of unequal length differ by less.
+const FAULTY_RATIO: f64 = 8.0;
+/// Over a whole exposure, dark counts and hot pixels light less than this share of the pixels. Even 1 e/Å² on pixels of
+/// 0.2 Å lights twice as many.
+const DARK_SHARE: f64 = 0.02;
+/// Rows that are read to learn a frame's mean.
+const SAMPLED_ROWS: usize = 64;
+
+/// The frames that are of no use, counted from 0.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BadFrames {
+    /// With one value throughout, or far fewer counts than the rest: there was no beam.
+    pub blank: Vec<usize>,
+    /// With far more counts than the rest, or a copy of the frame before.
+    pub faulty: Vec<usize>,
+}
+
+pub struct FrameSample {
+    rows: Movie,
+    /// Each frame's mean raw value.
+    pub levels: Vec<f64>,
+}
+
+impl FrameSample {
+    pub fn take(loaded: &mut dyn LoadedMovie, shape: MovieShape) -> Result<Self> {
+        let rows = loaded.every_nth_row(0..shape.frames, shape.size.height.div_ceil(SAMPLED_ROWS))?;
+        let levels = (0..shape.frames).into_par_iter().map(|frame| level(rows.samples(frame))).collect();
+        Ok(Self { rows, levels })
+    }
+
+    /// Whether all the frames together hold no more than a counting camera sees with no beam.
+    pub fn is_dark(&self) -> bool {
+        let mut lit_share = 0.0;
+        self.rows.frames.iter().all(|frame| {
+            let samples = frame.bytes().chunks(self.rows.sample_type.bytes());
+            let lit = samples.filter(|sample| sample.iter().any(|&byte| byte != 0));
+            lit_share += lit.count() as f64 / self.rows.size.area() as f64;
+            lit_share < DARK_SHARE
+        })
+    }
+
+    /// A frame whose sample is flat, or a copy, is read in full to make sure.
+    pub fn bad_frames(&self, loaded: &mut dyn LoadedMovie, settings: &MotionSettings) -> Result<BadFrames> {
+        let rates: Vec<_> = self.levels.iter().zip(&settings.frame_doses).map(|(level, dose)| level / dose).collect();
+        let mut sorted = rates.clone();
+        sorted.sort_by(f64::total_cmp);
+        let usual = sorted[(3 * sorted.len() - 2) / 4];
+        // Frames whose mean was taken off say nothing through their level.
+        let are_counts = usual > 0.0 && sorted[0] > -0.01 * usual;
+        let mut bad = BadFrames::default();
+        for (frame, &rate) in rates.iter().enumerate() {
+            if are_counts && rate < BLANK_SHARE * usual
+                || is_flat(&self.rows, frame) && is_flat(&loaded.every_nth_row(frame..frame + 1, 1)?, 0)
+            {
+                bad.blank.push(frame);
+            } else if are_counts && rate > FAULTY_RATIO * usual
+                || is_copy(&self.rows, frame) && is_copy(&loaded.every_nth_row(frame - 1..frame + 1, 1)?, 1)
+            {
+                bad.faulty.push(frame);
+            }
+        }
+        Ok(bad)
+    }
+}
+
+fn level(samples: Samples) -> f64 {
+    fn of_counts<T: Copy + Into<i64>>(samples: &[T]) -> f64 {
+        samples.iter().map(|&sample| sample.into()).sum::<i64>() as f64 / samples.len() as f64
+    }
+    match samples {
+        Samples::U8(samples) => of_counts(samples),
+        Samples::I8(samples) => of_counts(samples),
+        Samples::U16(samples) => of_counts(samples),
+        Samples::I16(samples) => of_counts(samples),
+        Samples::F32(samples) => {
+            let finite = samples.iter().filter(|value| value.is_finite());
+            finite.map(|&value| f64::from(value)).sum::<f64>() / samples.len() as f64
+        }
+    }
+}
+
+fn is_flat(movie: &Movie, frame: usize) -> bool {
+    let (bytes, step) = (movie.frames[frame].bytes(), movie.sample_type.bytes());
+    bytes[step..] == bytes[..bytes.len() - step]
+}
+
+fn is_copy(movie: &Movie, frame: usize) -> bool {
+    frame > 0 && movie.frames[frame] == movie.frames[frame - 1]
+}

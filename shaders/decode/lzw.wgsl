@@ -1,0 +1,184 @@
+// TIFF's LZW, one workgroup for each strip. The twin of `tiff/lzw.rs` in the formats.
+//
+// Between two clear codes the place of the n-th code follows from n alone, so all are read at once. Table entry n is
+// the string of code n plus the first byte of code n + 1's. Following those links gives each string's length, a prefix
+// sum gives its place, and each thread then writes a run of strings from its last byte to its first.
+
+struct Params { height: u32, stored_row_bytes: u32, bytes_per_byte: u32, is_high_first: u32 }
+
+const THREADS = 128u;
+// Writers clear the table once it is full, after at most 3839 codes.
+const MOST_CODES = 3904u;
+// A strip that clears it more often than this could hold the device for seconds.
+const MOST_TABLES = 1024u;
+const CLEAR = 256u;
+const END = 257u;
+const FIRST_ENTRY = 258u;
+const NOTHING = 0xffffffffu;
+// A held code also has its string's first byte and its length, which is 0 until they are known.
+const CODE_MASK = 0xfffu;
+const BYTE_SHIFT = 12u;
+const LENGTH_SHIFT = 20u;
+
+var<immediate> params: Params;
+@group(0) @binding(2) var<storage, read_write> counts: array<atomic<u32>>;
+@group(0) @binding(3) var<storage, read_write> vouched: atomic<u32>;
+
+var<workgroup> held: array<atomic<u32>, MOST_CODES>;
+var<workgroup> sums: array<u32, THREADS>;
+var<workgroup> code_count: atomic<u32>;
+var<workgroup> bytes_placed: atomic<u32>;
+
+// In bits from the last clear code. Codes widen one code before the table needs it.
+fn code_offset(n: u32) -> u32 {
+    let widenings = vec3u(512u, 1024u, 2048u) - FIRST_ENTRY;
+    return 9u * n + dot(max(vec3u(n), widenings) - widenings, vec3u(1u));
+}
+
+fn big_endian(word: u32) -> u32 {
+    let turned = (word << 16u) | (word >> 16u);
+    return ((turned & 0x00ff00ffu) << 8u) | ((turned >> 8u) & 0x00ff00ffu);
+}
+
+// The n-th code from bit `cleared` of the strip, or NOTHING past its end.
+fn code_at(strip: Stream, cleared: u32, n: u32) -> u32 {
+    let first = cleared + code_offset(n);
+    let end = cleared + code_offset(n + 1u);
+    if end > 8u * strip.length {
+        return NOTHING;
+    }
+    let bit = 8u * (strip.start % 4u) + first;
+    let word = strip.start / 4u + bit / 32u;
+    let bits = (big_endian(packed[word]) << (bit % 32u)) | ((big_endian(packed[word + 1u]) >> 1u) >> (31u - bit % 32u));
+    return bits >> (32u - (end - first));
+}
+
+// Holds the codes up to the first that is neither a byte nor an earlier entry, and gives their number.
+fn read_codes(strip: Stream, cleared: u32, thread: u32) -> u32 {
+    atomicStore(&code_count, MOST_CODES);
+    workgroupBarrier();
+    for (var n = thread; n < MOST_CODES; n += THREADS) {
+        let code = code_at(strip, cleared, n);
+        if code >= CLEAR && code - FIRST_ENTRY >= n {
+            atomicMin(&code_count, n);
+            break;
+        }
+        atomicStore(&held[n], code | select(0u, (code << BYTE_SHIFT) | (1u << LENGTH_SHIFT), code < CLEAR));
+    }
+    return workgroupUniformLoad(&code_count);
+}
+
+// Links lead only to earlier codes. One that another thread has measured meanwhile ends the walk sooner, to the same end.
+fn measure_strings(count: u32, thread: u32) {
+    for (var n = thread; n < count; n += THREADS) {
+        let own = atomicLoad(&held[n]);
+        var reached = own;
+        var steps = 0u;
+        while (reached >> LENGTH_SHIFT) == 0u {
+            reached = atomicLoad(&held[reached - FIRST_ENTRY]);
+            steps++;
+        }
+        atomicStore(&held[n], (own & CODE_MASK) | ((reached & ~CODE_MASK) + (steps << LENGTH_SHIFT)));
+    }
+    workgroupBarrier();
+}
+
+// The sum of the values of this thread and those before it.
+fn prefix_sum(value: u32, thread: u32) -> u32 {
+    var sum = value;
+    for (var reach = 1u; reach < THREADS; reach *= 2u) {
+        sums[thread] = sum;
+        workgroupBarrier();
+        sum += select(0u, sums[(thread - reach) % THREADS], thread >= reach);
+        workgroupBarrier();
+    }
+    sums[thread] = sum;
+    return sum;
+}
+
+fn widened(byte: u32) -> u32 {
+    let nibbles = select((byte & 15u) | ((byte >> 4u) << 8u), (byte >> 4u) | ((byte & 15u) << 8u), params.is_high_first == 1u);
+    return select(byte, nibbles, params.bytes_per_byte == 2u);
+}
+
+// Writes the `length` bytes of the strings before code `end_code`, which end at byte `end` of the strip.
+fn write_strings(strip: Stream, end_code: u32, end: u32, length: u32) {
+    let row = (end - 1u) / params.stored_row_bytes;
+    let row_bytes = params.stored_row_bytes * params.bytes_per_byte;
+    var column = end - row * params.stored_row_bytes;
+    var place = strip.frame_start + (params.height - 1u - strip.first - row) * row_bytes + column * params.bytes_per_byte;
+    var word = (place - 1u) / 4u;
+    var pending = 0u;
+    var n = end_code;
+    var link = NOTHING;
+    var written = 0u;
+    for (; written < length; written++) {
+        n -= u32(link == NOTHING);
+        var byte = atomicLoad(&held[select(link, n, link == NOTHING)]) & CODE_MASK;
+        link = NOTHING;
+        if byte >= FIRST_ENTRY {
+            link = byte - FIRST_ENTRY;
+            byte = (atomicLoad(&held[link + 1u]) >> BYTE_SHIFT) & 255u;
+        }
+        // The row that was stored before this one lies after it.
+        place += select(0u, 2u * row_bytes, column == 0u) - params.bytes_per_byte;
+        column = select(column, params.stored_row_bytes, column == 0u) - 1u;
+        if place / 4u != word {
+            atomicOr(&counts[word], pending);
+            word = place / 4u;
+            pending = 0u;
+        }
+        pending |= widened(byte) << (8u * (place % 4u));
+    }
+    atomicOr(&counts[word], pending);
+    atomicAdd(&bytes_placed, written);
+}
+
+// Whether nothing but an end follows the first `count` codes, as the CPU's decoder judges it.
+fn is_finished(strip: Stream, cleared: u32, count: u32) -> bool {
+    let is_cleared = code_at(strip, cleared, count) == CLEAR;
+    let last_cleared = cleared + select(0u, code_offset(count + 1u), is_cleared);
+    let n = select(count, 0u, is_cleared);
+    return code_at(strip, last_cleared, n) == END || (last_cleared + code_offset(n) + 7u) / 8u + 2u >= strip.length;
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    let strip = streams[group.x];
+    let wanted = (strip.end - strip.first) * params.stored_row_bytes;
+    if code_at(strip, 0u, 0u) != CLEAR {
+        return;
+    }
+    atomicStore(&bytes_placed, 0u);
+    var cleared = code_offset(1u);
+    var filled = 0u;
+    for (var table = 0u; table < MOST_TABLES; table++) {
+        let count = read_codes(strip, cleared, thread);
+        measure_strings(count, thread);
+        let share = (count + THREADS - 1u) / THREADS;
+        let end_code = min(count, (thread + 1u) * share);
+        var length = 0u;
+        for (var n = thread * share; n < end_code; n++) {
+            length += atomicLoad(&held[n]) >> LENGTH_SHIFT;
+        }
+        let end = filled + prefix_sum(length, thread);
+        filled += workgroupUniformLoad(&sums[THREADS - 1u]);
+        if count == 0u || filled > wanted {
+            return;
+        }
+        if length > 0u {
+            write_strings(strip, end_code, end, length);
+        }
+        // Lavapipe cuts very long loops short, which this count would show.
+        if workgroupUniformLoad(&bytes_placed) == wanted {
+            if thread == 0u && is_finished(strip, cleared, count) {
+                atomicAdd(&vouched, 1u);
+            }
+            return;
+        }
+        if code_at(strip, cleared, count) != CLEAR {
+            return;
+        }
+        cleared += code_offset(count + 1u);
+    }
+}

@@ -1,0 +1,58 @@
+//! Several devices at once, and `nilas bench`.
+
+use nilas_formats::Size;
+use nilas_stages::simulate::Recipe;
+use serde_json::Value;
+
+use crate::project::{Project, small};
+
+/// Lavapipe serves. CI sets `NILAS_REQUIRE_GPU`, so that these tests cannot pass unrun there.
+fn has_gpu(project: &Project) -> bool {
+    let has_gpu = project.json("devices")[0]["id"] == "gpu0";
+    assert!(has_gpu || std::env::var_os("NILAS_REQUIRE_GPU").is_none(), "there is no GPU adapter");
+    has_gpu
+}
+
+fn movies_by_device(project: &Project) -> Vec<u64> {
+    project.json("status out")["devices"].as_array().unwrap().iter().map(|it| it["movies"].as_u64().unwrap()).collect()
+}
+
+#[test]
+fn the_cpu_and_an_adapter_share_a_batch_and_a_lone_movie_goes_to_the_faster() {
+    let project = Project::with(&Recipe { size: Size::square(256), frames: 4, ..small() }, 40);
+    if !has_gpu(&project) {
+        return;
+    }
+    let is_software = project.json("devices")[0]["kind"] == "software-gpu";
+    project.nilas("run Movies/movie_00000.tif --out out --device gpu,cpu --until motion", 0);
+    assert_eq!(project.json("status out")["devices"][0]["id"] == "cpu", is_software);
+    project.nilas("run Movies --out out --device gpu,cpu --until motion", 0);
+    assert_eq!((movies_by_device(&project).len(), movies_by_device(&project).iter().sum()), (2, 40));
+}
+
+#[test]
+fn two_like_cards_share_a_batch() {
+    let project = Project::with(&Recipe { size: Size::square(256), frames: 4, ..small() }, 12);
+    if has_gpu(&project) {
+        let mut run = project.command("run Movies --out out --device gpu0,gpu1 --until motion");
+        assert!(run.env("NILAS_GPU_COPIES", "2").output().unwrap().status.success());
+        assert_eq!((movies_by_device(&project).len(), movies_by_device(&project).iter().sum()), (2, 12));
+    }
+}
+
+#[test]
+fn the_benchmark_ranks_the_devices_and_finds_that_they_agree() {
+    let project = Project::empty();
+    project.nilas("bench --device gpu99", 2).has("gpu99");
+    let list = if has_gpu(&project) { "gpu,cpu" } else { "cpu" };
+    let report = project.json(&format!("bench --preset demo --device {list}"));
+    let devices = report["devices"].as_array().unwrap();
+    assert!(devices.len() == list.split(',').count() && devices.is_sorted_by_key(|it| it["seconds"].as_f64()));
+    let names = |list: &Value| list.as_array().unwrap().iter().map(|it| it["name"].to_string()).collect::<String>();
+    for (rank, device) in (1..).zip(devices) {
+        assert!(device["rank"] == rank && device["agrees"] == true, "{device}");
+        assert_eq!(names(&device["stages"]), r#""motion""ctf""denoise""pick""extract""classify""#);
+        assert!(names(&device["kernels"]).contains("warp and sum"));
+        assert_eq!(names(&device["shaders"]).contains("DecodeLzw"), !device["limits"].is_null());
+    }
+}
