@@ -14,8 +14,6 @@ var<immediate> params: Params;
 // `[tile][frame]`: the gradient, and the frame's part of the score.
 @group(0) @binding(6) var<storage, read_write> scores: array<vec4f>;
 
-var<workgroup> partial: array<vec3f, ALIGN_THREADS>;
-
 fn aligned(tile: u32, frame: u32, coefficient: u32, k: vec2f) -> vec2f {
     let at = coefficient / LANES;
     let place = place_of(tile * params.patch_count + at, params.frame_count, frame, coefficient % LANES);
@@ -56,23 +54,18 @@ fn sum_over_frames(@builtin(global_invocation_id) id: vec3u) {
 
 // One workgroup for each frame (x) and tile (y).
 @compute @workgroup_size(ALIGN_THREADS)
-fn score(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn score(own: Place) {
+    let group = own.group;
     var total = vec3f();
-    for (var coefficient = thread; coefficient < params.weighted_patches * LANES; coefficient += ALIGN_THREADS) {
+    for (var coefficient = own.thread; coefficient < params.weighted_patches * LANES; coefficient += ALIGN_THREADS) {
         let k = frequency_of(coefficient);
         let place = place_of_sum(group.y, coefficient);
         let sum = vec2f(sums[place], sums[place + LANES]);
         let term = aligned(group.y, group.x, coefficient, k);
         total += likelihood[coefficient] * vec3f(2.0 * TAU * k * (sum.y * term.x - sum.x * term.y), dot(sum, term));
     }
-    partial[thread] = total;
-    for (var half = ALIGN_THREADS / 2u; half > 0u; half /= 2u) {
-        workgroupBarrier();
-        if thread < half {
-            partial[thread] += partial[thread + half];
-        }
-    }
-    if thread == 0u {
-        scores[(params.first_tile + group.y) * params.frame_count + group.x] = vec4f(partial[0], 0.0);
+    let sum = workgroup_sum(total, own);
+    if own.thread == 0u {
+        scores[(params.first_tile + group.y) * params.frame_count + group.x] = vec4f(sum, 0.0);
     }
 }

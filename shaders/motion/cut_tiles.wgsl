@@ -13,14 +13,19 @@ var<immediate> params: Params;
 @group(0) @binding(5) var<storage> taper: array<f32>;
 @group(0) @binding(6) var<storage, read_write> pixels: array<f32>;
 
-@compute @workgroup_size(32, 8)
+// x: column; y: run of rows; z: tile and frame.
+@compute @workgroup_size(32, 4)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if id.x >= params.side || id.y >= params.side {
+    if id.x >= params.side {
         return;
     }
     let tile = tiles[id.z / params.frame_count];
     let slot = slots[id.z % params.frame_count];
     let level = tile.brightness * slot.level;
-    let value = corrected(slot, vec2i(tile.left, tile.top) + slot.offset + vec2i(id.xy), level);
-    pixels[(id.z * params.side + id.y) * params.side + id.x] = (value - level) * taper[id.x] * taper[id.y];
+    let corner = vec2i(tile.left, tile.top) + slot.offset;
+    let column_taper = taper[id.x];
+    for (var y = id.y * CUT_ROWS; y < min((id.y + 1u) * CUT_ROWS, params.side); y++) {
+        let value = corrected(slot, corner + vec2i(vec2u(id.x, y)), level);
+        pixels[(id.z * params.side + y) * params.side + id.x] = (value - level) * column_taper * taper[y];
+    }
 }

@@ -1,6 +1,6 @@
 // Keeps the patches of a batch of tile spectra, `[tile][frame][kx][ky]`. The twin of `cpu/cut.rs`.
 
-struct Params { side: u32, columns: u32, patch_count: u32, frame_count: u32, first_frame: u32, batch_frames: u32 }
+struct Params { side: u32, columns: u32, patch_count: u32, frame_count: u32, first_frame: u32, batch_frames: u32, first_tile: u32 }
 
 var<immediate> params: Params;
 @group(0) @binding(0) var<storage> spectra: array<vec2f>;
@@ -16,7 +16,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let k = lane_frequency(corners[id.x / LANES], id.x % LANES);
     let image = id.z * params.batch_frames + id.y;
     let value = spectra[(image * params.columns + u32(k.x)) * params.side + index_of(k.y, params.side)];
-    let place = place_of(id.z * params.patch_count + id.x / LANES, params.frame_count, params.first_frame + id.y, id.x % LANES);
+    let place = place_of((params.first_tile + id.z) * params.patch_count + id.x / LANES, params.frame_count, params.first_frame + id.y, id.x % LANES);
     patches[place] = value.x;
     patches[place + LANES] = value.y;
 }

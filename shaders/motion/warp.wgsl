@@ -1,22 +1,30 @@
-// Warps a slab's frames with a Lanczos kernel and adds them to a band of the terms' images.
-// One workgroup makes one block. The twin of `cpu/warp.rs`.
+// Corrects a slab's frames, warps them with a Lanczos kernel and adds them to a band of the terms' images.
+// One workgroup makes one block, and each thread several pixels, which share their taps. The twin of `cpu/warp.rs`.
 
 struct Params {
     width: u32, height: u32, has_gain: u32, gain_start: u32, frame_count: u32,
     canvas_width: u32, top: u32, row_count: u32, nodes_across: u32, node_count: u32, term_count: u32,
 }
 
+// Threads stand in two ranks, each wide enough for a row or a column of the footprint.
+const RANK = 32u;
+const THREADS = 2u * RANK;
+const RUN_ACROSS = BLOCK / 2u;
+const RUN_DOWN = BLOCK * BLOCK / THREADS;
+// An odd stride spreads a column over the memory banks.
+const FILTERED_STRIDE = BLOCK + 1u;
+
 var<immediate> params: Params;
 // `[frame of the slab][node]`
 @group(0) @binding(4) var<storage> displacements: array<vec2f>;
-@group(0) @binding(5) var<storage> lanczos: array<f32>;
+@group(0) @binding(5) var<storage> lanczos: array<mat2x4f>;
 @group(0) @binding(6) var<storage, read_write> term_0: array<f32>;
 @group(0) @binding(7) var<storage, read_write> term_1: array<f32>;
 @group(0) @binding(8) var<storage, read_write> term_2: array<f32>;
 @group(0) @binding(9) var<storage, read_write> term_3: array<f32>;
 
 var<workgroup> footprint: array<f32, FOOTPRINT * FOOTPRINT>;
-var<workgroup> filtered: array<f32, FOOTPRINT * BLOCK>;
+var<workgroup> filtered: array<f32, FOOTPRINT * FILTERED_STRIDE>;
 
 // At the block's centre, in steps of a sub-pixel.
 fn displacement(at: u32, block: vec2u) -> vec2i {
@@ -28,20 +36,70 @@ fn displacement(at: u32, block: vec2u) -> vec2i {
     return vec2i(round(mix(above, below, share.y) * f32(1u << SUBPIXEL_BITS)));
 }
 
-fn filter_across(first: u32, weights: u32) -> f32 {
-    var sum = 0.0;
-    for (var tap = 0u; tap < TAPS; tap++) {
-        sum += lanczos[weights + tap] * footprint[first + tap];
+// Every other row of one column. With no edge near, the defects are left for `repair_run`.
+fn read_column(slot: Slot, corner: vec2i, is_interior: bool, column: u32, first_row: u32) {
+    if !is_interior {
+        for (var row = first_row; row < FOOTPRINT; row += 2u) {
+            footprint[row * FOOTPRINT + column] = corrected(slot, corner + vec2i(vec2u(column, row)), slot.level);
+        }
+        return;
     }
-    return sum;
+    let top = u32(corner.y) * params.width + u32(corner.x) + column;
+    for (var turn = 0u; turn < (FOOTPRINT + 1u) / 2u; turn++) {
+        let row = min(first_row + 2u * turn, FOOTPRINT - 1u);
+        let index = top + row * params.width;
+        footprint[row * FOOTPRINT + column] = count_at(slot.base + index) * gain_at(index);
+    }
 }
 
-fn filter_down(first: u32, weights: u32) -> f32 {
-    var sum = 0.0;
-    for (var tap = 0u; tap < TAPS; tap++) {
-        sum += lanczos[weights + tap] * filtered[first + tap * BLOCK];
+// Of the pixels that one run across reads. Where two runs overlap, both write the same.
+fn repair_run(slot: Slot, corner: vec2i, start: vec2u) {
+    let first = (u32(corner.y) + start.y) * params.width + u32(corner.x) + start.x;
+    let length = RUN_ACROSS + TAPS - 1u;
+    let bits = (defects[first / 32u] >> (first % 32u)) | ((defects[(first + length - 1u) / 32u] << 1u) << (31u - first % 32u));
+    for (var bad = bits & ((1u << length) - 1u); bad != 0u; bad &= bad - 1u) {
+        let cell = start + vec2u(firstTrailingBit(bad), 0u);
+        footprint[cell.y * FOOTPRINT + cell.x] = repaired(slot, corner + vec2i(cell), first + firstTrailingBit(bad));
     }
-    return sum;
+}
+
+fn in_footprint(at: u32) -> vec4f {
+    return vec4f(footprint[at], footprint[at + 1u], footprint[at + 2u], footprint[at + 3u]);
+}
+
+fn in_filtered(at: u32) -> vec3f {
+    return vec3f(filtered[at], filtered[at + FILTERED_STRIDE], filtered[at + 2u * FILTERED_STRIDE]);
+}
+
+// Four neighbouring results, from the eleven values that they cover.
+fn convolved(weights: mat2x4f, a: vec4f, b: vec4f, c: vec3f) -> vec4f {
+    var sums = weights[0].x * a;
+    sums = fma(weights[0].yyyy, vec4f(a.yzw, b.x), sums);
+    sums = fma(weights[0].zzzz, vec4f(a.zw, b.xy), sums);
+    sums = fma(weights[0].wwww, vec4f(a.w, b.xyz), sums);
+    sums = fma(weights[1].xxxx, b, sums);
+    sums = fma(weights[1].yyyy, vec4f(b.yzw, c.x), sums);
+    sums = fma(weights[1].zzzz, vec4f(b.zw, c.xy), sums);
+    return fma(weights[1].wwww, vec4f(b.w, c), sums);
+}
+
+fn filter_across(weights: mat2x4f, start: vec2u) {
+    let first = start.y * FOOTPRINT + start.x;
+    let second = in_footprint(first + 4u);
+    let third = in_footprint(first + 8u);
+    let left = convolved(weights, in_footprint(first), second, third.xyz);
+    let right = convolved(weights, second, third, in_footprint(first + 11u).yzw);
+    for (var at = 0u; at < 4u; at++) {
+        filtered[start.y * FILTERED_STRIDE + start.x + at] = left[at];
+        filtered[start.y * FILTERED_STRIDE + start.x + 4u + at] = right[at];
+    }
+}
+
+fn filter_down(weights: mat2x4f, start: vec2u) -> vec4f {
+    let first = start.y * FILTERED_STRIDE + start.x;
+    let a = vec4f(in_filtered(first), filtered[first + 3u * FILTERED_STRIDE]);
+    let b = vec4f(in_filtered(first + 4u * FILTERED_STRIDE), filtered[first + 7u * FILTERED_STRIDE]);
+    return convolved(weights, a, b, in_filtered(first + 8u * FILTERED_STRIDE));
 }
 
 fn store(at: vec2u, sums: vec4f) {
@@ -55,24 +113,35 @@ fn store(at: vec2u, sums: vec4f) {
     if params.term_count > 3u { term_3[index] += sums.w; }
 }
 
-@compute @workgroup_size(BLOCK, BLOCK)
+@compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    const_assert TAPS == 8u && RUN_ACROSS == 8u && RUN_DOWN == 4u;
     let block = group.xy * BLOCK + vec2u(0u, params.top);
-    var sums = vec4f();
+    let across = vec2u(thread / RANK * RUN_ACROSS, thread % RANK);
+    let down = vec2u(thread % BLOCK, thread / BLOCK * RUN_DOWN);
+    // `[pixel][term]`
+    var sums = mat4x4f();
     for (var at = 0u; at < params.frame_count; at++) {
         let slot = slots[at];
         let steps = displacement(at, block);
         let corner = vec2i(block) + (steps >> vec2u(SUBPIXEL_BITS)) - i32(TAPS_BEFORE);
-        let weights = (vec2u(steps) % (1u << SUBPIXEL_BITS)) * TAPS;
-        for (var cell = thread; cell < FOOTPRINT * FOOTPRINT; cell += BLOCK * BLOCK) {
-            footprint[cell] = corrected(slot, corner + vec2i(vec2u(cell % FOOTPRINT, cell / FOOTPRINT)), slot.level);
+        let fractions = vec2u(steps) % (1u << SUBPIXEL_BITS);
+        let is_interior = is_inside(corner) && is_inside(corner + i32(FOOTPRINT - 1u));
+        if thread % RANK < FOOTPRINT {
+            read_column(slot, corner, is_interior, thread % RANK, thread / RANK);
         }
         workgroupBarrier();
-        for (var cell = thread; cell < FOOTPRINT * BLOCK; cell += BLOCK * BLOCK) {
-            filtered[cell] = filter_across(cell / BLOCK * FOOTPRINT + cell % BLOCK, weights.x);
+        if thread % RANK < FOOTPRINT {
+            if is_interior {
+                repair_run(slot, corner, across);
+            }
+            filter_across(lanczos[fractions.x], across);
         }
         workgroupBarrier();
-        sums += slot.amounts * filter_down(thread, weights.y);
+        let warped = filter_down(lanczos[fractions.y], down);
+        sums += mat4x4f(slot.amounts * warped.x, slot.amounts * warped.y, slot.amounts * warped.z, slot.amounts * warped.w);
     }
-    store(group.xy * BLOCK + vec2u(thread % BLOCK, thread / BLOCK), sums);
+    for (var pixel = 0u; pixel < RUN_DOWN; pixel++) {
+        store(group.xy * BLOCK + down + vec2u(0u, pixel), sums[pixel]);
+    }
 }

@@ -18,6 +18,8 @@ shared_with_wgsl! {
     /// times a fixed vector, and with patches sorted by radius a low-pass band is a prefix.
     PATCH_SIDE = 4;
     LANES = PATCH_SIDE * PATCH_SIDE;
+    /// That one thread of `cut_tiles.wgsl` cuts.
+    CUT_ROWS = 8;
     /// Of a workgroup in `align.wgsl`.
     ALIGN_THREADS = 128;
     /// Pixels between the nodes of a displacement grid.
@@ -40,6 +42,10 @@ shared_with_wgsl! {
     CONVOLVE_WIDTH = 16;
     CONVOLVE_HEIGHT = 8;
     CONVOLVE_QUADS = 8;
+    /// The side of a cooperative matrix, and of the square of pixels that one workgroup of `convolve_matrices.wgsl` makes.
+    MATRIX_SIDE = 16;
+    /// That kernel is laid out for subgroups of this size.
+    MATRIX_SUBGROUP = 32;
     /// Of a workgroup in the network's other kernels.
     NETWORK_THREADS = 64;
     /// Of the whole grid in `error.wgsl`.

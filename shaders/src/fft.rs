@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{butterfly, wgsl};
+use crate::{butterfly, repeated, wgsl};
 
 /// The largest prime factor that a pass takes. Beyond it, Bluestein's algorithm is cheaper.
 pub const LARGEST_RADIX: usize = 127;
@@ -99,15 +99,6 @@ impl FftPass {
             .replace("$IS_FIRST", &(stage == 0).to_string())
             .replace("$IS_LAST", &(stage + 1 == radices.len()).to_string())
     }
-}
-
-/// Each line that holds `name` stands once for each number below `count`.
-fn repeated(template: &str, name: &str, count: usize) -> String {
-    let copies = |line: &str| {
-        let numbers = 0..if line.contains(name) { count } else { 1 };
-        numbers.map(|number| line.replace(name, &format!("{number}u"))).collect::<String>()
-    };
-    template.split_inclusive('\n').map(copies).collect()
 }
 
 /// The largest in registers comes first, where it needs no twiddles. A radix of 1 only moves values in or out.

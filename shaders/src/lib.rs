@@ -48,8 +48,11 @@ pub enum Kernel {
     SubtractMean,
     SumOverFrames,
     Score,
+    ScoreBySubgroups,
     Warp(Sample),
     Convolve,
+    /// Needs subgroups, half precision and cooperative matrices.
+    ConvolveMatrices,
     BandGradients,
     AddBands,
     Pool,
@@ -88,9 +91,11 @@ impl Kernel {
             Self::CutTiles(sample) => sample.source() + wgsl!("shared/frames", "motion/cut_tiles"),
             Self::GatherPatches => wgsl!("shared/patches", "motion/gather_patches").into(),
             Self::SubtractMean => wgsl!("shared/patches", "motion/subtract_mean").into(),
-            Self::SumOverFrames | Self::Score => wgsl!("shared/patches", "motion/align").into(),
+            Self::SumOverFrames | Self::Score => wgsl!("shared/patches", "shared/sum_by_halves", "motion/align").into(),
+            Self::ScoreBySubgroups => wgsl!("shared/patches", "shared/sum_by_subgroups", "motion/align").into(),
             Self::Warp(sample) => sample.source() + wgsl!("shared/frames", "motion/warp"),
             Self::Convolve => wgsl!("network/quads", "network/convolve").into(),
+            Self::ConvolveMatrices => repeated(wgsl!("network/quads", "network/convolve_matrices"), "$ROW", 4),
             Self::BandGradients => wgsl!("network/quads", "network/gradient").into(),
             Self::AddBands => wgsl!("network/add_bands").into(),
             Self::Pool | Self::Spread => wgsl!("network/resample").into(),
@@ -99,7 +104,8 @@ impl Kernel {
             Self::Copy => wgsl!("limits/copy").into(),
             Self::MultiplyAdd => wgsl!("limits/multiply_add").into(),
         };
-        constants::source() + wgsl!("shared/common") + &body
+        let directives = if *self == Self::ConvolveMatrices { "enable f16, wgpu_cooperative_matrix;\n" } else { "" };
+        [directives, &constants::source(), wgsl!("shared/common"), &body].concat()
     }
 
     /// For people. Only an FFT's says how it is specialised.
@@ -118,7 +124,7 @@ impl Kernel {
             Self::PairsToColumns => "to_columns",
             Self::ColumnsToPairs => "to_pairs",
             Self::SumOverFrames => "sum_over_frames",
-            Self::Score => "score",
+            Self::Score | Self::ScoreBySubgroups => "score",
             Self::Pool => "pool",
             Self::Spread => "spread",
             _ => "main",
@@ -131,4 +137,13 @@ impl Sample {
         format!("const SAMPLE_BITS = {}u;\nconst SAMPLE_IS_SIGNED = {};\n", self.bits, self.is_signed)
             + wgsl!("shared/counts")
     }
+}
+
+/// Each line that holds `name` stands once for each number below `count`.
+fn repeated(template: &str, name: &str, count: usize) -> String {
+    let copies = |line: &str| {
+        let numbers = 0..if line.contains(name) { count } else { 1 };
+        numbers.map(|number| line.replace(name, &format!("{number}u"))).collect::<String>()
+    };
+    template.split_inclusive('\n').map(copies).collect()
 }

@@ -24,14 +24,16 @@ every_kernel! {
     PairsToColumns, ColumnsToPairs, AddFiltered, CutSquares, AddPower,
     MatchTemplates, CutBoxes, CropColumns,
     FoldSpectra, ProjectOnBasis, ClassPeaks, ClassPosterior, SumClasses,
-    GatherPatches, SubtractMean, SumOverFrames, Score,
-    Convolve, BandGradients, AddBands, Pool, Spread, ErrorSlopes, Adam;
+    GatherPatches, SubtractMean, SumOverFrames, Score, ScoreBySubgroups,
+    Convolve, ConvolveMatrices, BandGradients, AddBands, Pool, Spread, ErrorSlopes, Adam;
     FftPass => fft_passes(),
     Modulate => LAYOUTS.map(Kernel::Modulate),
     SumFrames => SAMPLES.map(Kernel::SumFrames),
     CutTiles => SAMPLES.map(Kernel::CutTiles),
     Warp => SAMPLES.map(Kernel::Warp),
 }
+
+const FAST_PATHS: [Kernel; 2] = [Kernel::ScoreBySubgroups, Kernel::ConvolveMatrices];
 
 const LAYOUTS: [Layouts; 3] = [
     Layouts { source: Layout::Complex, target: Layout::Complex },
@@ -58,8 +60,9 @@ fn fft_passes() -> impl Iterator<Item = Kernel> {
 
 #[test]
 fn every_kernel_validates_and_translates_to_metal_and_hlsl() {
-    for kernel in kernels() {
-        let (module, info) = validated(kernel);
+    for kernel in kernels().into_iter().filter(|kernel| !FAST_PATHS.contains(kernel)) {
+        // The one capability that Nilas asks of an adapter.
+        let (module, info) = validated(kernel, Capabilities::IMMEDIATES);
         let entry_point = Some((ShaderStage::Compute, kernel.entry_point().to_owned()));
         let metal = to_metal(&module, &info, entry_point.clone()).unwrap_or_else(|error| panic!("{kernel:?}: {error}"));
         let hlsl = to_hlsl(&module, &info, entry_point).unwrap_or_else(|error| panic!("{kernel:?}: {error}"));
@@ -67,12 +70,20 @@ fn every_kernel_validates_and_translates_to_metal_and_hlsl() {
     }
 }
 
-/// With no capability but the one that Nilas asks of an adapter.
-fn validated(kernel: Kernel) -> (Module, ModuleInfo) {
+#[test]
+fn the_fast_paths_validate_with_what_they_ask_for() {
+    let asked = Capabilities::SUBGROUP | Capabilities::SHADER_FLOAT16 | Capabilities::COOPERATIVE_MATRIX;
+    for kernel in FAST_PATHS {
+        let (module, _) = validated(kernel, Capabilities::IMMEDIATES | asked);
+        assert!(module.entry_points.iter().any(|entry| entry.name == kernel.entry_point()));
+    }
+}
+
+fn validated(kernel: Kernel, capabilities: Capabilities) -> (Module, ModuleInfo) {
     let source = kernel.source();
     let module = naga::front::wgsl::parse_str(&source)
         .unwrap_or_else(|error| panic!("{kernel:?}: {}", error.emit_to_string(&source)));
-    let info = Validator::new(ValidationFlags::all(), Capabilities::IMMEDIATES)
+    let info = Validator::new(ValidationFlags::all(), capabilities)
         .validate(&module)
         .unwrap_or_else(|error| panic!("{kernel:?}: {}", error.emit_to_string(&source)));
     (module, info)

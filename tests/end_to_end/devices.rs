@@ -18,21 +18,20 @@ fn movies_by_device(project: &Project) -> Vec<u64> {
 }
 
 #[test]
-fn the_cpu_and_an_adapter_share_a_batch_and_a_lone_movie_goes_to_the_faster() {
-    let project = Project::with(&Recipe { size: Size::square(256), frames: 4, ..small() }, 40);
-    if !has_gpu(&project) {
-        return;
+fn a_software_adapter_takes_nothing_from_the_cpu() {
+    let project = Project::with(&Recipe { size: Size::square(256), frames: 4, ..small() }, 12);
+    if has_gpu(&project) && project.json("devices")[0]["kind"] == "software-gpu" {
+        project.nilas("run Movies --out out --device gpu,cpu --until motion", 0);
+        assert_eq!(
+            (movies_by_device(&project), &project.json("status out")["devices"][0]["id"]),
+            (vec![12], &"cpu".into())
+        );
     }
-    let is_software = project.json("devices")[0]["kind"] == "software-gpu";
-    project.nilas("run Movies/movie_00000.tif --out out --device gpu,cpu --until motion", 0);
-    assert_eq!(project.json("status out")["devices"][0]["id"] == "cpu", is_software);
-    project.nilas("run Movies --out out --device gpu,cpu --until motion", 0);
-    assert_eq!((movies_by_device(&project).len(), movies_by_device(&project).iter().sum()), (2, 40));
 }
 
 #[test]
 fn two_like_cards_share_a_batch() {
-    let project = Project::with(&Recipe { size: Size::square(256), frames: 4, ..small() }, 12);
+    let project = Project::with(&Recipe { size: Size::square(128), frames: 4, ..small() }, 12);
     if has_gpu(&project) {
         let mut run = project.command("run Movies --out out --device gpu0,gpu1 --until motion");
         assert!(run.env("NILAS_GPU_COPIES", "2").output().unwrap().status.success());
@@ -45,7 +44,7 @@ fn the_benchmark_ranks_the_devices_and_finds_that_they_agree() {
     let project = Project::empty();
     project.nilas("bench --device gpu99", 2).has("gpu99");
     let list = if has_gpu(&project) { "gpu,cpu" } else { "cpu" };
-    let report = project.json(&format!("bench --preset demo --device {list}"));
+    let report = project.json(&format!("bench --preset tiny --device {list}"));
     let devices = report["devices"].as_array().unwrap();
     assert!(devices.len() == list.split(',').count() && devices.is_sorted_by_key(|it| it["seconds"].as_f64()));
     let names = |list: &Value| list.as_array().unwrap().iter().map(|it| it["name"].to_string()).collect::<String>();

@@ -2,7 +2,6 @@
 
 use clap::builder::PossibleValuesParser;
 use nilas_session::{Benchmark, DeviceChoice, DeviceScore, Limits, ShaderScore, Timing};
-use nilas_stages::simulate::PRESETS;
 
 use crate::Exit;
 use crate::output::{complain, print, print_json, table};
@@ -16,8 +15,8 @@ pub struct Arguments {
     /// auto, cpu, gpu, or ids from `nilas devices` such as gpu0,cpu
     #[arg(long, value_name = "LIST", default_value = "auto")]
     device: DeviceChoice,
-    /// The kind of movie, as for `nilas simulate`
-    #[arg(long, value_name = "NAME", default_value = Benchmark::USUAL_PRESET, value_parser = PossibleValuesParser::new(PRESETS))]
+    /// The kind of movie, as for `nilas simulate`; tiny is a quick check
+    #[arg(long, value_name = "NAME", default_value = Benchmark::USUAL_PRESET, value_parser = PossibleValuesParser::new(Benchmark::presets()))]
     preset: String,
     /// Also list each GPU's shaders beside the hardware's limits
     #[arg(long)]

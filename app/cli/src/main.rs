@@ -25,6 +25,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, ValueHint};
 
+/// Each movie makes and drops hundreds of megabytes of images. The system's allocator would fault their pages in anew.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Scripts depend on these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {

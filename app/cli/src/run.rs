@@ -59,7 +59,9 @@ impl Options {
 
 /// Runs a session, and shows it from its settings to its closing table.
 pub fn process(request: &Request) -> anyhow::Result<(Exit, Ending)> {
-    let (start, plan) = (Instant::now(), Plan::new(request).map_err(in_users_terms(request))?);
+    let (start, choice) =
+        (Instant::now(), request.settings.get(|it| it.device.clone()).map(|it| it.value).unwrap_or_default());
+    let plan = choice.waking_drivers(|| Plan::new(request)).map_err(in_users_terms(request))?;
     announce(&plan);
     let ending = carry_out(request, plan)?;
     Ok((conclude(request, &ending, start), ending))

@@ -48,13 +48,24 @@ impl fmt::Display for DeviceChoice {
 stored_as_text!(DeviceChoice);
 
 impl DeviceChoice {
+    /// Starts the graphics drivers during `work`, as that takes a good part of a second.
+    pub fn waking_drivers<T>(&self, work: impl FnOnce() -> T) -> T {
+        std::thread::scope(|scope| {
+            if !self.is_only_cpu() {
+                scope.spawn(list_devices);
+            }
+            work()
+        })
+    }
+
+    fn is_only_cpu(&self) -> bool {
+        matches!(self, Self::Named(ids) if ids.iter().all(|id| id == CPU))
+    }
+
     /// Opens the devices side by side. `warn` hears of each that `Auto` had to do without.
     pub fn open(&self, options: &DeviceOptions, warn: impl Fn(String)) -> Result<Vec<Arc<dyn Device>>> {
         // Listing starts the graphics drivers, which a run on the CPU has no use for.
-        let ids = match self {
-            Self::Named(ids) if ids.iter().all(|id| id == CPU) => vec![CPU.to_owned()],
-            _ => self.ids_among(&list_devices())?,
-        };
+        let ids = if self.is_only_cpu() { vec![CPU.to_owned()] } else { self.ids_among(&list_devices())? };
         let results: Vec<_> = std::thread::scope(|scope| {
             let threads: Vec<_> = ids.iter().map(|id| scope.spawn(|| open_device(id, options))).collect();
             threads.into_iter().map(|thread| thread.join().expect("opening a device does not panic")).collect()

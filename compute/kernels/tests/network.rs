@@ -29,6 +29,10 @@ type Plane = Vec<Vec<Vec<f64>>>;
 
 impl Problem {
     fn new() -> Self {
+        Self::with_widths([8, 36])
+    }
+
+    fn with_widths([narrow, wide]: [usize; 2]) -> Self {
         let (mut inputs, mut count) = (4, 0);
         let mut convolve = |outputs| {
             let layer =
@@ -37,7 +41,8 @@ impl Problem {
             Layer::Convolve(layer)
         };
         let (down, up) = (Layer::Down, Layer::Up);
-        let layers = vec![convolve(8), down, convolve(36), down, convolve(36), up, convolve(8), up, convolve(4)];
+        let layers =
+            vec![convolve(narrow), down, convolve(wide), down, convolve(wide), up, convolve(narrow), up, convolve(4)];
         let (mut rng, size) = (ChaCha8Rng::seed_from_u64(1), Size::new(36, 20));
         let parameters = (0..count).map(|_| rng.random_range(-0.15..0.15)).collect();
         let mut cells = || (0..2 * size.area()).map(|_| [(); 4].map(|()| rng.random_range(-1.0..1.0))).collect();
@@ -158,4 +163,18 @@ fn adam_starts_with_steps_of_the_learning_rate_and_descends() {
     };
     let shares: Vec<_> = devices().iter().map(trained_on).collect();
     assert!(shares.iter().all(|share| *share < 0.95 && (share - shares[0]).abs() < 1e-3), "{shares:?}");
+}
+
+/// Where an adapter has cooperative matrices, layers of these widths take them.
+#[test]
+fn wide_layers_are_right_to_half_precision() {
+    let problem = Problem::with_widths([32, 64]);
+    let expected = problem.plain_output(&problem.exact_parameters());
+    let rms = (expected.iter().map(|value| value * value).sum::<f64>() / expected.len() as f64).sqrt();
+    for device in devices() {
+        let found = device.load_network(&problem.layers, &problem.parameters).unwrap().apply(&problem.input).unwrap();
+        let errors =
+            found.iter().flatten().zip(&expected).map(|(&found, expected)| (f64::from(found) - expected).abs());
+        assert!(errors.max_by(f64::total_cmp).unwrap() < 0.005 * rms, "{:?}", device.info());
+    }
 }

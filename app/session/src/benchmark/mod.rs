@@ -16,7 +16,7 @@ use self::score::Trace;
 pub use self::score::{DeviceScore, Timing};
 pub use self::shaders::{Limits, ShaderScore};
 use self::timed::Timed;
-use self::workload::{STAGES, Workload};
+use self::workload::{STAGES, TINY_PRESET, Workload};
 use crate::{DeviceChoice, Result};
 
 /// A Falcon's frame and a K3's.
@@ -36,6 +36,10 @@ struct Pass {
 
 impl Benchmark {
     pub const USUAL_PRESET: &str = "small";
+
+    pub fn presets() -> impl Iterator<Item = &'static str> {
+        [TINY_PRESET].into_iter().chain(nilas_stages::simulate::PRESETS)
+    }
 
     /// Simulates a movie and some particles in a temporary folder, and takes them through the CPU.
     pub fn prepare(preset: &str) -> Result<Self> {
@@ -60,11 +64,15 @@ impl Benchmark {
     fn measure(&self, blank: DeviceScore) -> Result<DeviceScore> {
         let device = open_device(&blank.id, &DeviceOptions::default())?;
         let device = device.as_ref();
-        // The first pass also compiles shaders, makes plans and allocates.
-        let pass = Pass::run(&self.workload, device).and_then(|_| Pass::run(&self.workload, device))?;
+        // The first pass also compiles shaders and allocates. A software adapter is too slow for that to matter.
+        let (is_software, mut pass) =
+            (device.info().kind == DeviceKind::SoftwareGpu, Pass::run(&self.workload, device)?);
+        if !is_software {
+            pass = Pass::run(&self.workload, device)?;
+        }
         let stages = Timing::compare(&pass.stages, &self.reference.stages);
         let mut kernels = Timing::compare(&pass.kernels, &self.reference.kernels);
-        for size in FFT_SIZES {
+        for size in FFT_SIZES.into_iter().filter(|_| !is_software) {
             kernels.push(Timing {
                 name: format!("FFT of {size}"),
                 seconds: fft_seconds(device, size)?,
@@ -89,9 +97,8 @@ impl Pass {
     }
 }
 
-/// A real GPU is too quick to be timed by one.
 fn fft_seconds(device: &dyn Device, size: Size) -> Result<f64> {
-    let repeats = if device.info().kind < DeviceKind::SoftwareGpu { 200 } else { 1 };
+    let repeats = if device.info().kind == DeviceKind::Cpu { 3 } else { 200 };
     let time = |repeats: usize| {
         let started = Instant::now();
         device.drill(Drill::ForwardFft { size, repeats }).map(|()| started.elapsed().as_secs_f64() / repeats as f64)

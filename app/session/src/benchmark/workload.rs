@@ -3,9 +3,9 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use nilas_formats::Image;
 use nilas_formats::images::mrc::Precision;
 use nilas_formats::images::{EerRendering, ImageFile};
+use nilas_formats::{Image, Size};
 use nilas_kernels::{Device, MovieSource};
 use nilas_stages::classify::{Classifier, Options, Particles};
 use nilas_stages::ctf::{self, CtfSettings};
@@ -22,8 +22,9 @@ use crate::{Error, Result, Stage};
 
 pub const STAGES: [Stage; 6] =
     [Stage::Motion, Stage::Ctf, Stage::Denoise, Stage::Pick, Stage::Extract, Stage::Classify];
-const PARTICLES: usize = 600;
-const CLASSES: usize = 4;
+/// About the least that shows Thon rings and particles. It serves to check a device, and not to time it.
+pub const TINY_PRESET: &str = "tiny";
+const PARTICLES_PER_CLASS: usize = 100;
 /// The scores that are compared. Further down, rounding may decide which of two neighbours is picked.
 const BEST_PICKS: usize = 20;
 
@@ -46,11 +47,12 @@ struct SimulatedMovie {
 impl Workload {
     pub fn simulate(preset: &str, cpu: &dyn Device) -> Result<Self> {
         let folder = tempfile::tempdir().map_err(|error| Error::io(&std::env::temp_dir(), error))?;
-        let (recipe, stack_folder) = (Recipe::preset(preset).map_err(unfit)?, folder.path().join("particles"));
+        let ((recipe, particle_count), stack_folder) = (sizes(preset)?, folder.path().join("particles"));
         let dataset = write_dataset(&recipe, 1, folder.path(), |_| ()).map_err(unfit)?;
         let gain = Arc::new(Simulator::new(recipe.clone()).map_err(unfit)?.gain().clone());
         let (imaging, precision) = (recipe.clone(), Precision::F32);
-        let stacks = StackRecipe { imaging, count: PARTICLES, box_px: 64, pixel_size_a: None, junk: 0.1, precision };
+        let stacks =
+            StackRecipe { imaging, count: particle_count, box_px: 64, pixel_size_a: None, junk: 0.1, precision };
         let particles = Particles::open(&write_stacks(&stacks, &stack_folder).map_err(unfit)?.star, &stack_folder)?;
         let (file, truth) = (ImageFile::open(&dataset.movies[0])?, read_json(&dataset.truths[0])?);
         let movie =
@@ -94,7 +96,8 @@ impl Workload {
 
     /// The averages after the first round. Later ones may part ways over a single particle.
     fn classify(&self, device: &dyn Device) -> Result<Vec<f32>> {
-        let options = Options { classes: CLASSES, diameter_a: Some(self.movie.truth.diameter_a), seed: 1 };
+        let classes = self.particles.count().div_ceil(PARTICLES_PER_CLASS).max(2);
+        let options = Options { classes, diameter_a: Some(self.movie.truth.diameter_a), seed: 1 };
         let mut first = None;
         Classifier::new(&self.particles, options)?.run(&[device], &self.particles, &mut |step| {
             first.get_or_insert_with(|| step.previews());
@@ -128,6 +131,13 @@ impl SimulatedMovie {
             error => unfit(error),
         })
     }
+}
+
+/// The movie's recipe, and how many particles are classified.
+fn sizes(preset: &str) -> Result<(Recipe, usize)> {
+    let tiny =
+        Recipe { size: Size::square(512), frames: 4, pixel_size_a: 1.5, defocus_a: [12_000.0; 2], ..Recipe::default() };
+    Ok(if preset == TINY_PRESET { (tiny, 12) } else { (Recipe::preset(preset).map_err(unfit)?, 1000) })
 }
 
 /// The mean is most of a micrograph, and would hide any difference in the rest.

@@ -10,8 +10,6 @@ use nilas_kernels::DeviceKind;
 const DISCRETE_GUESS_S: f64 = 0.15e-9;
 const INTEGRATED_GUESS_S: f64 = 3e-9;
 const CORE_GUESS_S: f64 = 2.0 * 13e-9;
-/// A software adapter is guessed to be only this much slower than the rest, so that it is tried in a short test.
-const SOFTWARE_GUESS: f64 = 2.0;
 /// A device's first input also compiles shaders and allocates.
 const WARM_UP: Duration = Duration::from_secs(2);
 /// What each finished input leaves of the earlier ones' weight.
@@ -48,8 +46,7 @@ impl Pace {
         match self.kind {
             DeviceKind::DiscreteGpu => DISCRETE_GUESS_S,
             DeviceKind::IntegratedGpu => INTEGRATED_GUESS_S,
-            DeviceKind::Cpu => CORE_GUESS_S / rayon::current_num_threads() as f64,
-            DeviceKind::SoftwareGpu => SOFTWARE_GUESS * CORE_GUESS_S,
+            DeviceKind::Cpu | DeviceKind::SoftwareGpu => CORE_GUESS_S / rayon::current_num_threads() as f64,
         }
     }
 
@@ -100,21 +97,20 @@ impl Paces {
     pub fn should_take(&self, id: &str, work: u64, waiting: usize, is_on: impl Fn(&str) -> bool) -> bool {
         let Some(own) = self.devices.get(id) else { return false };
         let others = self.devices.iter().filter(|(other, _)| *other != id && is_on(other)).map(|(_, pace)| pace);
-        let is_software = own.kind == DeviceKind::SoftwareGpu;
-        let own_s = match others.clone().map(Pace::seconds_a_pixel).min_by(f64::total_cmp) {
-            Some(fastest_s) if is_software && !own.is_measured() => SOFTWARE_GUESS * fastest_s,
-            _ => own.seconds_a_pixel(),
-        };
-        // An untried software adapter holds no one back. Otherwise each could leave the input to the other.
-        let counts = |pace: &&Pace| pace.is_measured() || pace.kind != DeviceKind::SoftwareGpu;
-        let faster: Vec<_> = others.filter(counts).filter(|pace| pace.seconds_a_pixel() < own_s).collect();
+        // It would take the others' cores, and do a hundredth as much with them.
+        let (is_real, own_s) = (|pace: &&Pace| pace.kind != DeviceKind::SoftwareGpu, own.seconds_a_pixel());
+        if !is_real(&own) && others.clone().any(|pace| is_real(&pace)) {
+            return false;
+        }
+        let is_faster = |pace: &&Pace| is_real(pace) == is_real(&own) && pace.seconds_a_pixel() < own_s;
+        let faster: Vec<_> = others.filter(is_faster).collect();
         let Some(fastest_s) = faster.iter().map(|pace| pace.seconds_a_pixel()).min_by(f64::total_cmp) else {
             return true;
         };
         let left_to_them = (waiting as u64 + 1) * work + faster.iter().map(|pace| pace.load).sum::<u64>();
         let their_end_s = left_to_them as f64 / faster.iter().map(|pace| pace.seconds_a_pixel().recip()).sum::<f64>();
         let is_on_trial = !own.is_measured() && own.load > 0 && faster.iter().any(|pace| pace.kind != own.kind);
-        let is_worthwhile = own_s <= MOST_SLOWER * fastest_s || self.are_named && !is_software;
+        let is_worthwhile = own_s <= MOST_SLOWER * fastest_s || self.are_named;
         is_worthwhile && !is_on_trial && MARGIN * (own.load + work) as f64 * own_s <= their_end_s
     }
 }
@@ -173,9 +169,9 @@ mod tests {
     }
 
     #[test]
-    fn a_software_adapter_is_tried_once_and_never_on_a_lone_movie() {
-        let devices = [(DeviceKind::Cpu, 1.0), (DeviceKind::SoftwareGpu, 20.0)];
-        assert_eq!(run_batch(true, &devices, 1).1, [1, 0]);
-        assert_eq!(run_batch(true, &devices, 100), (99.0, vec![99, 1]));
+    fn a_software_adapter_works_only_where_nothing_else_does() {
+        let (cpu, software) = ((DeviceKind::Cpu, 1.0), (DeviceKind::SoftwareGpu, 100.0));
+        assert_eq!(run_batch(true, &[cpu, software], 500), (500.0, vec![500, 0]));
+        assert_eq!(run_batch(true, &[software, software], 2), (100.0, vec![1, 1]));
     }
 }

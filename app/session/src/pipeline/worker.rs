@@ -13,9 +13,8 @@ use super::task::timed;
 use super::{Event, Report, Shared, Task};
 use crate::{Error, Result, Results, Times};
 
-/// Much of the later stages and of writing is serial, so a fast device needs several at once. Each holds a movie's sums.
-const MOST_FINISHERS: usize = 4;
-const THREADS_PER_FINISHER: usize = 4;
+/// Much of the later stages and of writing is serial, so a fast device needs several finishers. Each holds a movie's sums.
+const THREADS_PER_FINISHER: usize = 2;
 
 type Unfinished<'a> = (Task<(Results, Made)>, Turn<'a, Task<Loaded>>);
 
@@ -23,7 +22,7 @@ pub(super) fn work(shared: &Shared, device: &dyn Device) {
     shared.tell(Event::DeviceReady(device.info().clone()));
     std::thread::scope(|scope| {
         let (to_finishers, made) = crossbeam_channel::bounded(0);
-        for _ in 0..(rayon::current_num_threads() / THREADS_PER_FINISHER).clamp(1, MOST_FINISHERS) {
+        for _ in 0..(rayon::current_num_threads() / THREADS_PER_FINISHER).clamp(1, device.movies_at_once()) {
             let made = made.clone();
             scope.spawn(move || finish_all(shared, device, &made));
         }

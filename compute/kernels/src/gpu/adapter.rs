@@ -3,6 +3,9 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use nilas_shaders::constants::{MATRIX_SIDE, MATRIX_SUBGROUP};
+
+use super::timing;
 use crate::{DeviceInfo, DeviceKind, DeviceOptions, Error, Result};
 
 /// Assumed where the driver does not tell.
@@ -12,6 +15,8 @@ const USABLE_SHARE: f64 = 0.7;
 /// The largest binding that every adapter allows.
 const PIECE_BYTES: usize = 128 << 20;
 
+const MATRIX_FEATURES: wgpu::Features =
+    wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX.union(wgpu::Features::SHADER_F16).union(wgpu::Features::SUBGROUP);
 /// Lists each adapter this many times, to try several devices on a machine that has one.
 const COPIES_VARIABLE: &str = "NILAS_GPU_COPIES";
 
@@ -25,6 +30,9 @@ pub struct Caps {
     pub budget_bytes: usize,
     pub workgroup_bytes: usize,
     pub workgroup_threads: usize,
+    pub has_subgroups: bool,
+    /// Cooperative matrices, of the kind that `convolve_matrices.wgsl` is laid out for.
+    pub has_matrices: bool,
 }
 
 /// Best first. Each platform has one graphics API here, as two would list the same cards.
@@ -62,9 +70,15 @@ pub fn open(id: &str, options: &DeviceOptions) -> Result<(DeviceInfo, wgpu::Devi
         workgroup_bytes: limits.max_compute_workgroup_storage_size as usize,
         workgroup_threads: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x)
             as usize,
+        has_subgroups: adapter.features().contains(wgpu::Features::SUBGROUP),
+        has_matrices: has_matrices(adapter),
     };
+    let mut features =
+        wgpu::Features::IMMEDIATES | (adapter.features() & (timing::FEATURES | wgpu::Features::SUBGROUP));
+    features.set(MATRIX_FEATURES.difference(wgpu::Features::SUBGROUP), caps.has_matrices);
     let descriptor = wgpu::DeviceDescriptor {
-        required_features: wgpu::Features::IMMEDIATES | (adapter.features() & super::timing::FEATURES),
+        required_features: features,
+        experimental_features: experimental_features(caps.has_matrices),
         required_limits: limits,
         memory_hints: wgpu::MemoryHints::MemoryUsage,
         ..Default::default()
@@ -72,6 +86,26 @@ pub fn open(id: &str, options: &DeviceOptions) -> Result<(DeviceInfo, wgpu::Devi
     let (device, queue) =
         pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| refusal(error.to_string()))?;
     Ok((info.clone(), device, queue, caps))
+}
+
+/// Only on Vulkan, where the kernel has been tried.
+fn has_matrices(adapter: &wgpu::Adapter) -> bool {
+    let info = adapter.get_info();
+    let suits = |kind: &wgpu::CooperativeMatrixProperties| {
+        [kind.m_size, kind.n_size, kind.k_size] == [MATRIX_SIDE as u32; 3]
+            && (kind.ab_type, kind.cr_type) == (wgpu::CooperativeScalarType::F16, wgpu::CooperativeScalarType::F32)
+    };
+    info.backend == wgpu::Backend::Vulkan
+        && adapter.features().contains(MATRIX_FEATURES)
+        && [info.subgroup_min_size, info.subgroup_max_size] == [MATRIX_SUBGROUP as u32; 2]
+        && adapter.limits().max_compute_workgroup_storage_size >= 32 << 10
+        && adapter.cooperative_matrix_properties().iter().any(suits)
+}
+
+#[expect(unsafe_code, reason = "wgpu counts cooperative matrices as experimental")]
+fn experimental_features(has_matrices: bool) -> wgpu::ExperimentalFeatures {
+    // SAFETY: only one kernel uses them, on workgroup memory, at places that lie within its arrays by construction.
+    if has_matrices { unsafe { wgpu::ExperimentalFeatures::enabled() } } else { wgpu::ExperimentalFeatures::disabled() }
 }
 
 fn adapters_of(backends: wgpu::Backends) -> Vec<wgpu::Adapter> {

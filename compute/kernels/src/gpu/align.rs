@@ -98,7 +98,8 @@ impl TileSpectra for GpuSpectra {
             let (_sums, mut shared) = self.sum_over_frames(lane, weights, displacements, false)?;
             let scores = lane.array(displacements.len() * size_of::<[f32; 4]>())?;
             shared.extend([lane.table(&weights.likelihood)?, scores.all()]);
-            self.dispatch(lane, Kernel::Score, &shared, weights.likelihood.len(), false, self.frame_count);
+            let kernel = if lane.caps.has_subgroups { Kernel::ScoreBySubgroups } else { Kernel::Score };
+            self.dispatch(lane, kernel, &shared, weights.likelihood.len(), false, self.frame_count);
             lane.download(&scores.all())
         })?;
         let value = parts.iter().map(|part| f64::from(part[2])).sum();

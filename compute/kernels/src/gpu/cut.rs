@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use nilas_formats::Size;
 use nilas_shaders::Kernel;
+use nilas_shaders::constants::CUT_ROWS;
 
 use super::fft::Shape;
 use super::frames::Frames;
@@ -13,7 +14,7 @@ use super::slab::Slot;
 use crate::tiles::{CutFrame, LANES, Patch, Tile, TileCut};
 use crate::{Repair, Result};
 
-/// The spectra of some tiles of one row, few enough for one binding.
+/// The spectra of some tiles, few enough for one binding.
 pub struct TileGroup {
     pub tiles: Range<usize>,
     pub patches: Array,
@@ -30,14 +31,17 @@ pub fn tile_groups(
     frames.make_room(lane, cut.tiles.len() * tile_bytes + 4 * lane.caps.piece_bytes)?;
     let defects = lane.uploaded(repair.defects.words())?;
     let cutter = Cutter { frames, repair, cut, defects: defects.all(), taper: lane.table(&cut.taper)?, corners };
-    let most_tiles = (lane.caps.piece_bytes / tile_bytes).clamp(1, lane.images_per_batch(Size::square(cut.side())));
-    let mut groups: Vec<TileGroup> = Vec::new();
-    for tiles in cut.tiles.chunk_by(|a, b| a.corner[1] == b.corner[1]).flat_map(|row| row.chunks(most_tiles)) {
-        let (first, patches) =
-            (groups.last().map_or(0, |group| group.tiles.end), lane.array(tiles.len() * tile_bytes)?);
-        cutter.fill(lane, tiles, &patches)?;
-        lane.submit_any()?;
-        groups.push(TileGroup { tiles: first..first + tiles.len(), patches });
+    let mut groups = Vec::new();
+    for tiles in runs(cut.tiles.len(), (lane.caps.binding_bytes / tile_bytes).max(1)) {
+        let (patches, mut filled) = (lane.array(tiles.len() * tile_bytes)?, 0);
+        let rows = cut.tiles[tiles.clone()].chunk_by(|a, b| a.corner[1] == b.corner[1]);
+        let most_tiles = lane.images_per_batch(Size::square(cut.side()));
+        for row in rows.flat_map(|row| row.chunks(most_tiles)) {
+            cutter.fill(lane, row, &patches, filled)?;
+            lane.submit_any()?;
+            filled += row.len();
+        }
+        groups.push(TileGroup { tiles, patches });
     }
     Ok(groups)
 }
@@ -52,7 +56,7 @@ struct Cutter<'a> {
 }
 
 impl Cutter<'_> {
-    fn fill(&self, lane: &mut Lane, tiles: &[Tile], patches: &Array) -> Result<()> {
+    fn fill(&self, lane: &mut Lane, tiles: &[Tile], patches: &Array, first_tile: usize) -> Result<()> {
         let (cut, side) = (self.cut, self.cut.side());
         let (size, tile_table) = (Size::square(side), lane.table(tiles)?);
         let most_frames = (lane.images_per_batch(size) / tiles.len()).min(self.frames.per_slab(lane, side));
@@ -66,7 +70,7 @@ impl Cutter<'_> {
             let bindings =
                 [&slab.bindings[..], &[self.defects.clone(), tile_table.clone(), self.taper.clone(), pixels.all()]]
                     .concat();
-            let groups = [side.div_ceil(32), side.div_ceil(8), shape.batch];
+            let groups = [side.div_ceil(32), side.div_ceil(4 * CUT_ROWS), shape.batch];
             lane.dispatch(
                 Kernel::CutTiles(self.frames.sample()),
                 &bindings,
@@ -75,7 +79,8 @@ impl Cutter<'_> {
             )
             .bytes = slab.bytes + shape.image_bytes();
             let spectra = lane.forward_fft(pixels, shape)?;
-            let params = params![side, shape.columns, cut.patches.len(), cut.frames.len(), batch.start, batch.len()];
+            let params =
+                params![side, shape.columns, cut.patches.len(), cut.frames.len(), batch.start, batch.len(), first_tile];
             let groups = [(cut.patches.len() * LANES).div_ceil(256), batch.len(), tiles.len()];
             lane.dispatch(
                 Kernel::GatherPatches,

@@ -9,7 +9,7 @@ use crate::{Error, Result, lock};
 
 /// What a call on a large movie may need besides the frames. A small card has one lane.
 const LANE_BYTES: usize = 2 << 30;
-const MOST_LANES: usize = 8;
+const MOST_LANES: usize = 10;
 
 /// Callers must not be threads of a rayon pool that others share: a call waits for that pool, whose threads could
 /// meanwhile start another call and wait for a lane.
@@ -29,9 +29,13 @@ struct Loan<'a> {
 
 impl Lanes {
     pub fn new(card: Card, caps: Caps) -> Self {
-        let (card, count) = (Arc::new(card), (caps.budget_bytes / LANE_BYTES).clamp(1, MOST_LANES));
-        let idle = (0..count).map(|_| Lane::new(card.clone(), caps)).collect();
+        let card = Arc::new(card);
+        let idle = (0..Self::count(&caps)).map(|_| Lane::new(card.clone(), caps)).collect();
         Self { card, caps, idle: Arc::new((Mutex::new(idle), Condvar::new())) }
+    }
+
+    pub fn count(caps: &Caps) -> usize {
+        (caps.budget_bytes / LANE_BYTES).clamp(1, MOST_LANES)
     }
 
     /// Submits what `work` leaves recorded, so that a fault comes back to the call that caused it.

@@ -33,9 +33,13 @@ pub fn multiply_add(lane: &mut Lane, groups: usize) -> Result<()> {
 /// Of an image that is on the device already.
 pub fn forward_ffts(lane: &mut Lane, size: Size, repeats: usize) -> Result<()> {
     let shape = Shape::whole(size);
-    for _ in 0..repeats {
+    for repeat in 0..repeats {
         let image = lane.array(shape.image_bytes())?;
         lane.forward_fft(image, shape)?;
+        // The device starts on these while the next are recorded.
+        if repeat % 8 == 0 {
+            lane.submit()?;
+        }
     }
     lane.finish()
 }

@@ -1,7 +1,9 @@
 //! The network on a GPU. Values lie as `[image][quad][y][x]`, where a quad is four channels.
 
 use nilas_shaders::Kernel;
-use nilas_shaders::constants::{CONVOLVE_HEIGHT, CONVOLVE_QUADS, CONVOLVE_WIDTH, ERROR_THREADS, NETWORK_THREADS};
+use nilas_shaders::constants::{
+    CONVOLVE_HEIGHT, CONVOLVE_QUADS, CONVOLVE_WIDTH, ERROR_THREADS, MATRIX_SIDE, NETWORK_THREADS,
+};
 
 use super::lane::{Lane, params};
 use super::lanes::Lanes;
@@ -37,6 +39,8 @@ struct Arrays {
 struct Recorder<'a> {
     lane: &'a mut Lane,
     arrays: &'a Arrays,
+    /// Whether a convolution may round its inputs to half precision. Training needs its gradients to match.
+    may_round: bool,
 }
 
 impl GpuNetwork {
@@ -58,7 +62,12 @@ impl LoadedNetwork for GpuNetwork {
     fn apply(&mut self, input: &Batch) -> Result<Vec<Cell>> {
         self.lanes.with(|lane| {
             let input = Tensor { shape: Shape::of(input), values: lane.uploaded(&input.cells)? };
-            let output = passes::forward(&mut Recorder { lane, arrays: &self.arrays }, &self.layers, input, drop)?;
+            let output = passes::forward(
+                &mut Recorder { lane, arrays: &self.arrays, may_round: true },
+                &self.layers,
+                input,
+                drop,
+            )?;
             lane.download(&output.values.all())
         })
     }
@@ -66,7 +75,7 @@ impl LoadedNetwork for GpuNetwork {
     fn train(&mut self, batch: &Batch, target: &[Cell], learning_rate: f32) -> Result<()> {
         let step_size = self.clock.step_size(learning_rate);
         self.lanes.with(|lane| {
-            let mut recorder = Recorder { lane, arrays: &self.arrays };
+            let mut recorder = Recorder { lane, arrays: &self.arrays, may_round: false };
             let (input, wanted) = (recorder.tensor(Shape::of(batch))?, recorder.tensor(Shape::of(batch))?);
             let parcels = [(&batch.cells[..], &input), (target, &wanted)];
             recorder.lane.upload(&parcels.map(|(cells, to)| (bytemuck::cast_slice(cells), to.values.all())))?;
@@ -116,6 +125,18 @@ impl Recorder<'_> {
         Ok(result)
     }
 
+    fn multiply_matrices(&mut self, layer: &Convolution, input: &Tensor) -> Result<Tensor> {
+        let (result, Shape { images, size, .. }) =
+            (self.tensor(input.shape.with_channels(layer.outputs))?, input.shape);
+        let bindings = [&self.arrays.parameters, &input.values, &result.values].map(Array::all);
+        let [first, inputs, outputs] = [layer.first_parameter, layer.inputs, layer.outputs].map(quads);
+        let params = params![size.width, size.height, first, inputs, outputs, layer.leak];
+        let [across, down] = [size.width, size.height].map(|length| length.div_ceil(MATRIX_SIDE));
+        let groups = [across, down, images * layer.outputs / (2 * MATRIX_SIDE)];
+        self.lane.dispatch(Kernel::ConvolveMatrices, &bindings, params, groups);
+        Ok(result)
+    }
+
     fn error_slopes(&mut self, output: Tensor, wanted: &Tensor) -> Tensor {
         let count = output.shape.value_count();
         let bindings = [&wanted.values, &output.values, &self.arrays.squared_errors].map(Array::all);
@@ -142,7 +163,12 @@ impl Recorder<'_> {
 
 impl Operations<Array> for Recorder<'_> {
     fn convolve(&mut self, layer: &Convolution, input: &Tensor) -> Result<Tensor> {
-        self.run_convolution(layer, input, None)
+        let fills_matrices = layer.inputs.is_multiple_of(MATRIX_SIDE) && layer.outputs.is_multiple_of(2 * MATRIX_SIDE);
+        if self.may_round && self.lane.caps.has_matrices && fills_matrices {
+            self.multiply_matrices(layer, input)
+        } else {
+            self.run_convolution(layer, input, None)
+        }
     }
 
     fn convolve_back(&mut self, layer: &Convolution, input: &Tensor, slopes: &Tensor) -> Result<Tensor> {

@@ -28,11 +28,12 @@ fn gpu() -> Option<Gpu> {
     gpu_with(|_| ())
 }
 
-/// With so little room that everything goes in pieces, passes and from the host.
+/// With so little room that everything goes in pieces, passes and from the host, and with no fast path.
 fn cramped_gpu() -> Option<Gpu> {
     gpu_with(|caps| {
         (caps.piece_bytes, caps.binding_bytes) = (100_000, 100_000);
         (caps.budget_bytes, caps.workgroup_bytes) = (1_900_000, 2048);
+        (caps.has_subgroups, caps.has_matrices) = (false, false);
     })
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use nilas_formats::Image;
+use rayon::prelude::*;
 
 use crate::Micrograph;
 
@@ -24,12 +25,13 @@ pub fn tamed(micrograph: &Micrograph) -> Cow<'_, Micrograph> {
     let quantile = |share: f64| sample.get((share * sample.len() as f64) as usize).copied().unwrap_or(0.0);
     let (median, range) = (quantile(0.5), quantile(1.0 - TAIL_SHARE) - quantile(TAIL_SHARE));
 
-    let usual = (median - OUTLIER_RANGES * range) as f32..=(median + OUTLIER_RANGES * range) as f32;
-    if SAFE_RANGES.contains(&range) && pixels.iter().fold(true, |all, value| all & usual.contains(value)) {
+    let [low, high] = [-OUTLIER_RANGES, OUTLIER_RANGES].map(|ranges| (median + ranges * range) as f32);
+    let are_usual = |run: &[f32]| run.iter().fold(true, |all, &value| all & (low <= value) & (value <= high));
+    if SAFE_RANGES.contains(&range) && pixels.par_chunks(1 << 18).all(are_usual) {
         return Cow::Borrowed(micrograph);
     }
     let scale = if range > 0.0 { 1.0 / range } else { 0.0 };
     let clipped = |value: f32| ((f64::from(value) - median) * scale).clamp(-OUTLIER_RANGES, OUTLIER_RANGES) as f32;
-    let pixels = pixels.iter().map(|&value| if value.is_finite() { clipped(value) } else { 0.0 }).collect();
+    let pixels = pixels.par_iter().map(|&value| if value.is_finite() { clipped(value) } else { 0.0 }).collect();
     Cow::Owned(Micrograph { image: Image::new(micrograph.image.size, pixels), pixel_size_a: micrograph.pixel_size_a })
 }

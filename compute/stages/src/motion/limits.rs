@@ -98,8 +98,13 @@ impl Square {
 
 /// The sum of `term(column, value)` over the finite values in each column of a square.
 fn column_sums(pixels: &[f32], stride: usize, term: impl Fn(usize, f32) -> f32) -> [f32; SQUARE] {
-    pixels.chunks(stride).fold([0.0; SQUARE], |sums, row| {
-        let row = &row[..SQUARE];
-        std::array::from_fn(|lane| sums[lane] + if row[lane].is_finite() { term(lane, row[lane]) } else { 0.0 })
-    })
+    let mut sums = [0.0; SQUARE];
+    for row in pixels.chunks(stride) {
+        for (lane, (sum, &value)) in sums.iter_mut().zip(&row[..SQUARE]).enumerate() {
+            // A mask in place of a branch lets the compiler add all columns at once.
+            let mask = if value.abs() < f32::INFINITY { u32::MAX } else { 0 };
+            *sum += f32::from_bits(term(lane, value).to_bits() & mask);
+        }
+    }
+    sums
 }

@@ -1,0 +1,109 @@
+// A layer's forward convolution as products of cooperative matrices: inputs in half precision, sums in single.
+// Each tap is one product, of a row of pixels by channels and of channels by outputs. The twin of `convolve.wgsl`.
+// A template: a line that names a row is repeated for each of a subgroup's four.
+
+struct Params {
+    width: u32, height: u32,
+    // In quads.
+    first_parameter: u32, inputs: u32, outputs: u32,
+    leak: f32,
+}
+
+alias Pixels = coop_mat16x16<f16, A>;
+alias Weights = coop_mat16x16<f16, B>;
+alias Sums = coop_mat16x16<f32, C>;
+
+const SIDE = MATRIX_SIDE;
+const AREA = SIDE * SIDE;
+const QUADS = SIDE / 4u;
+const WINDOW = SIDE + 2u;
+// A subgroup makes four rows of two matrices of outputs.
+const SUBGROUPS = SIDE / 4u;
+const THREADS = SUBGROUPS * MATRIX_SUBGROUP;
+const LARGEST_HALF = 65504.0;
+
+var<immediate> params: Params;
+@group(0) @binding(0) var<storage> parameters: array<vec4f>;
+@group(0) @binding(1) var<storage> source: array<vec4f>;
+@group(0) @binding(2) var<storage, read_write> result: array<vec4f>;
+
+// [y][x][channel]
+var<workgroup> window: array<f16, WINDOW * WINDOW * SIDE>;
+// [tap][matrix of outputs][channel][output]
+var<workgroup> weights: array<f16, 9u * 2u * AREA>;
+// [subgroup][output][x]
+var<workgroup> made: array<f32, SUBGROUPS * 2u * AREA>;
+
+fn fill_window(first_plane: u32, corner: vec2u, thread: u32) {
+    for (var at = thread; at < WINDOW * WINDOW * QUADS; at += THREADS) {
+        // A place before the first pixel has wrapped round, and so lies beyond the last.
+        let place = corner + vec2u(at / QUADS % WINDOW, at / QUADS / WINDOW) - 1u;
+        var value = vec4f();
+        if place.x < params.width && place.y < params.height {
+            value = rectified(source[((first_plane + at % QUADS) * params.height + place.y) * params.width + place.x], params.leak);
+        }
+        let halves = vec4h(clamp(value, vec4f(-LARGEST_HALF), vec4f(LARGEST_HALF)));
+        for (var part = 0u; part < 4u; part++) {
+            window[4u * at + part] = halves[part];
+        }
+    }
+}
+
+fn fill_weights(first_input: u32, first_output: u32, thread: u32) {
+    for (var at = thread; at < 9u * 2u * SIDE * QUADS; at += THREADS) {
+        let matrix = at / (SIDE * QUADS);
+        let channel = (matrix / 2u * params.inputs + first_input) * 4u + at / QUADS % SIDE;
+        let halves = vec4h(parameters[params.first_parameter + channel * params.outputs + first_output + matrix % 2u * QUADS + at % QUADS]);
+        for (var part = 0u; part < 4u; part++) {
+            weights[4u * at + part] = halves[part];
+        }
+    }
+}
+
+// `first` is the quad of the image's results at which the workgroup's begin.
+fn store(low: Sums, high: Sums, image: u32, first: u32, start: vec2u, subgroup: u32, lane: u32) {
+    let own = subgroup * 2u * AREA;
+    coopStore(low, &made[own], SIDE);
+    coopStore(high, &made[own + AREA], SIDE);
+    workgroupBarrier();
+    for (var at = lane; at < 2u * SIDE * QUADS; at += MATRIX_SUBGROUP) {
+        let quad = first + at / SIDE;
+        let x = start.x + at % SIDE;
+        let cell = own + at / SIDE * 4u * SIDE + at % SIDE;
+        if x < params.width && start.y < params.height {
+            let sum = vec4f(made[cell], made[cell + SIDE], made[cell + 2u * SIDE], made[cell + 3u * SIDE]);
+            let bias = parameters[params.first_parameter + 36u * params.inputs * params.outputs + quad];
+            result[((image * params.outputs + quad) * params.height + start.y) * params.width + x] = sum + bias;
+        }
+    }
+    workgroupBarrier();
+}
+
+// x, y: square of pixels; z: image and pair of matrices of outputs.
+@compute @workgroup_size(THREADS)
+fn main(
+    @builtin(workgroup_id) group: vec3u,
+    @builtin(local_invocation_index) thread: u32,
+    @builtin(subgroup_id) subgroup: u32,
+    @builtin(subgroup_invocation_id) lane: u32,
+) {
+    let pairs = params.outputs / (2u * QUADS);
+    let image = group.z / pairs;
+    let first = group.z % pairs * 2u * QUADS;
+    var low_$ROW = Sums();
+    var high_$ROW = Sums();
+    for (var input = 0u; input < params.inputs; input += QUADS) {
+        fill_window(image * params.inputs + input, group.xy * SIDE, thread);
+        fill_weights(input, first, thread);
+        workgroupBarrier();
+        for (var tap = 0u; tap < 9u; tap++) {
+            let to_low = coopLoadT<Weights>(&weights[2u * tap * AREA], SIDE);
+            let to_high = coopLoadT<Weights>(&weights[(2u * tap + 1u) * AREA], SIDE);
+            let pixels_$ROW = coopLoadT<Pixels>(&window[((4u * subgroup + $ROW + tap / 3u) * WINDOW + tap % 3u) * SIDE], SIDE);
+            low_$ROW = coopMultiplyAdd(pixels_$ROW, to_low, low_$ROW);
+            high_$ROW = coopMultiplyAdd(pixels_$ROW, to_high, high_$ROW);
+        }
+        workgroupBarrier();
+    }
+    store(low_$ROW, high_$ROW, image, first, group.xy * SIDE + vec2u(0u, 4u * subgroup + $ROW), subgroup, lane);
+}
