@@ -11,5 +11,5 @@ pub mod text;
 
 pub use atomic::write_atomically;
 pub use error::{Cause, Error, Result};
-pub use image::{Image, Size};
+pub use image::{Image, Size, sum_in_lanes};
 pub use movie::{Frame, Movie, SampleType, Samples};

@@ -58,7 +58,7 @@ pub struct DeviceOptions {
 pub trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
-    /// How many threads should bring it movies. It holds back those for which it has no room.
+    /// How many threads may usefully bring it movies. It holds back those for which it has no room.
     fn movies_at_once(&self) -> usize {
         1
     }

@@ -104,12 +104,12 @@ fn the_devices_page_shows_the_work_that_was_measured() {
     let device = &Status::read(folder.results().path()).unwrap().devices[0];
     assert!(window.shows(&device.name) && window.shows(&format!("{} done, at", device.movies)));
 
-    // Lavapipe starts switched off, and so does the CPU where there is a real GPU.
+    // Only lavapipe starts switched off.
     let is_real = |it: &DeviceInfo| it.kind < DeviceKind::SoftwareGpu;
     if let [first, _, ..] = &list_devices()[..] {
         window.click(if is_real(first) { "Use cpu" } else { "Use gpu0" });
         window.click("Settings");
-        window.wait_for(if is_real(first) { ",cpu" } else { "cpu,gpu0" });
+        window.wait_for(if is_real(first) { "gpu0" } else { "cpu,gpu0" });
     }
 }
 

@@ -54,7 +54,9 @@ impl Limits {
 /// Stage by stage, and the slowest first within each.
 pub(super) fn measure(workload: &Workload, device: &dyn Device, limits: Limits) -> Result<Vec<ShaderScore>> {
     let mut scores = Vec::new();
-    for stage in STAGES {
+    // A software adapter is slow, and one stage shows that its clock can be read.
+    let stage_count = if device.info().kind == DeviceKind::SoftwareGpu { 1 } else { STAGES.len() };
+    for stage in STAGES.into_iter().take(stage_count) {
         let mut times = timing(device, || workload.run(stage, device).map(drop))?;
         times.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
         scores.extend(times.into_iter().map(|time| limits.score(stage.to_string(), time)));

@@ -65,9 +65,9 @@ impl<T> Drop for Turn<'_, T> {
 }
 
 impl<T> Dispatch<T> {
-    pub fn new(devices_are_named: bool) -> Self {
-        let (terms, paused, closed, switched_off) = Default::default();
-        let state = State { offered: None, terms, paused, closed, switched_off, paces: Paces::new(devices_are_named) };
+    pub fn new() -> Self {
+        let (terms, paused, closed, switched_off, paces) = Default::default();
+        let state = State { offered: None, terms, paused, closed, switched_off, paces };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
@@ -96,10 +96,14 @@ impl<T> Dispatch<T> {
         Some((item, Turn { dispatch: self, device, work, has_succeeded: false }))
     }
 
-    /// Whether a real GPU is at work, and so needs cores to feed it.
-    pub fn has_gpu_on(&self) -> bool {
+    /// The real GPUs that are at work, and so need cores to feed them.
+    pub fn gpus_on(&self) -> usize {
         let state = self.lock();
-        state.paces.kinds().any(|(id, kind)| kind < DeviceKind::SoftwareGpu && !state.switched_off.contains(id))
+        state
+            .paces
+            .kinds()
+            .filter(|&(id, kind)| kind < DeviceKind::SoftwareGpu && !state.switched_off.contains(id))
+            .count()
     }
 
     /// Ends at once if the queue is closed.
@@ -152,7 +156,7 @@ mod tests {
 
     #[test]
     fn a_device_that_is_off_takes_nothing_however_fast() {
-        let dispatch = Dispatch::new(false);
+        let dispatch = Dispatch::new();
         dispatch.join("on", DeviceKind::Cpu);
         dispatch.join("off", DeviceKind::DiscreteGpu);
         dispatch.switch("off", false);
@@ -168,7 +172,7 @@ mod tests {
 
     #[test]
     fn closing_a_paused_queue_frees_both_sides() {
-        let dispatch = Dispatch::new(false);
+        let dispatch = Dispatch::new();
         dispatch.join("cpu", DeviceKind::Cpu);
         dispatch.set_paused(true);
         std::thread::scope(|scope| {

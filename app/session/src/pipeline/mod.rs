@@ -38,7 +38,7 @@ use schedule::Schedule;
 use task::{Report, Task};
 
 use crate::plan::{Context, Job};
-use crate::{DeviceChoice, Plan, Result};
+use crate::{Plan, Result};
 
 pub struct Session {
     shared: Arc<Shared>,
@@ -75,7 +75,7 @@ impl Session {
         let (reports, inbox) = crossbeam_channel::unbounded();
         let shared = Arc::new(Shared {
             context: plan.context.clone(),
-            queue: Dispatch::new(plan.context.settings.value(|it| it.device.clone()) != DeviceChoice::Auto),
+            queue: Dispatch::new(),
             reports,
             devices: Mutex::default(),
         });

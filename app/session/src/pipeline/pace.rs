@@ -16,14 +16,14 @@ const WARM_UP: Duration = Duration::from_secs(2);
 const MEMORY: f64 = 0.85;
 /// A slower device takes an input only if it could be this much slower again and still not be the last to end.
 const MARGIN: f64 = 1.5;
-/// One that is slower than the fastest by more than this adds too little to pay for the memory that it would fill.
+/// One that is this many times slower than the faster ones together would cost them more, in cores and in the
+/// memory's bandwidth, than it adds.
 const MOST_SLOWER: f64 = 5.0;
 
 /// Work is counted in pixels of frames.
+#[derive(Default)]
 pub(super) struct Paces {
     devices: HashMap<String, Pace>,
-    /// Whether the user named the devices, and so wants each used however little it adds.
-    are_named: bool,
 }
 
 struct Pace {
@@ -56,10 +56,6 @@ impl Pace {
 }
 
 impl Paces {
-    pub fn new(are_named: bool) -> Self {
-        Self { devices: HashMap::new(), are_named }
-    }
-
     pub fn join(&mut self, id: &str, kind: DeviceKind) {
         self.devices.insert(id.to_owned(), Pace { kind, load: 0, since: Instant::now(), busy_s: 0.0, work: 0.0 });
     }
@@ -104,14 +100,16 @@ impl Paces {
         }
         let is_faster = |pace: &&Pace| is_real(pace) == is_real(&own) && pace.seconds_a_pixel() < own_s;
         let faster: Vec<_> = others.filter(is_faster).collect();
-        let Some(fastest_s) = faster.iter().map(|pace| pace.seconds_a_pixel()).min_by(f64::total_cmp) else {
+        if faster.is_empty() {
             return true;
-        };
+        }
+        let together_s = faster.iter().map(|pace| pace.seconds_a_pixel().recip()).sum::<f64>().recip();
         let left_to_them = (waiting as u64 + 1) * work + faster.iter().map(|pace| pace.load).sum::<u64>();
-        let their_end_s = left_to_them as f64 / faster.iter().map(|pace| pace.seconds_a_pixel().recip()).sum::<f64>();
+        let ends_in_time = MARGIN * (own.load + work) as f64 * own_s <= left_to_them as f64 * together_s;
         let is_on_trial = !own.is_measured() && own.load > 0 && faster.iter().any(|pace| pace.kind != own.kind);
-        let is_worthwhile = own_s <= MOST_SLOWER * fastest_s || self.are_named;
-        is_worthwhile && !is_on_trial && MARGIN * (own.load + work) as f64 * own_s <= their_end_s
+        // A card of its own needs no more of the host for each input than the others do.
+        let is_apart = own.kind == DeviceKind::DiscreteGpu;
+        ends_in_time && !is_on_trial && (is_apart || own_s <= MOST_SLOWER * together_s)
     }
 }
 
@@ -122,8 +120,8 @@ mod tests {
     const MOVIE: u64 = 1_000_000_000;
 
     /// The seconds that a batch takes, and each device's movies, if they take so many seconds for one at a time.
-    fn run_batch(are_named: bool, devices: &[(DeviceKind, f64)], mut waiting: usize) -> (f64, Vec<usize>) {
-        let (mut paces, start, mut now_s) = (Paces::new(are_named), Instant::now(), 0.0);
+    fn run_batch(devices: &[(DeviceKind, f64)], mut waiting: usize) -> (f64, Vec<usize>) {
+        let (mut paces, start, mut now_s) = (Paces::default(), Instant::now(), 0.0);
         let (mut ends_s, mut done) = (vec![None; devices.len()], vec![0; devices.len()]);
         devices.iter().enumerate().for_each(|(at, &(kind, _))| paces.join(&at.to_string(), kind));
         loop {
@@ -150,28 +148,28 @@ mod tests {
     fn a_slow_device_makes_no_batch_longer_and_a_long_one_shorter() {
         let (card, built_in) = ((DeviceKind::DiscreteGpu, 1.0), (DeviceKind::IntegratedGpu, 4.0));
         for movies in 1..60 {
-            assert!(run_batch(false, &[card, built_in], movies).0 <= movies as f64, "{movies} movies");
+            assert!(run_batch(&[card, built_in], movies).0 <= movies as f64, "{movies} movies");
         }
-        assert!(run_batch(false, &[card, built_in], 200).0 < 165.0);
+        assert!(run_batch(&[card, built_in], 200).0 < 165.0);
     }
 
     #[test]
-    fn two_like_cards_halve_the_time() {
-        assert_eq!(run_batch(false, &[(DeviceKind::DiscreteGpu, 1.0); 2], 1).0, 1.0);
-        assert!(run_batch(false, &[(DeviceKind::DiscreteGpu, 1.0); 2], 100).0 <= 52.0);
+    fn like_cards_divide_the_time() {
+        assert!(run_batch(&[(DeviceKind::DiscreteGpu, 1.0); 8], 800).0 <= 105.0);
+        assert_eq!(run_batch(&[(DeviceKind::DiscreteGpu, 1.0); 2], 1).0, 1.0);
+        assert!(run_batch(&[(DeviceKind::DiscreteGpu, 1.0); 2], 100).0 <= 52.0);
     }
 
     #[test]
-    fn a_device_that_would_add_little_stands_by_unless_it_is_named() {
+    fn a_device_that_would_add_little_stands_by() {
         let devices = [(DeviceKind::DiscreteGpu, 0.125), (DeviceKind::IntegratedGpu, 3.0)];
-        assert_eq!(run_batch(false, &devices, 200), (25.0, vec![200, 0]));
-        assert!(run_batch(true, &devices, 200).0 < 24.5);
+        assert_eq!(run_batch(&devices, 200), (25.0, vec![200, 0]));
     }
 
     #[test]
     fn a_software_adapter_works_only_where_nothing_else_does() {
         let (cpu, software) = ((DeviceKind::Cpu, 1.0), (DeviceKind::SoftwareGpu, 100.0));
-        assert_eq!(run_batch(true, &[cpu, software], 500), (500.0, vec![500, 0]));
-        assert_eq!(run_batch(true, &[software, software], 2), (100.0, vec![1, 1]));
+        assert_eq!(run_batch(&[cpu, software], 500), (500.0, vec![500, 0]));
+        assert_eq!(run_batch(&[software, software], 2), (100.0, vec![1, 1]));
     }
 }

@@ -13,20 +13,23 @@ use super::task::timed;
 use super::{Event, Report, Shared, Task};
 use crate::{Error, Result, Results, Times};
 
-/// Much of the later stages and of writing is serial, so a fast device needs several finishers. Each holds a movie's sums.
-const THREADS_PER_FINISHER: usize = 2;
+/// Each movie has serial steps on the host, before and after its hand-over, so a fast device needs several at once.
+/// More than the cores can serve would only fill memory.
+const CORES_PER_MOVIE: usize = 2;
 
 type Unfinished<'a> = (Task<(Results, Made)>, Turn<'a, Task<Loaded>>);
 
 pub(super) fn work(shared: &Shared, device: &dyn Device) {
     shared.tell(Event::DeviceReady(device.info().clone()));
+    let served = rayon::current_num_threads() / CORES_PER_MOVIE / shared.queue.gpus_on().max(1);
     std::thread::scope(|scope| {
         let (to_finishers, made) = crossbeam_channel::bounded(0);
-        for _ in 0..(rayon::current_num_threads() / THREADS_PER_FINISHER).clamp(1, device.movies_at_once()) {
+        for _ in 0..served.max(1).min(device.movies_at_once()) {
             let made = made.clone();
             scope.spawn(move || finish_all(shared, device, &made));
         }
-        for _ in 0..device.movies_at_once() {
+        // With two, one is read while the other is worked on.
+        for _ in 0..served.max(2).min(device.movies_at_once()) {
             let to_finishers = to_finishers.clone();
             scope.spawn(move || make_all(shared, device, &to_finishers));
         }

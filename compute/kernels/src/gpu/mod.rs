@@ -53,8 +53,6 @@ use crate::{Device, DeviceInfo, DeviceOptions, LoadTimes, LoadedMovie, MovieSour
 
 /// While one is read, others are aligned, summed and copied back.
 const MOST_MOVIES_AT_ONCE: usize = 6;
-/// Each movie has steps on the host, and more of them than the cores can serve would only fill memory.
-const THREADS_PER_MOVIE: usize = 2;
 
 pub struct Gpu {
     info: DeviceInfo,
@@ -88,9 +86,7 @@ impl Device for Gpu {
     }
 
     fn movies_at_once(&self) -> usize {
-        Lanes::count(&self.lanes.caps)
-            .min(rayon::current_num_threads() / THREADS_PER_MOVIE)
-            .clamp(2, MOST_MOVIES_AT_ONCE)
+        Lanes::count(&self.lanes.caps).clamp(2, MOST_MOVIES_AT_ONCE)
     }
 
     fn memory_in_use_bytes(&self) -> u64 {

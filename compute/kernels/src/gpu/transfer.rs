@@ -1,4 +1,4 @@
-//! Large copies between host and device, through mapped buffers that are used again and filled on all threads.
+//! Large copies between host and device, through mapped buffers that are used again and filled on several threads.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, channel};
@@ -16,6 +16,8 @@ const STAGING_BYTES: usize = 32 << 20;
 /// One is filled while the other is copied from.
 const UPLOAD_BUFFERS: usize = 2;
 const BYTES_PER_TASK: usize = 1 << 20;
+/// So few fill the bus. More would only wait for it, on cores that other movies could use.
+const UPLOAD_THREADS: usize = 4;
 /// Read from a file at a time: it is still in the core's cache when it is copied on.
 const BYTES_PER_READ: usize = 256 << 10;
 
@@ -87,10 +89,12 @@ impl Lane {
         for load in runs(target.bytes.len(), STAGING_BYTES) {
             let (staging, card, started) = (self.mapped_upload_buffer()?, &*self.card, Instant::now());
             let tasks: Vec<_> = runs(load.len(), BYTES_PER_READ).collect();
-            tasks.into_par_iter().with_min_len(4).try_for_each_init(Vec::new, |bytes, run| {
-                bytes.resize(run.len(), 0);
-                read(load.start + run.start, bytes)?;
-                write(card, &staging, run.start, bytes)
+            tasks.par_chunks(tasks.len().div_ceil(UPLOAD_THREADS)).try_for_each(|runs| {
+                let mut bytes = vec![0; BYTES_PER_READ];
+                runs.iter().try_for_each(|run| {
+                    read(load.start + run.start, &mut bytes[..run.len()])?;
+                    write(card, &staging, run.start, &bytes[..run.len()])
+                })
             })?;
             reading += started.elapsed();
             self.copy(View { buffer: staging.clone(), bytes: 0..load.len() }, target.part(load));
@@ -108,9 +112,10 @@ impl Lane {
         let tasks: Vec<_> =
             load.iter().flat_map(|entry| chunks(entry).map(|(offset, run)| (offset, &entry.1.0[run]))).collect();
         let total_bytes = tasks.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
-        let least_per_thread = BYTES_PER_TASK * tasks.len() / total_bytes;
-        let tasks = tasks.par_iter().with_min_len(least_per_thread);
-        tasks.try_for_each(|&(offset, bytes)| write(card, &staging, offset, bytes))?;
+        let threads = total_bytes.div_ceil(BYTES_PER_TASK).min(UPLOAD_THREADS);
+        let write_all =
+            |tasks: &[(usize, &[u8])]| tasks.iter().try_for_each(|&(at, bytes)| write(card, &staging, at, bytes));
+        tasks.par_chunks(tasks.len().div_ceil(threads)).try_for_each(write_all)?;
         let follows = |(offset, (bytes, target)): &(usize, Parcel), (next_offset, (_, next)): &(usize, Parcel)| {
             offset + bytes.len() == *next_offset && target.buffer == next.buffer && target.bytes.end == next.bytes.start
         };

@@ -1,6 +1,6 @@
 //! Finding hot and dead pixels and lines in the unaligned sum.
 
-use nilas_formats::{Image, Size};
+use nilas_formats::{Image, Size, sum_in_lanes};
 use nilas_kernels::DefectMask;
 use rayon::prelude::*;
 
@@ -49,8 +49,7 @@ pub fn fill(sum: &mut Image, mask: &DefectMask) -> f64 {
     let mut bad = Vec::new();
     mask.for_each_in(0..sum.size.area(), |index| bad.push(index));
     bad.iter().for_each(|&index| sum.pixels[index] = 0.0);
-    let rows: Vec<_> =
-        sum.pixels.par_chunks(sum.size.width).map(|row| row.iter().map(|&value| f64::from(value)).sum()).collect();
+    let rows: Vec<_> = sum.pixels.par_chunks(sum.size.width).map(|row| sum_in_lanes(row, |value| value)).collect();
     let mean = rows.iter().sum::<f64>() / (sum.size.area() - bad.len()).max(1) as f64;
     for index in bad {
         sum.pixels[index] = mask.donor(index, 0).map_or(mean as f32, |donor| sum.pixels[donor]);
@@ -106,7 +105,7 @@ impl Band {
     ) {
         let (first, columns) = (y * self.columns.len() + left, &mut self.columns[left..]);
         let is_usual = |value: f32| (low <= value) & (value <= high);
-        let mut is_clean = run.iter().fold(true, |all, &value| all & is_usual(value));
+        let mut is_clean = run.iter().map(|&value| u32::from(is_usual(value))).sum::<u32>() as usize == run.len();
         known.for_each_in(first..first + run.len(), |_| is_clean = false);
         if is_clean {
             columns.iter_mut().zip(run).for_each(|(column, &value)| column.add(value, 1.0));

@@ -126,7 +126,7 @@ pub fn correct(
     let reached = |step: &str| log::debug!("{step} after {:.1?}", started.elapsed());
     let mut loaded = device.load_movie(source, detector.gain.as_ref())?;
     let load_times = loaded.load_times();
-    reached("loaded");
+    reached(if load_times.is_decoded_on_gpu { "decoded on the GPU" } else { "loaded" });
     let sample = FrameSample::take(loaded.as_mut(), movie)?;
     let bad_frames = sample.bad_frames(loaded.as_mut(), settings)?;
     let exposure = Exposure::new(settings, &bad_frames);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{HEADER_BYTES, IMOD_SIGNED_BYTES, IMOD_STAMP, LABEL_BYTES, OWN_LABEL, SIGNATURE, field};
 use crate::images::header::positive;
 use crate::images::{Parsed, require};
-use crate::{Image, Movie, Result, SampleType, Size, write_atomically};
+use crate::{Image, Movie, Result, SampleType, Size, sum_in_lanes, write_atomically};
 
 /// Fixed, so that sums do not depend on the number of threads.
 const CHUNK_PIXELS: usize = 1 << 18;
@@ -163,18 +163,27 @@ impl Sums {
     const EMPTY: Self = Self { minimum: f32::INFINITY, maximum: f32::NEG_INFINITY, values: 0.0, squares: 0.0 };
 
     fn of(pixels: &[f32], origin: f64) -> Self {
-        let single = |&pixel: &f32| {
-            let value = f64::from(pixel) - origin;
-            Self { minimum: pixel, maximum: pixel, values: value, squares: value * value }
-        };
-        pixels.iter().map(single).fold(Self::EMPTY, Self::merge)
+        // Plain comparisons are faster than `f32::min`; a NaN shows in the sums.
+        let ((runs, rest), mut minima, mut maxima) =
+            (pixels.as_chunks::<16>(), [f32::INFINITY; 16], [f32::NEG_INFINITY; 16]);
+        for run in runs {
+            for ((minimum, maximum), &pixel) in minima.iter_mut().zip(&mut maxima).zip(run) {
+                *minimum = if pixel < *minimum { pixel } else { *minimum };
+                *maximum = if pixel > *maximum { pixel } else { *maximum };
+            }
+        }
+        Self {
+            minimum: minima.iter().chain(rest).copied().fold(f32::INFINITY, f32::min),
+            maximum: maxima.iter().chain(rest).copied().fold(f32::NEG_INFINITY, f32::max),
+            values: sum_in_lanes(pixels, |pixel| pixel - origin),
+            squares: sum_in_lanes(pixels, |pixel| (pixel - origin) * (pixel - origin)),
+        }
     }
 
-    /// Plain comparisons are faster than `f32::min`; a NaN shows in the sums.
     fn merge(self, other: Self) -> Self {
         Self {
-            minimum: if other.minimum < self.minimum { other.minimum } else { self.minimum },
-            maximum: if other.maximum > self.maximum { other.maximum } else { self.maximum },
+            minimum: self.minimum.min(other.minimum),
+            maximum: self.maximum.max(other.maximum),
             values: self.values + other.values,
             squares: self.squares + other.squares,
         }
