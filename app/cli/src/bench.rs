@@ -1,7 +1,7 @@
 //! `nilas bench`.
 
 use clap::builder::PossibleValuesParser;
-use nilas_session::{Benchmark, DeviceChoice, DeviceScore, Limits, ShaderScore, Timing};
+use nilas_session::{Benchmark, DeviceChoice, DeviceScore, Limits, ShaderScore, Timing, TimingRow};
 
 use crate::Exit;
 use crate::output::{complain, print, print_json, table};
@@ -72,7 +72,7 @@ fn timings(title: &str, scores: &[DeviceScore], part: impl Fn(&DeviceScore) -> &
     let cell = |(timing, rank): (&Timing, usize)| {
         format!("{}{} ({rank})", if timing.agrees() { "" } else { "! " }, timing.time_text())
     };
-    let row = |(name, cells): (&str, Vec<Option<(&Timing, usize)>>)| {
+    let row = |(name, cells): TimingRow| {
         let differences = cells.iter().flatten().filter_map(|(timing, _)| timing.difference);
         let worst = differences.max_by(f64::total_cmp).map_or(String::new(), |worst| format!("{worst:.0e}"));
         [name.to_owned()]

@@ -32,7 +32,7 @@ mod watch;
 pub mod words;
 
 pub use alerts::{Alert, AlertKind, Forecast};
-pub use benchmark::{Benchmark, DeviceScore, Limits, ShaderScore, Timing};
+pub use benchmark::{Benchmark, DeviceScore, Limits, ShaderScore, Timing, TimingRow};
 pub use classes::{
     ClassMember, ClassPreview, ClassSummary, Classes, ClassifyJob, ClassifyPhase, ClassifyProgress, ClassifyRequest,
     ClassifyStart,

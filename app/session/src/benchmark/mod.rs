@@ -13,7 +13,7 @@ use nilas_kernels::profile::Drill;
 use nilas_kernels::{Device, DeviceInfo, DeviceKind, DeviceOptions, open_device};
 
 use self::score::Trace;
-pub use self::score::{DeviceScore, Timing};
+pub use self::score::{DeviceScore, Timing, TimingRow};
 pub use self::shaders::{Limits, ShaderScore};
 use self::timed::Timed;
 use self::workload::{STAGES, TINY_PRESET, Workload};

@@ -40,6 +40,9 @@ pub struct Timing {
     pub difference: Option<f64>,
 }
 
+/// A stage's or a kernel's name, and for each device its timing and its rank there.
+pub type TimingRow<'a> = (&'a str, Vec<Option<(&'a Timing, usize)>>);
+
 /// The time that something took, and some of its result.
 #[derive(Clone)]
 pub(super) struct Trace {
@@ -67,11 +70,28 @@ impl Trace {
 impl Timing {
     pub(super) fn compare(traces: &[Trace], references: &[Trace]) -> Vec<Self> {
         let timing = |trace: &Trace| {
-            let reference = references.iter().find(|it| it.name == trace.name && !it.values.is_empty());
+            let reference =
+                references.iter().find(|it| it.name == trace.name && it.values.len() + trace.values.len() > 0);
             let difference = reference.map(|reference| trace.difference_from(reference));
             Self { name: trace.name.clone(), seconds: trace.time.as_secs_f64(), difference }
         };
         traces.iter().map(timing).collect()
+    }
+
+    pub fn rows<'a>(devices: &[&'a [Self]]) -> Vec<TimingRow<'a>> {
+        let row = |first: &'a Self| {
+            let timings: Vec<_> = devices.iter().map(|all| all.iter().find(|it| it.name == first.name)).collect();
+            let rank = |own: &Self| 1 + timings.iter().flatten().filter(|other| other.seconds < own.seconds).count();
+            (first.name.as_str(), timings.iter().map(|timing| timing.map(|own| (own, rank(own)))).collect())
+        };
+        devices.first().map_or(Vec::new(), |first| first.iter().map(row).collect())
+    }
+
+    /// In milliseconds, to three figures or more.
+    pub fn time_text(&self) -> String {
+        let milliseconds = 1e3 * self.seconds;
+        let decimals = [100.0, 10.0, 1.0].iter().filter(|&&limit| milliseconds < limit).count();
+        format!("{milliseconds:.decimals$} ms")
     }
 
     pub fn agrees(&self) -> bool {
@@ -96,25 +116,6 @@ impl DeviceScore {
     pub fn rank(scores: &mut [Self]) {
         scores.sort_by(|a, b| a.seconds.unwrap_or(f64::INFINITY).total_cmp(&b.seconds.unwrap_or(f64::INFINITY)));
         (1..).zip(scores).for_each(|(rank, score)| score.rank = score.seconds.map(|_| rank));
-    }
-}
-
-impl Timing {
-    /// For each name, every device's timing and its rank there.
-    pub fn rows<'a>(devices: &[&'a [Self]]) -> Vec<(&'a str, Vec<Option<(&'a Self, usize)>>)> {
-        let row = |first: &'a Self| {
-            let timings: Vec<_> = devices.iter().map(|all| all.iter().find(|it| it.name == first.name)).collect();
-            let rank = |own: &Self| 1 + timings.iter().flatten().filter(|other| other.seconds < own.seconds).count();
-            (first.name.as_str(), timings.iter().map(|timing| timing.map(|own| (own, rank(own)))).collect())
-        };
-        devices.first().map_or(Vec::new(), |first| first.iter().map(row).collect())
-    }
-
-    /// In milliseconds, to three figures or more.
-    pub fn time_text(&self) -> String {
-        let milliseconds = 1e3 * self.seconds;
-        let decimals = [100.0, 10.0, 1.0].iter().filter(|&&limit| milliseconds < limit).count();
-        format!("{milliseconds:.decimals$} ms")
     }
 }
 

@@ -20,7 +20,7 @@ impl<'a> Cores<'a> {
     }
 
     pub fn run<T: Send>(&mut self, work: impl FnOnce() -> T + Send) -> T {
-        let must_yield = self.is_cpu && self.shared.queue.gpus_on() > 0;
+        let must_yield = self.is_cpu && self.shared.queue.has_busy_gpu();
         if must_yield && self.yielding.is_none() {
             let lower = |_| set_current_thread_priority(ThreadPriority::Min).unwrap_or_else(|it| log::debug!("{it}"));
             let builder = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());

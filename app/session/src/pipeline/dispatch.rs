@@ -82,7 +82,10 @@ impl<T> Dispatch<T> {
 
     /// Waits for a device to take the item. If the queue is closed first, the item is dropped.
     pub fn hand_over(&self, item: T, terms: Terms) {
-        self.change(|state| (state.offered, state.terms) = (Some(item), terms));
+        self.change(|state| {
+            state.paces.forget_stale(Instant::now());
+            (state.offered, state.terms) = (Some(item), terms);
+        });
         self.wait_until(|state| state.offered.is_none()).offered = None;
     }
 
@@ -96,14 +99,14 @@ impl<T> Dispatch<T> {
         Some((item, Turn { dispatch: self, device, work, has_succeeded: false }))
     }
 
-    /// The real GPUs that are at work, and so need cores to feed them.
     pub fn gpus_on(&self) -> usize {
         let state = self.lock();
-        state
-            .paces
-            .kinds()
-            .filter(|&(id, kind)| kind < DeviceKind::SoftwareGpu && !state.switched_off.contains(id))
-            .count()
+        state.paces.gpus().filter(|&(id, _)| !state.switched_off.contains(id)).count()
+    }
+
+    /// Whether one needs cores to feed it.
+    pub fn has_busy_gpu(&self) -> bool {
+        self.lock().paces.gpus().any(|(_, is_busy)| is_busy)
     }
 
     /// Ends at once if the queue is closed.

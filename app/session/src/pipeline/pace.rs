@@ -12,6 +12,8 @@ const INTEGRATED_GUESS_S: f64 = 3e-9;
 const CORE_GUESS_S: f64 = 2.0 * 13e-9;
 /// A device's first input also compiles shaders and allocates.
 const WARM_UP: Duration = Duration::from_secs(2);
+/// A device that has stood by this long is given another trial, as its pace may have been taken at a bad time.
+const LONGEST_REMEMBERED: Duration = Duration::from_secs(120);
 /// What each finished input leaves of the earlier ones' weight.
 const MEMORY: f64 = 0.85;
 /// A slower device takes an input only if it could be this much slower again and still not be the last to end.
@@ -50,8 +52,33 @@ impl Pace {
         }
     }
 
+    /// When it would end, if it took this on top of its load.
+    fn end_s(&self, work: u64) -> f64 {
+        (self.load + work) as f64 * self.seconds_a_pixel()
+    }
+
     fn seconds_a_pixel(&self) -> f64 {
         if self.is_measured() { self.busy_s / self.work } else { self.guess_s() }
+    }
+
+    /// Whether it would not hoard work that a like device could begin sooner.
+    fn keeps_step(&self, peers: &[&Self], work: u64) -> bool {
+        peers.iter().all(|peer| self.end_s(0) <= peer.end_s(work))
+    }
+
+    /// Whether the batch would end sooner for its help.
+    fn helps(&self, others: &[&Self], work: u64, waiting: usize) -> bool {
+        let faster: Vec<_> = others.iter().filter(|other| other.seconds_a_pixel() < self.seconds_a_pixel()).collect();
+        if faster.is_empty() {
+            return true;
+        }
+        let together_s = faster.iter().map(|other| other.seconds_a_pixel().recip()).sum::<f64>().recip();
+        let left_to_them = (waiting as u64 + 1) * work + faster.iter().map(|other| other.load).sum::<u64>();
+        let ends_in_time = MARGIN * self.end_s(work) <= left_to_them as f64 * together_s;
+        // A card of its own needs no more of the host for each input than the others do.
+        let is_worthwhile = self.kind == DeviceKind::DiscreteGpu || self.seconds_a_pixel() <= MOST_SLOWER * together_s;
+        let is_on_trial = self.kind != DeviceKind::DiscreteGpu && !self.is_measured() && self.load > 0;
+        ends_in_time && is_worthwhile && !is_on_trial
     }
 }
 
@@ -64,8 +91,15 @@ impl Paces {
         self.devices.remove(id);
     }
 
-    pub fn kinds(&self) -> impl Iterator<Item = (&str, DeviceKind)> {
-        self.devices.iter().map(|(id, pace)| (id.as_str(), pace.kind))
+    /// The real GPUs, and whether each has an input in hand.
+    pub fn gpus(&self) -> impl Iterator<Item = (&str, bool)> {
+        let gpus = self.devices.iter().filter(|(_, pace)| pace.kind < DeviceKind::SoftwareGpu);
+        gpus.map(|(id, pace)| (id.as_str(), pace.load > 0))
+    }
+
+    pub fn forget_stale(&mut self, now: Instant) {
+        let is_stale = |pace: &&mut Pace| pace.load == 0 && now - pace.since > LONGEST_REMEMBERED;
+        self.devices.values_mut().filter(is_stale).for_each(|pace| (pace.busy_s, pace.work) = (0.0, 0.0));
     }
 
     pub fn note_start(&mut self, id: &str, work: u64, now: Instant) {
@@ -79,12 +113,15 @@ impl Paces {
     /// An input that failed says nothing of the pace.
     pub fn note_end(&mut self, id: &str, work: u64, has_succeeded: bool, now: Instant) {
         let Some(pace) = self.devices.get_mut(id) else { return };
+        let share_of_load = work as f64 / pace.load.max(1) as f64;
         pace.load -= work;
         if has_succeeded {
             let taken = now - std::mem::replace(&mut pace.since, now);
-            let warm_s = taken.saturating_sub(WARM_UP).as_secs_f64().max(pace.guess_s() * work as f64);
-            let is_warming = !pace.is_measured() && pace.kind < DeviceKind::SoftwareGpu;
-            pace.busy_s = MEMORY * pace.busy_s + if is_warming { warm_s } else { taken.as_secs_f64() };
+            // The first to end has shared its time with all that began beside it.
+            let warm_up = if pace.kind == DeviceKind::Cpu { Duration::ZERO } else { WARM_UP };
+            let first_s =
+                (taken.saturating_sub(warm_up).as_secs_f64() * share_of_load).max(pace.guess_s() * work as f64);
+            pace.busy_s = MEMORY * pace.busy_s + if pace.is_measured() { taken.as_secs_f64() } else { first_s };
             pace.work = MEMORY * pace.work + work as f64;
         }
     }
@@ -93,23 +130,18 @@ impl Paces {
     pub fn should_take(&self, id: &str, work: u64, waiting: usize, is_on: impl Fn(&str) -> bool) -> bool {
         let Some(own) = self.devices.get(id) else { return false };
         let others = self.devices.iter().filter(|(other, _)| *other != id && is_on(other)).map(|(_, pace)| pace);
-        // It would take the others' cores, and do a hundredth as much with them.
-        let (is_real, own_s) = (|pace: &&Pace| pace.kind != DeviceKind::SoftwareGpu, own.seconds_a_pixel());
-        if !is_real(&own) && others.clone().any(|pace| is_real(&pace)) {
-            return false;
+        let (real, software): (Vec<_>, Vec<_>) = others.partition(|pace| pace.kind != DeviceKind::SoftwareGpu);
+        match own.kind {
+            // It would take the others' cores, and do a hundredth as much with them.
+            DeviceKind::SoftwareGpu => real.is_empty() && own.keeps_step(&software, work),
+            DeviceKind::DiscreteGpu => {
+                let (cards, rest): (Vec<&Pace>, Vec<&Pace>) = real.iter().partition(|pace| pace.kind == own.kind);
+                let is_outrun = rest.iter().any(|pace| pace.seconds_a_pixel() < own.seconds_a_pixel());
+                let is_soonest = !is_outrun && cards.iter().all(|card| own.end_s(work) <= card.end_s(work));
+                is_soonest || own.keeps_step(&cards, work) && own.helps(&real, work, waiting)
+            }
+            DeviceKind::IntegratedGpu | DeviceKind::Cpu => own.helps(&real, work, waiting),
         }
-        let is_faster = |pace: &&Pace| is_real(pace) == is_real(&own) && pace.seconds_a_pixel() < own_s;
-        let faster: Vec<_> = others.filter(is_faster).collect();
-        if faster.is_empty() {
-            return true;
-        }
-        let together_s = faster.iter().map(|pace| pace.seconds_a_pixel().recip()).sum::<f64>().recip();
-        let left_to_them = (waiting as u64 + 1) * work + faster.iter().map(|pace| pace.load).sum::<u64>();
-        let ends_in_time = MARGIN * (own.load + work) as f64 * own_s <= left_to_them as f64 * together_s;
-        let is_on_trial = !own.is_measured() && own.load > 0 && faster.iter().any(|pace| pace.kind != own.kind);
-        // A card of its own needs no more of the host for each input than the others do.
-        let is_apart = own.kind == DeviceKind::DiscreteGpu;
-        ends_in_time && !is_on_trial && (is_apart || own_s <= MOST_SLOWER * together_s)
     }
 }
 
@@ -164,6 +196,29 @@ mod tests {
     fn a_device_that_would_add_little_stands_by() {
         let devices = [(DeviceKind::DiscreteGpu, 0.125), (DeviceKind::IntegratedGpu, 3.0)];
         assert_eq!(run_batch(&devices, 200), (25.0, vec![200, 0]));
+    }
+
+    #[test]
+    fn a_card_is_not_judged_by_a_slow_start_nor_for_ever() {
+        let (mut paces, start) = (Paces::default(), Instant::now());
+        paces.join("card", DeviceKind::DiscreteGpu);
+        paces.join("built-in", DeviceKind::IntegratedGpu);
+        (0..6).for_each(|_| paces.note_start("card", MOVIE, start));
+        paces.note_end("card", MOVIE, true, start + Duration::from_secs(4));
+        assert!(!paces.should_take("built-in", MOVIE, 100, |_| true), "six movies shared those seconds");
+
+        (1..6).for_each(|done| paces.note_end("card", MOVIE, true, start + done * Duration::from_secs(20)));
+        assert!(!paces.should_take("card", MOVIE, 0, |_| true));
+        paces.forget_stale(start + 2 * LONGEST_REMEMBERED);
+        assert!(paces.should_take("card", MOVIE, 0, |_| true));
+    }
+
+    #[test]
+    fn a_card_hoards_nothing_that_its_twin_could_begin() {
+        let (mut paces, now) = (Paces::default(), Instant::now());
+        ["one", "other"].iter().for_each(|id| paces.join(id, DeviceKind::DiscreteGpu));
+        (0..2).for_each(|_| paces.note_start("one", MOVIE, now));
+        assert_eq!(["one", "other"].map(|id| paces.should_take(id, MOVIE, 0, |_| true)), [false, true]);
     }
 
     #[test]

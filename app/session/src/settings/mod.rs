@@ -143,7 +143,7 @@ pub struct Settings {
     #[arg(long, value_name = "MINUTES", value_parser = parse_decimal, help_heading = LIVE)]
     pub alert_after_idle: Option<f64>,
 
-    /// auto (every real GPU, or else the CPU), cpu, gpu (the best adapter, even a software one), or ids from
+    /// auto (every real GPU, and the CPU), cpu, gpu (the best adapter, even a software one), or ids from
     /// `nilas devices` such as gpu0,cpu [default: auto]
     #[arg(long, value_name = "DEVICES", help_heading = MACHINE)]
     pub device: Option<DeviceChoice>,

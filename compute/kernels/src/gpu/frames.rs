@@ -20,7 +20,7 @@ use crate::{LoadTimes, MovieSource, Result, lock};
 pub struct Frames<'a> {
     pub shape: MovieShape,
     pub resident: Resident,
-    /// `None` as long as every frame is resident.
+    /// `None` only while every frame is resident.
     pub host: Option<HostMovie<'a>>,
     pub gain: Option<Arc<Array>>,
     pub times: LoadTimes,
@@ -45,7 +45,8 @@ impl<'a> Frames<'a> {
         if !lanes.with(|lane| frames.decode(lane))? {
             let movie = hosts.read(source, &mut frames.times)?;
             lanes.with(|lane| frames.upload(lane, &movie))?;
-            frames.host = (frames.resident.count() < shape.frames).then_some(movie);
+            // With ample room on the device, the buffer can serve the next movie.
+            frames.host = frames.resident.whole().is_none().then_some(movie);
         }
         frames.times.uploading = started.elapsed().saturating_sub(frames.times.reading + frames.times.waiting);
         Ok(frames)
@@ -72,7 +73,10 @@ impl<'a> Frames<'a> {
 
     /// Lets frames go until the budget has this many bytes to spare, or none is left.
     pub fn make_room(&mut self, lane: &Lane, bytes: usize) -> Result<()> {
-        if lane.spare_bytes() < bytes && self.host.is_none() {
+        if lane.spare_bytes() >= bytes {
+            return Ok(());
+        }
+        if self.host.is_none() {
             self.host = Some(HostMovie::read_apart(self.source)?);
         }
         while lane.spare_bytes() < bytes && self.resident.let_some_go() {}

@@ -5,6 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use super::adapter::Caps;
 use super::card::Card;
 use super::lane::Lane;
+use crate::gate::Gate;
 use crate::{Error, Result, lock};
 
 /// What a call on a large movie may need besides the frames. A small card has one lane.
@@ -17,6 +18,8 @@ const MOST_LANES: usize = 10;
 pub struct Lanes {
     pub card: Arc<Card>,
     pub caps: Caps,
+    /// Admits as many movies as have room for all their work.
+    pub room: Arc<Gate>,
     idle: Arc<(Mutex<Vec<Lane>>, Condvar)>,
 }
 
@@ -31,7 +34,12 @@ impl Lanes {
     pub fn new(card: Card, caps: Caps) -> Self {
         let card = Arc::new(card);
         let idle = (0..Self::count(&caps)).map(|_| Lane::new(card.clone(), caps)).collect();
-        Self { card, caps, idle: Arc::new((Mutex::new(idle), Condvar::new())) }
+        Self {
+            card,
+            caps,
+            room: Arc::new(Gate::new(caps.budget_bytes as u64)),
+            idle: Arc::new((Mutex::new(idle), Condvar::new())),
+        }
     }
 
     pub fn count(caps: &Caps) -> usize {
@@ -48,6 +56,10 @@ impl Lanes {
         self.card.pool.begin_recording();
         let result = work(lane).and_then(|value| lane.submit_any().map(|()| value));
         loan.is_sound = result.is_ok();
+        // Another program may hold much of the card.
+        if matches!(result, Err(Error::OutOfMemory { .. })) {
+            self.room.admit_singly();
+        }
         if !matches!(result, Ok(_) | Err(Error::Read(_))) {
             self.card.pool.end_recording();
             self.card.recover();
@@ -58,7 +70,7 @@ impl Lanes {
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        let Lanes { card, caps, idle } = self.lanes;
+        let Lanes { card, caps, idle, .. } = self.lanes;
         let lane = self.lane.take().filter(|_| self.is_sound).unwrap_or_else(|| Lane::new(card.clone(), *caps));
         card.pool.end_recording();
         lock(&idle.0).push(lane);

@@ -41,7 +41,7 @@ use self::fft::REAL_BYTES;
 use self::frames::Frames;
 use self::lanes::Lanes;
 use crate::cpu::fft::Spectrum;
-use crate::gate::{Gate, Pass};
+use crate::gate::Pass;
 use crate::host::HostMovies;
 use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
@@ -57,8 +57,6 @@ const MOST_MOVIES_AT_ONCE: usize = 6;
 pub struct Gpu {
     info: DeviceInfo,
     lanes: Lanes,
-    /// Admits as many movies as have room for all their work.
-    room: Gate,
     hosts: HostMovies,
 }
 
@@ -71,7 +69,7 @@ impl Gpu {
         let (info, device, queue, mut caps) = adapter::open(id, options)?;
         adjust(&mut caps);
         let lanes = Lanes::new(Card::new(info.name.clone(), device, queue), caps);
-        Ok(Self { info, lanes, room: Gate::new(caps.budget_bytes as u64), hosts: HostMovies::default() })
+        Ok(Self { info, lanes, hosts: HostMovies::default() })
     }
 
     /// The frames, as much again for their tiles' spectra, the images of a summation, and slabs and scratch.
@@ -112,7 +110,7 @@ impl Device for Gpu {
         gain: Option<&'a Arc<Image>>,
     ) -> Result<Box<dyn LoadedMovie + 'a>> {
         let asked = Instant::now();
-        let room = self.room.enter(self.working_bytes(source.shape()), || source.prefetch());
+        let room = self.lanes.room.enter(self.working_bytes(source.shape()), || source.prefetch());
         let waiting = asked.elapsed();
         let mut frames = Frames::load(&self.lanes, &self.hosts, source, gain)?;
         frames.times.waiting += waiting;

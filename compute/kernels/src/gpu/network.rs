@@ -13,6 +13,7 @@ use crate::network::passes::{self, Operations, Shape};
 use crate::network::{
     ADAM_DECAYS, ADAM_EPSILON, AdamClock, Batch, CELL_CHANNELS, Cell, Convolution, Layer, LoadedNetwork,
 };
+use crate::profile::Effort;
 
 /// The rows of a batch are split until a layer's gradient has about this many threads, which fill a large GPU.
 const GRADIENT_THREADS: usize = 48 << 10;
@@ -120,8 +121,7 @@ impl Recorder<'_> {
         let params = params![size.width, size.height, first, inputs, outputs, layer.leak, slopes.is_some()];
         let blocks = quads(channels).div_ceil(CONVOLVE_QUADS);
         let groups = [size.width.div_ceil(CONVOLVE_WIDTH), size.height.div_ceil(CONVOLVE_HEIGHT), images * blocks];
-        self.lane.dispatch(Kernel::Convolve, &bindings, params, groups).operations =
-            2 * images * size.area() * layer.weight_count();
+        *self.lane.dispatch(Kernel::Convolve, &bindings, params, groups) = effort(layer, input.shape);
         Ok(result)
     }
 
@@ -133,7 +133,7 @@ impl Recorder<'_> {
         let params = params![size.width, size.height, first, inputs, outputs, layer.leak];
         let [across, down] = [size.width, size.height].map(|length| length.div_ceil(MATRIX_SIDE));
         let groups = [across, down, images * layer.outputs / (2 * MATRIX_SIDE)];
-        self.lane.dispatch(Kernel::ConvolveMatrices, &bindings, params, groups);
+        *self.lane.dispatch(Kernel::ConvolveMatrices, &bindings, params, groups) = effort(layer, input.shape);
         Ok(result)
     }
 
@@ -199,6 +199,14 @@ impl Operations<Array> for Recorder<'_> {
     fn spread(&mut self, coarse: &Tensor, scale: f32, fine: Tensor) -> Tensor {
         self.resample(Kernel::Spread, &fine, coarse, scale);
         fine
+    }
+}
+
+fn effort(layer: &Convolution, shape: Shape) -> Effort {
+    let pixels = shape.images * shape.size.area();
+    Effort {
+        bytes: pixels * (layer.inputs + layer.outputs) * size_of::<f32>(),
+        operations: 2 * pixels * layer.weight_count(),
     }
 }
 
