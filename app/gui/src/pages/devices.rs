@@ -61,7 +61,7 @@ impl Devices {
     fn heading(&mut self, ui: &mut Ui, project: &Project, present: &[DeviceInfo], chosen: &[String]) {
         ui.horizontal(|ui| {
             ui.heading("Devices");
-            ui.weak("Those that are switched on share the movies. Every figure here is measured.");
+            ui.weak("Those that are on share the movies, unless they would slow the batch.");
             at_right(ui, |ui| {
                 let is_benchmarking = self.is_benchmarking();
                 let button = Button::new(if is_benchmarking { "Benchmarking…" } else { "Benchmark" });

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use nilas_shaders::constants::{MATRIX_SIDE, MATRIX_SUBGROUP};
 
-use super::timing;
+use super::{spare, timing};
 use crate::{DeviceInfo, DeviceKind, DeviceOptions, Error, Result};
 
 /// Assumed where the driver does not tell.
@@ -73,19 +73,28 @@ pub fn open(id: &str, options: &DeviceOptions) -> Result<(DeviceInfo, wgpu::Devi
         has_subgroups: adapter.features().contains(wgpu::Features::SUBGROUP),
         has_matrices: has_matrices(adapter),
     };
+    let (device, queue) = match spare::take(id) {
+        Some(spare) => spare,
+        None => connect(adapter, &caps).map_err(|error| refusal(error.to_string()))?,
+    };
+    Ok((info.clone(), device, queue, caps))
+}
+
+fn connect(
+    adapter: &wgpu::Adapter,
+    caps: &Caps,
+) -> std::result::Result<(wgpu::Device, wgpu::Queue), wgpu::RequestDeviceError> {
     let mut features =
         wgpu::Features::IMMEDIATES | (adapter.features() & (timing::FEATURES | wgpu::Features::SUBGROUP));
     features.set(MATRIX_FEATURES.difference(wgpu::Features::SUBGROUP), caps.has_matrices);
     let descriptor = wgpu::DeviceDescriptor {
         required_features: features,
         experimental_features: experimental_features(caps.has_matrices),
-        required_limits: limits,
+        required_limits: adapter.limits(),
         memory_hints: wgpu::MemoryHints::MemoryUsage,
         ..Default::default()
     };
-    let (device, queue) =
-        pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| refusal(error.to_string()))?;
-    Ok((info.clone(), device, queue, caps))
+    pollster::block_on(adapter.request_device(&descriptor))
 }
 
 /// Only on Vulkan, where the kernel has been tried.

@@ -9,8 +9,9 @@ use nilas_formats::Image;
 use super::fft_lines::LinePlan;
 use super::memory::{Array, Pool};
 use super::pipelines::Pipelines;
+use super::spare;
 use crate::profile::ShaderTime;
-use crate::{Error, Result, lock};
+use crate::{DeviceInfo, Error, Result, lock};
 
 pub struct Card {
     pub device: wgpu::Device,
@@ -22,7 +23,7 @@ pub struct Card {
     pub gain: Mutex<Option<(Arc<Image>, Arc<Array>)>>,
     /// `None` unless the shaders are being timed.
     pub times: Mutex<Option<Vec<ShaderTime>>>,
-    name: String,
+    info: DeviceInfo,
     /// Each thread's first fault since its last check. wgpu reports one on the thread whose call caused it.
     faults: Arc<Mutex<HashMap<ThreadId, Error>>>,
     /// Why the device was lost, from which there is no recovery.
@@ -30,9 +31,9 @@ pub struct Card {
 }
 
 impl Card {
-    pub fn new(name: String, device: wgpu::Device, queue: wgpu::Queue) -> Self {
+    pub fn new(info: DeviceInfo, device: wgpu::Device, queue: wgpu::Queue) -> Self {
         let faults = Arc::new(Mutex::new(HashMap::new()));
-        let (noted, device_name) = (faults.clone(), name.clone());
+        let (noted, device_name) = (faults.clone(), info.name.clone());
         device.on_uncaptured_error(Arc::new(move |error| {
             let device = device_name.clone();
             lock(&noted).entry(std::thread::current().id()).or_insert(match error {
@@ -44,19 +45,19 @@ impl Card {
         let reported = loss.clone();
         device.set_device_lost_callback(move |_, message| drop(reported.set(message)));
         let (pool, pipelines, plans, gain, times) = Default::default();
-        Self { device, queue, pool, pipelines, plans, gain, times, name, faults, loss }
+        Self { device, queue, pool, pipelines, plans, gain, times, info, faults, loss }
     }
 
     pub fn check(&self) -> Result<()> {
         if let Some(message) = self.loss.get() {
-            return Err(Error::Failed { device: self.name.clone(), cause: format!("it was lost: {message}") });
+            return Err(Error::Failed { device: self.info.name.clone(), cause: format!("it was lost: {message}") });
         }
         lock(&self.faults).remove(&std::thread::current().id()).map_or(Ok(()), Err)
     }
 
     /// The first fault that the device reported, which is the cause of any later one, or else this cause.
     pub fn failure(&self, cause: impl ToString) -> Error {
-        self.check().err().unwrap_or_else(|| Error::Failed { device: self.name.clone(), cause: cause.to_string() })
+        self.check().err().unwrap_or_else(|| Error::Failed { device: self.info.name.clone(), cause: cause.to_string() })
     }
 
     /// Drops all that a fault may have left invalid, so that the next movie starts clean.
@@ -78,5 +79,13 @@ impl Card {
         let wait = wgpu::PollType::Wait { submission_index: Some(index), timeout: None };
         self.device.poll(wait).map_err(|error| self.failure(error))?;
         self.check()
+    }
+}
+
+impl Drop for Card {
+    fn drop(&mut self) {
+        if self.loss.get().is_none() {
+            spare::keep(&self.info.id, &self.device, &self.queue);
+        }
     }
 }

@@ -19,6 +19,7 @@ mod particles;
 mod pipelines;
 mod resident;
 mod slab;
+mod spare;
 mod steerable;
 mod sums;
 #[cfg(test)]
@@ -68,7 +69,7 @@ impl Gpu {
     fn open_with(id: &str, options: &DeviceOptions, adjust: impl FnOnce(&mut Caps)) -> Result<Self> {
         let (info, device, queue, mut caps) = adapter::open(id, options)?;
         adjust(&mut caps);
-        let lanes = Lanes::new(Card::new(info.name.clone(), device, queue), caps);
+        let lanes = Lanes::new(Card::new(info.clone(), device, queue), caps);
         Ok(Self { info, lanes, hosts: HostMovies::default() })
     }
 

@@ -290,6 +290,19 @@ fn a_fault_is_an_error_and_the_device_works_on() {
 }
 
 #[test]
+fn a_lost_device_gives_errors_and_is_not_opened_again() {
+    let Some(lost) = gpu() else { return };
+    let device = lost.lanes.card.device.clone();
+    device.destroy();
+    device.poll(wgpu::PollType::wait_indefinitely()).unwrap();
+    assert!(lost.spectrum(&noise(FRAME)).is_err_and(|error| error.to_string().contains("it was lost")));
+    drop(lost);
+    check_fft(&gpu().unwrap(), Size::new(2, 7));
+    // Closing it beside the other tests could hang the driver.
+    std::mem::forget(device);
+}
+
+#[test]
 fn threads_that_share_a_device_get_what_each_gets_alone() {
     let Some(gpu) = gpu_with(|caps| caps.budget_bytes = 16 << 30) else { return };
     let images = [1.0, 2.0, 3.0, 4.0].map(|scale| Image::from_fn(FRAME, |x, y| scale * ((x * y) % 7) as f32));
