@@ -9,8 +9,10 @@ pub mod images;
 mod movie;
 pub mod spelling;
 pub mod text;
+mod volume;
 
 pub use atomic::{persist, rename, write_atomically};
 pub use error::{Cause, Error, Result};
 pub use image::{Image, Size, sum_in_lanes};
 pub use movie::{Frame, Movie, SampleType, Samples};
+pub use volume::Volume;

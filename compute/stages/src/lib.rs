@@ -15,8 +15,11 @@ mod micrograph;
 pub mod motion;
 pub mod optics;
 pub mod pick;
+pub mod pose;
 pub mod simulate;
+pub mod symmetry;
 mod threads;
+pub mod volume;
 
 pub use contrast::Contrast;
 pub use micrograph::Micrograph;

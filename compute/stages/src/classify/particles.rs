@@ -21,13 +21,13 @@ pub struct Particles {
     pub set: ParticleSet,
     /// This is how the protein looks in the stacks. If it is `None`, the data decide.
     pub contrast: Option<Contrast>,
-    pub(super) groups: Vec<Group>,
+    pub(crate) groups: Vec<Group>,
     stacks: Vec<PathBuf>,
 }
 
 /// Nothing is missing from this optics group.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Group {
+pub(crate) struct Group {
     pub pixel_size_a: f64,
     pub box_px: usize,
     /// It is `None` where the list gives no CTF.
@@ -66,18 +66,18 @@ impl Particles {
         &self.stacks
     }
 
-    pub(super) fn group_of(&self, particle: usize) -> &Group {
+    pub(crate) fn group_of(&self, particle: usize) -> &Group {
         &self.groups[self.set.get(particle).optics]
     }
 
     /// Gives the shift that an earlier job found.
-    pub(super) fn origin_a(&self, particle: usize) -> [f32; 2] {
+    pub(crate) fn origin_a(&self, particle: usize) -> [f32; 2] {
         let (listed, pixel_size_a) = (self.set.get(particle), self.group_of(particle).pixel_size_a as f32);
         [0, 1].map(|axis| listed.origin_a[axis] + listed.origin_px[axis] * pixel_size_a)
     }
 
     /// Reads these particles on all threads, and gives what `take` makes of each one's number and image.
-    pub(super) fn map<T: Send>(&self, particles: &[usize], take: impl Fn(usize, Image) -> T + Sync) -> Result<Vec<T>> {
+    pub(crate) fn map<T: Send>(&self, particles: &[usize], take: impl Fn(usize, Image) -> T + Sync) -> Result<Vec<T>> {
         let stack_of = |particle: usize| self.set.get(particle).stack;
         let task = |task: &[usize]| {
             let mut taken = Vec::with_capacity(task.len());
