@@ -19,7 +19,9 @@ pub mod pose;
 pub mod simulate;
 pub mod symmetry;
 mod threads;
+pub mod transfer;
 pub mod volume;
+mod zernike;
 
 pub use contrast::Contrast;
 pub use micrograph::Micrograph;

@@ -11,6 +11,8 @@ use super::hot_pixels::repaired;
 use super::unusable::is_usable;
 use crate::Contrast;
 use crate::optics::Optics;
+use crate::pose::Pose;
+use crate::transfer::GroupAberrations;
 
 const BOXES_PX: std::ops::RangeInclusive<usize> = 16..=2048;
 /// One thread reads this many images in a row, from a stack that it keeps open.
@@ -22,6 +24,7 @@ pub struct Particles {
     /// This is how the protein looks in the stacks. If it is `None`, the data decide.
     pub contrast: Option<Contrast>,
     pub(crate) groups: Vec<Group>,
+    pub(crate) aberrations: Vec<GroupAberrations>,
     stacks: Vec<PathBuf>,
 }
 
@@ -54,7 +57,10 @@ impl Particles {
         complete_optics(&mut set, &headers)?;
         let groups =
             set.optics.iter().map(|optics| Group::new(optics, set.has_ctf)).collect::<std::result::Result<_, _>>();
-        Ok(Self { groups: groups.map_err(|cause| cause.at(&set.path))?, set, contrast: None, stacks })
+        let groups: Vec<Group> = groups.map_err(|cause| cause.at(&set.path))?;
+        let prepare = |(listed, group): (_, &Group)| GroupAberrations::new(&listed, group.optics.as_ref());
+        let aberrations = set.aberrations()?.into_iter().zip(&groups).map(prepare).collect();
+        Ok(Self { groups, aberrations, set, contrast: None, stacks })
     }
 
     pub fn count(&self) -> usize {
@@ -74,6 +80,12 @@ impl Particles {
     pub(crate) fn origin_a(&self, particle: usize) -> [f32; 2] {
         let (listed, pixel_size_a) = (self.set.get(particle), self.group_of(particle).pixel_size_a as f32);
         [0, 1].map(|axis| listed.origin_a[axis] + listed.origin_px[axis] * pixel_size_a)
+    }
+
+    /// Reads the pose that the list gives each particle.
+    pub fn poses(&self) -> Result<Vec<Pose>> {
+        let angles = self.set.angles_deg()?.into_iter().enumerate();
+        Ok(angles.map(|(row, angles_deg)| Pose::from_euler(angles_deg, self.origin_a(row))).collect())
     }
 
     /// Reads these particles on all threads, and gives what `take` makes of each one's number and image.

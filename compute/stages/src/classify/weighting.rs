@@ -1,7 +1,7 @@
 //! Turns a particle's image into the input of the likelihood: its spectrum, multiplied by its CTF and divided by the
 //! noise power.
 
-use std::f32::consts::{PI, TAU};
+use std::f32::consts::TAU;
 use std::sync::Arc;
 
 use nilas_formats::{Image, Result, Size};
@@ -14,7 +14,7 @@ use super::frame::{Frame, SearchSpace, USUAL_LEVEL};
 use super::lattice::{Lattice, indices_of};
 use super::particles::{Group, Particles};
 use crate::Contrast;
-use crate::optics::{Ctf, Defocus};
+use crate::optics::{Ctf, Defocus, sine};
 
 /// The background starts at this fraction of the box size from the centre, as in RELION.
 pub const BACKGROUND_RADIUS: f64 = 0.375;
@@ -167,19 +167,6 @@ impl<'a> ParticleReader<'a> {
     }
 }
 
-/// Returns a sine accurate to 2e-4, in a form that compilers vectorise. The library's would take a third of the reading
-/// time.
-#[inline]
-fn sine(angle: f32) -> f32 {
-    // Adding this rounds to a whole number, whose parity is then the last bit.
-    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-    let half_turns = angle * (1.0 / PI) + ROUNDER;
-    let rest = angle - (half_turns - ROUNDER) * PI;
-    let square = rest * rest;
-    let series = rest * (1.0 + square * (-1.0 / 6.0 + square * (1.0 / 120.0 - square * (1.0 / 5040.0))));
-    f32::from_bits(series.to_bits() ^ half_turns.to_bits() << 31)
-}
-
 /// Normalises the background to mean 0 and standard deviation 1, in case extraction did not. An image with a flat
 /// background is not rescaled.
 fn normalised(mut image: Image) -> Image {
@@ -209,14 +196,4 @@ fn with_side(image: Image, side: usize) -> Image {
     }
     let source = |at: usize| (at + own / 2).checked_sub(side / 2).filter(|&at| at < own);
     Image::from_fn(Size::square(side), |x, y| source(x).zip(source(y)).map_or(0.0, |(x, y)| image.at(x, y)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_quick_sine_follows_the_true_one() {
-        assert!((-3000..3000).map(|step| step as f32 * 0.037).all(|angle| (sine(angle) - angle.sin()).abs() < 2e-4));
-    }
 }

@@ -14,8 +14,8 @@ pub use lists::{CorrectedRow, CtfRow, MovieRow, write_corrected, write_ctf, writ
 pub use motion::{AccumulatedMotion, EerSampling, MotionFile};
 pub use optics::{ListedGroup, OpticsGroup};
 pub use particles::{
-    Assignment, ClassModel, ClassRow, DefocusPlane, ExtractedBox, GivenOptics, ListedParticle, ParticleId,
-    ParticleOptics, ParticleSet, ParticleStack, RebinnedPlace, ScaleGroup, ShellSpectrum, StackParticle,
-    write_particles,
+    Aberrations, Assignment, ClassModel, ClassRow, DefocusPlane, ExtractedBox, GivenOptics, ListedParticle,
+    Orientation, ParticleId, ParticleOptics, ParticleSet, ParticleStack, RebinnedPlace, ScaleGroup, ShellSpectrum,
+    StackParticle, write_particles,
 };
 pub use paths::replace_paths;

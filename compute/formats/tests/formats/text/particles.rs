@@ -5,8 +5,8 @@ use std::path::Path;
 use nilas_formats::Cause;
 use nilas_formats::text::coordinates::Pick;
 use nilas_formats::text::relion::{
-    Assignment, CtfRow, ExtractedBox, OpticsGroup, ParticleId, ParticleOptics, ParticleSet, ParticleStack,
-    StackParticle, write_particles,
+    Aberrations, Assignment, CtfRow, ExtractedBox, OpticsGroup, Orientation, ParticleId, ParticleOptics, ParticleSet,
+    ParticleStack, StackParticle, write_particles,
 };
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
@@ -69,6 +69,32 @@ fn a_subset_of_a_relion_3_0_list_states_no_version() {
     let text = written(|path| set.write_subset(path, |_| true)).unwrap();
     assert!(!text.contains("version") && !text.contains("data_optics"));
     assert_eq!(read(text).unwrap().get(0), set.get(0));
+}
+
+#[test]
+fn aberrations_are_read_and_go_with_the_poses_into_a_refined_list() {
+    let labels = "_rlnBeamTiltX\n_rlnOddZernike\n_rlnEvenZernike\n_rlnMagMat01\n1 4.0";
+    let text = REFINED.replace("1 4.0", labels).replace("0.5 1\n", "0.5 1 0.4 [1,-2e-1] [] 0.01\n");
+    let text = text.replace("none 1\n", "none 1 0 [] [3] 0\n");
+    let set = read(&text).unwrap();
+    let first = Aberrations {
+        beam_tilt_mrad: [0.4, 0.0],
+        odd_zernike: vec![1.0, -0.2],
+        even_zernike: Vec::new(),
+        magnification: [[1.0, 0.01], [0.0, 1.0]],
+    };
+    let expected = [first, Aberrations { even_zernike: vec![3.0], ..Aberrations::default() }];
+    assert_eq!(set.aberrations().unwrap(), expected);
+    assert!(!set.has_angles() && set.angles_deg().is_err());
+
+    let pose = |row| Orientation { angles_deg: [row as f32, 20.0, -30.0], origin_a: [1.5, -2.0], half: 2 };
+    let again = read(written(|path| set.write_refined(path, |row| (row > 0).then(|| pose(row)))).unwrap()).unwrap();
+    assert_eq!(again.aberrations().unwrap(), expected);
+    assert_eq!(again.angles_deg().unwrap(), [1, 2].map(|row| pose(row).angles_deg));
+    assert_eq!((again.get(1).origin_a, again.get(1).half, &again.ids[..]), ([1.5, -2.0], Some(2), &set.ids[1..]));
+    for (good, bad) in [("[3]", "3"), ("[3]", "[3,]"), ("0.01", "7")] {
+        assert!(read(text.replace(good, bad)).unwrap().aberrations().is_err(), "{bad}");
+    }
 }
 
 /// Extracts every particle but the second to a box of 256 pixels.

@@ -9,7 +9,7 @@ use crate::text::star::{Block, Column};
 
 const CLASS: &str = "rlnClassNumber";
 const PSI: &str = "rlnAnglePsi";
-const PROBABILITY: &str = "rlnMaxValueProbDistribution";
+pub(super) const PROBABILITY: &str = "rlnMaxValueProbDistribution";
 pub(super) const LABELS: [&str; 7] = [CLASS, PSI, ORIGIN_A[0], ORIGIN_A[1], "rlnAngleRot", "rlnAngleTilt", PROBABILITY];
 
 /// A particle's class and pose are as RELION means them: it is shifted by the origin, then turned.

@@ -10,10 +10,18 @@ use crate::text::star::Value::{self, Count, Number, Text};
 use crate::text::star::{Block, Column, StarWriter};
 
 /// RELION 3.0 has these in every row, and later versions do not.
-pub(super) const ROW_OPTICS: [&str; 5] =
-    ["rlnVoltage", "rlnSphericalAberration", "rlnAmplitudeContrast", "rlnDetectorPixelSize", "rlnMagnification"];
+pub(super) const ROW_OPTICS: [&str; 7] = [
+    "rlnVoltage",
+    "rlnSphericalAberration",
+    "rlnAmplitudeContrast",
+    "rlnDetectorPixelSize",
+    "rlnMagnification",
+    BEAM_TILT[0],
+    BEAM_TILT[1],
+];
 
 pub(super) const PIXEL_SIZE: &str = "rlnImagePixelSize";
+const BEAM_TILT: [&str; 2] = ["rlnBeamTiltX", "rlnBeamTiltY"];
 const BOX_SIZE: &str = "rlnImageSize";
 const PREMULTIPLIED: &str = "rlnCtfDataAreCtfPremultiplied";
 const PHASE_FLIPPED: &str = "rlnCtfDataArePhaseFlipped";
@@ -24,10 +32,12 @@ pub(super) const IMAGE_OPTICS: [&str; 4] = [PIXEL_SIZE, BOX_SIZE, PREMULTIPLIED,
 type Field = (&'static str, fn(&ParticleOptics) -> Option<Value<'static>>);
 
 /// A table gains each of these columns that it lacks, if every group has a value for it.
-const FIELDS: [Field; 7] = [
+const FIELDS: [Field; 9] = [
     ("rlnVoltage", |it| it.voltage_kv.map(Number)),
     ("rlnSphericalAberration", |it| it.cs_mm.map(Number)),
     ("rlnAmplitudeContrast", |it| it.amplitude_contrast.map(Number)),
+    (BEAM_TILT[0], |it| it.beam_tilt_mrad[0].map(Number)),
+    (BEAM_TILT[1], |it| it.beam_tilt_mrad[1].map(Number)),
     (PIXEL_SIZE, |it| it.pixel_size_a.map(Number)),
     (BOX_SIZE, |it| it.box_px.map(Count)),
     ("rlnImageDimensionality", |_| Some(Count(2))),
@@ -50,6 +60,7 @@ pub struct ParticleOptics {
     pub voltage_kv: Option<f64>,
     pub cs_mm: Option<f64>,
     pub amplitude_contrast: Option<f64>,
+    pub beam_tilt_mrad: [Option<f64>; 2],
     /// The images have been multiplied by their CTF.
     pub is_premultiplied: bool,
     /// The images have been multiplied by the sign of their CTF.
@@ -114,6 +125,7 @@ fn read(block: &Block, row: usize) -> Result<ParticleOptics> {
         voltage_kv: number("rlnVoltage", POSITIVE)?,
         cs_mm: number("rlnSphericalAberration", ANY)?,
         amplitude_contrast: number("rlnAmplitudeContrast", ANY)?,
+        beam_tilt_mrad: [number(BEAM_TILT[0], ANY)?, number(BEAM_TILT[1], ANY)?],
         is_premultiplied: flag(PREMULTIPLIED)?,
         is_phase_flipped: flag(PHASE_FLIPPED)?,
     })

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::columns::{Columns, ListedParticle};
 use super::optics::key_columns;
-use super::{CENTRE, FRAME_WIDTH, ID, IMAGE, MICROGRAPH, ORIGIN_A, ORIGIN_PX, ParticleId, image_name};
+use super::{CENTRE, FRAME_WIDTH, HALF, ID, IMAGE, MICROGRAPH, ORIGIN_A, ORIGIN_PX, ParticleId, image_name};
 use crate::text::star::{Block, Column};
 use crate::{Error, Result};
 
@@ -129,7 +129,7 @@ impl LineIndex {
 fn parse(part: &Block) -> Result<Vec<Row<'_>>> {
     let (images, keys, numbers) = (part.required_column(IMAGE)?, key_columns(part), number_reader(part));
     let [micrographs, x, y, widths, halves, ids] =
-        [MICROGRAPH, CENTRE[0], CENTRE[1], FRAME_WIDTH, "rlnRandomSubset", ID].map(|label| part.column(label));
+        [MICROGRAPH, CENTRE[0], CENTRE[1], FRAME_WIDTH, HALF, ID].map(|label| part.column(label));
     let mut rows = Vec::with_capacity(part.row_count());
     for row in 0..part.row_count() {
         let particle = numbers(row)?;

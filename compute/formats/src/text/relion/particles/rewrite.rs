@@ -1,10 +1,10 @@
-//! Writes a list of particles again: with their classes, with new images, or only some of them.
+//! Writes a list of particles again: with their classes or poses, with new images, or only some of them.
 
 use std::path::{Path, PathBuf};
 
 use super::optics::{self, IMAGE_OPTICS, ROW_OPTICS};
 use super::{Assignment, CENTRE, GROUP, ID, IMAGE, ORIGIN_A, ORIGIN_PX, ParticleOptics, ParticleSet, SCALE_GROUP};
-use super::{FRAME_WIDTH, assignment, image_name};
+use super::{FRAME_WIDTH, Orientation, assignment, image_name, orientation};
 use crate::Result;
 use crate::text::star::Value::{self, Count, Number, Text};
 use crate::text::star::{Block, Column, Rows, StarWriter};
@@ -52,6 +52,24 @@ impl ParticleSet {
             let (assignment, group) = (assignments[pending.row], &groups[self.get(pending.row).optics]);
             let scale_group = Count(scale_groups[pending.row] as usize + 1);
             pending.write(&[&assignment::values(Some(assignment))[..], &[scale_group, Text(group)]].concat())
+        })
+    }
+
+    /// Writes the particles for which `orientation_of` gives a pose, as [`Self::write_classified`] does.
+    pub fn write_refined(
+        &self,
+        path: &Path,
+        orientation_of: impl Fn(usize) -> Option<Orientation> + Sync,
+    ) -> Result<()> {
+        let mut star = StarWriter::new(path);
+        let groups = optics::write(&mut star, self.optics_table.as_ref(), &self.optics, &self.overruled, false)?;
+        let added = [&orientation::LABELS[..], &[SCALE_GROUP, GROUP]].concat();
+        let dropped = [&OUTDATED, &[assignment::PROBABILITY][..], self.moved_to_optics(), &self.overruled].concat();
+        let (_, scale_groups) = self.scale_groups_of(|row| orientation_of(row).is_some());
+        self.rewrite(star, path, &dropped, &added, |pending| {
+            let Some(orientation) = orientation_of(pending.row) else { return Ok(()) };
+            let (scale_group, group) = (scale_groups[pending.row] as usize + 1, &groups[self.get(pending.row).optics]);
+            pending.write(&[&orientation.values()[..], &[Count(scale_group), Text(group)]].concat())
         })
     }
 

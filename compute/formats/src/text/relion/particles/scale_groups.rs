@@ -15,8 +15,13 @@ pub struct ScaleGroup {
 impl ParticleSet {
     /// Gives the groups in the order of their first use, and each particle's index among them.
     pub fn scale_groups(&self) -> (Vec<ScaleGroup>, Vec<u32>) {
+        self.scale_groups_of(|_| true)
+    }
+
+    /// Does the same for some of the particles, so that no group is empty. The others have the index 0.
+    pub(super) fn scale_groups_of(&self, is_kept: impl Fn(usize) -> bool) -> (Vec<ScaleGroup>, Vec<u32>) {
         let (mut groups, mut indices) = (Vec::new(), HashMap::new());
-        let index_of = |row| {
+        let mut index_of = |row| {
             let particle = self.get(row);
             let micrograph = particle.place.map(|(micrograph, _)| micrograph);
             let index = *indices.entry((micrograph.ok_or(particle.stack), particle.optics)).or_insert_with(|| {
@@ -27,7 +32,7 @@ impl ParticleSet {
             groups[index].particles += 1;
             index as u32
         };
-        let of_particles = (0..self.len()).map(index_of).collect();
+        let of_particles = (0..self.len()).map(|row| if is_kept(row) { index_of(row) } else { 0 }).collect();
         (groups, of_particles)
     }
 }
