@@ -54,4 +54,6 @@ shared_with_wgsl! {
     NETWORK_THREADS = 64;
     /// The whole grid of `error.wgsl` has this many threads.
     ERROR_THREADS = 8192;
+    /// A workgroup of the kernels in `slices/` has this many threads.
+    SLICE_THREADS = 64;
 }

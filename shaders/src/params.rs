@@ -343,6 +343,25 @@ kernel_params! {
         epsilon: f32,
     }
 
+    /// These parameters are declared in `slices/fit.wgsl`.
+    struct FitParams for [FitPoses] {
+        points: u32,
+        first_particle: u32,
+        radius: u32,
+        max_steps: u32,
+        origin_precision: f32,
+        negligible_gain: f32,
+    }
+
+    /// These parameters are declared in `slices/fixed_point.wgsl`.
+    struct BackprojectParams for [Backproject, AddCounts] {
+        points: u32,
+        first_particle: u32,
+        radius: u32,
+        first_plane: u32,
+        planes: u32,
+    }
+
     /// These parameters are declared in `microbenchmarks/copy.wgsl`.
     struct CopyParams for [Copy] {
         count: u32,

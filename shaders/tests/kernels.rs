@@ -26,6 +26,7 @@ every_kernel! {
     PairsToColumns, ColumnsToPairs, AddFiltered, CutSquares, AddPower, BinPower,
     MatchTemplates, CutBoxes, CropColumns,
     FoldSpectra, ProjectOnBasis, SumClasses,
+    FitPoses, Backproject, AddCounts,
     GatherPatches, SubtractMean, SumOverFrames, Score, ScoreBySubgroups,
     Convolve, ConvolveMatrices, BandGradients, AddBands, Pool, Spread, ErrorSlopes, Adam;
     FftPass => fft_passes(),

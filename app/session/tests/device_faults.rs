@@ -8,6 +8,7 @@ use nilas_kernels::cpu::fft::Spectrum;
 use nilas_kernels::matching::{Match, Templates};
 use nilas_kernels::network::{Layer, LoadedNetwork};
 use nilas_kernels::power::{Bins, TilePower};
+use nilas_kernels::slices::{Backprojection, Fit, Fitting, VoxelSum};
 use nilas_kernels::steerable::{Matches, Matching};
 use nilas_kernels::{Device, DeviceInfo, DeviceKind, Error, LoadedMovie, MovieSource, Result};
 use nilas_project::{Layers, Request, Settings, Status, WorkingFolder};
@@ -50,6 +51,14 @@ impl Device for FaultyDevice {
     }
 
     fn match_particles(&self, _: &Matching) -> Result<Matches> {
+        self.fail()
+    }
+
+    fn fit_poses(&self, _: &Fitting) -> Result<Vec<Fit>> {
+        self.fail()
+    }
+
+    fn backproject(&self, _: &Backprojection, _: &mut [VoxelSum]) -> Result<()> {
         self.fail()
     }
 

@@ -10,6 +10,7 @@ use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
 use crate::power::{Bins, TilePower};
 use crate::profile::{Microbenchmark, ShaderTime};
+use crate::slices::{Backprojection, Fit, Fitting, VoxelSum};
 use crate::steerable::{Matches, Matching};
 use crate::{LoadedMovie, MovieSource};
 
@@ -96,6 +97,12 @@ pub trait Device: Send + Sync {
 
     /// Finds the classes and poses that fit each probe best.
     fn match_particles(&self, matching: &Matching) -> Result<Matches>;
+
+    /// Fits each slice's pose to a map, starting from the pose that it has.
+    fn fit_poses(&self, fitting: &Fitting) -> Result<Vec<Fit>>;
+
+    /// Adds slices to `sums`, which has an entry for each voxel of their grid.
+    fn backproject(&self, backprojection: &Backprojection, sums: &mut [VoxelSum]) -> Result<()>;
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum>;
 

@@ -14,6 +14,7 @@ pub mod network;
 pub mod power;
 pub mod profile;
 mod semaphore;
+pub mod slices;
 pub mod steerable;
 pub mod summation;
 pub mod tiles;

@@ -10,6 +10,7 @@ use nilas_kernels::matching::{Match, Templates};
 use nilas_kernels::network::{Batch, Cell, Layer, LoadedNetwork};
 use nilas_kernels::power::{Bins, TilePower};
 use nilas_kernels::profile::Microbenchmark;
+use nilas_kernels::slices::{Backprojection, Fit, Fitting, VoxelSum};
 use nilas_kernels::steerable::{Matches, Matching};
 use nilas_kernels::summation::Summation;
 use nilas_kernels::tiles::{Patch, PatchPower, Score, TileLayout, TileSpectra, Weights};
@@ -91,6 +92,17 @@ impl Device for Timed<&dyn Device> {
     fn match_particles(&self, matching: &Matching) -> Result<Matches> {
         let evidence = |found: &Matches| found.candidates.iter().map(|candidate| candidate.log_evidence).collect();
         self.clock.time("match particles", || self.inner.match_particles(matching), evidence)
+    }
+
+    fn fit_poses(&self, fitting: &Fitting) -> Result<Vec<Fit>> {
+        let scores = |fits: &Vec<Fit>| fits.iter().map(Fit::log_likelihood).collect();
+        self.clock.time("fit poses", || self.inner.fit_poses(fitting), scores)
+    }
+
+    fn backproject(&self, backprojection: &Backprojection, sums: &mut [VoxelSum]) -> Result<()> {
+        let sample = |sums: &[VoxelSum]| sums.as_flattened().iter().step_by(101).copied().collect::<Vec<_>>();
+        let work = || self.inner.backproject(backprojection, sums).map(|()| sample(sums));
+        self.clock.time("back-project", work, Vec::clone).map(drop)
     }
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {

@@ -9,6 +9,7 @@ mod matching;
 mod network;
 mod pool;
 mod power;
+pub(crate) mod slices;
 mod steerable;
 mod sums;
 mod warp;
@@ -26,6 +27,7 @@ use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
 use crate::power::{Bins, TilePower};
 use crate::profile::Microbenchmark;
+use crate::slices::{Backprojection, Fit, Fitting, VoxelSum};
 use crate::steerable::{Matches, Matching};
 use crate::summation::{Summation, filter_frequency};
 use crate::tiles::{TileLayout, TileSpectra};
@@ -103,6 +105,15 @@ impl Device for Cpu {
 
     fn match_particles(&self, matching: &Matching) -> Result<Matches> {
         Ok(steerable::match_particles(matching))
+    }
+
+    fn fit_poses(&self, fitting: &Fitting) -> Result<Vec<Fit>> {
+        Ok(slices::fit_poses(fitting))
+    }
+
+    fn backproject(&self, backprojection: &Backprojection, sums: &mut [VoxelSum]) -> Result<()> {
+        slices::backproject(backprojection, sums);
+        Ok(())
     }
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {

@@ -20,6 +20,7 @@ mod particles;
 mod pipelines;
 mod resident;
 mod slab;
+mod slices;
 mod steerable;
 mod stream;
 mod stream_pool;
@@ -50,6 +51,7 @@ use crate::network::{Layer, LoadedNetwork};
 use crate::power::{Bins, TilePower};
 use crate::profile::{Microbenchmark, ShaderTime};
 use crate::semaphore::Permit;
+use crate::slices::{Backprojection, Fit, Fitting, VoxelSum};
 use crate::steerable::{Matches, Matching};
 use crate::summation::{FILTER_LENGTH, Summation};
 use crate::tiles::{TileLayout, TileSpectra};
@@ -132,6 +134,19 @@ impl Device for Gpu {
 
     fn match_particles(&self, matching: &Matching) -> Result<Matches> {
         self.streams.with(|stream| steerable::match_particles(stream, matching))
+    }
+
+    /// A map that the GPU cannot hold is fitted to on the CPU.
+    fn fit_poses(&self, fitting: &Fitting) -> Result<Vec<Fit>> {
+        if slices::holds_map(&self.streams.caps, fitting) {
+            self.streams.with(|stream| slices::fit_poses(stream, fitting))
+        } else {
+            Ok(crate::cpu::slices::fit_poses(fitting))
+        }
+    }
+
+    fn backproject(&self, backprojection: &Backprojection, sums: &mut [VoxelSum]) -> Result<()> {
+        self.streams.with(|stream| slices::backproject(stream, backprojection, sums))
     }
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {

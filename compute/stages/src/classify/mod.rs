@@ -6,14 +6,14 @@
 
 mod averages;
 mod balance;
-mod basis;
+pub(crate) mod basis;
 mod bessel;
 mod contrast;
 mod features;
 mod frame;
 mod hot_pixels;
 mod junk;
-mod lattice;
+pub(crate) mod lattice;
 mod learning;
 mod particles;
 mod references;
