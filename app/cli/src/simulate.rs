@@ -8,8 +8,10 @@ use nilas_formats::images::mrc::Precision;
 use nilas_formats::text::Quantity;
 use nilas_project::{parse_count, parse_decimal, parse_within};
 use nilas_stages::simulate::{
-    CameraFlaws, Dataset, Format, Motion, PRESETS, Recipe, Specimen, StackRecipe, write_dataset, write_stacks,
+    CameraFlaws, Dataset, Format, Motion, PRESETS, Recipe, Specimen, StackRecipe, StackViews, write_dataset,
+    write_stacks,
 };
+use nilas_stages::symmetry::Symmetry;
 
 use crate::output::{counted, say};
 
@@ -49,6 +51,13 @@ pub struct Arguments {
     /// Write half-precision stacks
     #[arg(long, requires = "particles", help_heading = STACKS)]
     float16: bool,
+    /// Give each box a pose and a defocus of its own, as a map needs [default with --symmetry and for the ring]
+    #[arg(long, requires = "particles", help_heading = STACKS)]
+    independent: bool,
+    /// The share of particles that are seen nearly along z
+    #[arg(long, value_name = "F", default_value_t = 0.0, value_parser = parse_decimal)]
+    #[arg(requires = "particles", help_heading = STACKS)]
+    preferred_views: f64,
 
     /// The frame size, in pixels
     #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = parse_size, help_heading = OVERRIDES)]
@@ -92,6 +101,9 @@ pub struct Arguments {
     /// Take the particle from a PDB or mmCIF file
     #[arg(long, value_name = "FILE", conflicts_with = "specimen", help_heading = OVERRIDES)]
     model: Option<PathBuf>,
+    /// Make a particle with this symmetry, such as C1, C7, D2, T, O or I
+    #[arg(long, value_name = "GROUP", conflicts_with_all = ["specimen", "model"], help_heading = OVERRIDES)]
+    symmetry: Option<Symmetry>,
     /// The thickness of the ice
     #[arg(long, value_name = "Å", value_parser = parse_decimal, help_heading = OVERRIDES)]
     ice_thickness: Option<f64>,
@@ -133,6 +145,8 @@ enum SpecimenKind {
     Barrel,
     /// A particle with no symmetry
     Cluster,
+    /// A ring that is nearly, but not quite, sixfold
+    Ring,
     /// Ice with no particles
     Ice,
     /// An empty hole
@@ -159,13 +173,15 @@ impl Arguments {
     fn write_particles(&self, recipe: Recipe, count: usize) -> anyhow::Result<()> {
         let has_molecule = recipe.coverage > 0.0 && !recipe.empty_hole;
         anyhow::ensure!(has_molecule, "--particles needs a specimen that is a molecule");
+        let are_independent = self.independent || matches!(recipe.specimen, Specimen::Symmetric(_) | Specimen::Ring);
+        let views = StackViews { are_independent, preferred: self.preferred_views };
         // The pixel of the stacks may be far coarser than any movie's.
         let imaging = Recipe { pixel_size_a: Recipe::preset(&self.preset)?.pixel_size_a, ..recipe };
         let precision = if self.float16 { Precision::F16 } else { Precision::F32 };
         let (box_px, pixel_size_a, junk) = (self.box_px, self.pixel_size, self.junk);
         say(&format!("Simulating {} of {box_px} pixels in {}.", counted(count, "particle"), self.out.display()));
         let stacks = write_stacks(
-            &StackRecipe { imaging, count, box_px, pixel_size_a, junk, precision, troubles: Default::default() },
+            &StackRecipe { imaging, count, box_px, pixel_size_a, junk, precision, troubles: Default::default(), views },
             &self.out,
         )?;
         let command = format!("nilas classify particles.star --diameter {:.0} --out results", stacks.diameter_a);
@@ -215,8 +231,12 @@ impl Arguments {
             SpecimenKind::Rod => recipe.specimen = Specimen::Rod,
             SpecimenKind::Barrel => recipe.specimen = Specimen::Barrel,
             SpecimenKind::Cluster => recipe.specimen = Specimen::Cluster,
+            SpecimenKind::Ring => recipe.specimen = Specimen::Ring,
             SpecimenKind::Ice => recipe.coverage = 0.0,
             SpecimenKind::Hole => recipe.empty_hole = true,
+        }
+        if let Some(symmetry) = self.symmetry {
+            recipe.specimen = Specimen::Symmetric(symmetry);
         }
         recipe.ice_thickness_a = self.ice_thickness.unwrap_or(recipe.ice_thickness_a);
         recipe.crystalline_ice = self.crystalline_ice.unwrap_or(recipe.crystalline_ice);

@@ -71,6 +71,7 @@ impl Workload {
             junk: 0.1,
             precision,
             troubles: Default::default(),
+            views: Default::default(),
         };
         let particles = Particles::open(&write_stacks(&stacks, &stack_folder).map_err(invalid)?.star, &stack_folder)?;
         let (file, truth) = (ImageFile::open(&dataset.movies[0])?, read_json(&dataset.truths[0])?);

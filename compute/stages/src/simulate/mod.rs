@@ -6,6 +6,7 @@
 mod camera;
 mod curves;
 mod dataset;
+mod density;
 mod events;
 mod exposure;
 mod molecule;
@@ -17,6 +18,7 @@ mod random;
 mod recipe;
 mod scattering;
 mod scene;
+mod stack_lists;
 mod stacks;
 #[cfg(test)]
 mod tests;
@@ -36,7 +38,7 @@ pub use recipe::{CameraFlaws, Format, Motion, Recipe, Specimen};
 use scene::Scene;
 pub use scene::{Frost, Particle};
 use serde::{Deserialize, Serialize};
-pub use stacks::{BoxTruth, StackRecipe, StackTroubles, Stacks, write_stacks};
+pub use stacks::{BoxTruth, StackRecipe, StackTroubles, StackViews, Stacks, write_stacks};
 use warp::Warp;
 
 use crate::motion::MotionField;

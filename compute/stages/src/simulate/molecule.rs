@@ -35,6 +35,8 @@ impl Molecule {
             Specimen::Rod => Self::centred(protein::rod(&mut rng)),
             Specimen::Barrel => Self::centred(protein::barrel(&mut rng)),
             Specimen::Cluster => Self::centred(protein::cluster(&mut rng)),
+            Specimen::Symmetric(symmetry) => Self::centred(protein::symmetric(*symmetry, &mut rng)),
+            Specimen::Ring => Self::centred(protein::spiral_ring(&mut rng)),
             Specimen::Model(path) => Self::read(path)?,
         })
     }

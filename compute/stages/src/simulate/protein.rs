@@ -3,12 +3,13 @@
 use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, PI, TAU};
 use std::ops::RangeInclusive;
 
-use nalgebra::{Isometry3, Point3, UnitQuaternion, Vector3};
+use nalgebra::{Isometry3, Point3, Rotation3, UnitQuaternion, Vector3};
 use rand::{Rng, RngExt};
 
 use super::molecule::Atom;
 use super::random;
 use super::scattering::Scatterer;
+use crate::symmetry::Symmetry;
 
 const RISE_A: f32 = 1.5;
 const TWIST_DEG: f32 = 100.0;
@@ -24,6 +25,11 @@ const RESIDUE: [(Scatterer, [f32; 3]); 5] = [
 const BOND_A: f32 = 1.5;
 /// The axes of helices that touch are this far apart.
 const PACKING_A: f32 = 10.0;
+/// A symmetric particle has at least this many bundles, which weigh about 220 kDa.
+const MIN_BUNDLES: usize = 20;
+/// Each subunit of the spiral ring lies this much higher than the last, and leans this much further outwards.
+const STAIR_A: f32 = 2.0;
+const STAIR_LEAN_DEG: f32 = 2.0;
 
 type Pose = Isometry3<f32>;
 
@@ -92,6 +98,54 @@ pub(super) fn cluster(rng: &mut impl Rng) -> Vec<Atom> {
         helices.extend((0..6).map(|_| dock()).min_by_key(|(distance, _)| *distance).expect("there were trials").1);
     }
     assemble(&helices, &[Pose::identity()], rng)
+}
+
+/// Builds a particle with any point symmetry.
+pub(super) fn symmetric(symmetry: Symmetry, rng: &mut impl Rng) -> Vec<Atom> {
+    let group = group_of(symmetry);
+    assemble(&packed_subunit(&group, rng), &group, rng)
+}
+
+/// Builds a ring that is sixfold at low resolution only, as many ATPases are.
+pub(super) fn spiral_ring(rng: &mut impl Rng) -> Vec<Atom> {
+    let group = group_of(Symmetry::Cyclic(6));
+    let stair = |step: usize| {
+        let (turn, level) = (Pose::rotation(Vector3::z() * TAU * step as f32 / 6.0), step as f32 - 2.5);
+        turn * Pose::new(Vector3::z() * STAIR_A * level, Vector3::y() * STAIR_LEAN_DEG.to_radians() * level)
+    };
+    assemble(&packed_subunit(&group, rng), &Vec::from_iter((0..6).map(stair)), rng)
+}
+
+fn group_of(symmetry: Symmetry) -> Vec<Pose> {
+    let turn = |matrix| UnitQuaternion::from_rotation_matrix(&Rotation3::from_matrix_unchecked(matrix));
+    symmetry.rotations().into_iter().map(|it| Pose::from_parts(Vector3::zeros().into(), turn(it))).collect()
+}
+
+/// Adds bundles one by one, each as near the centre as the others and its own symmetry mates allow.
+fn packed_subunit(group: &[Pose], rng: &mut impl Rng) -> Vec<Helix> {
+    let copies = |points: &[Point3<f32>], poses: &[Pose]| {
+        Vec::from_iter(poses.iter().flat_map(|pose| points.iter().map(move |point| pose * point)))
+    };
+    let mut subunit = Vec::new();
+    for _ in 0..MIN_BUNDLES.div_ceil(group.len()) {
+        let (newcomer, packed) = (bundle(20..=30, rng), copies(&axis_points(&subunit), group));
+        // A larger group leaves fewer directions in which a bundle can come close.
+        let approaches = Vec::from_iter((0..4 + group.len()).map(|_| (random::direction(rng), random::rotation(rng))));
+        let at = |distance: usize| {
+            let pose = move |&(direction, turn): &(Vector3<f32>, _)| {
+                Pose::from_parts((direction * distance as f32).into(), turn)
+            };
+            approaches.iter().map(pose)
+        };
+        let is_free = |helices: &Vec<Helix>| {
+            let points = axis_points(helices);
+            let is_clear_of = |others: &[_]| clash_score(&points, others) < 4.0;
+            group[1..].iter().all(|&mate| is_clear_of(&copies(&points, &[mate]))) && is_clear_of(&packed)
+        };
+        let docked = (0..).step_by(3).flat_map(at).map(|pose| moved(&newcomer, pose)).find(is_free);
+        subunit.extend(docked.expect("there is room far enough out"));
+    }
+    subunit
 }
 
 /// Builds four antiparallel helices along z, with the left-handed twist of real bundles.
@@ -226,6 +280,23 @@ mod tests {
             let [_, middle, max] = spreads(&Molecule::of(&Specimen::Rod, seed).unwrap());
             assert!(max > 2.0 * middle);
         }
+    }
+
+    #[test]
+    fn symmetric_particles_have_their_symmetry_and_the_ring_nearly_so() {
+        let mismatch_a = |specimen: Specimen, turn: &Matrix3<f32>| {
+            let atoms = Molecule::of(&specimen, 1).unwrap().atoms;
+            let nearest =
+                |to: Vector3<f32>| atoms.iter().map(|it| (it.position_a - to).norm()).fold(f32::MAX, f32::min);
+            atoms.iter().step_by(500).map(|atom| nearest(turn * atom.position_a)).fold(0.0, f32::max)
+        };
+        for name in ["C3", "D7", "T", "I", "I1"] {
+            let symmetry: Symmetry = name.parse().unwrap();
+            let turns = symmetry.rotations();
+            assert!(turns[1..3].iter().all(|turn| mismatch_a(Specimen::Symmetric(symmetry), turn) < 0.01), "{name}");
+        }
+        let of_ring_a = mismatch_a(Specimen::Ring, &Symmetry::Cyclic(6).rotations()[1]);
+        assert!((1.0..15.0).contains(&of_ring_a), "{of_ring_a}");
     }
 
     #[test]

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::SimulateError;
 use super::events::MAX_RAW_FRAMES_PER_FRAME;
 use crate::optics::Optics;
+use crate::symmetry::Symmetry;
 
 /// No movie larger than this can be simulated. It is held in memory at one byte per pixel.
 const MAX_MOVIE_GIB: f64 = 8.0;
@@ -68,6 +69,10 @@ pub enum Specimen {
     Barrel,
     /// The bundles are packed with no symmetry.
     Cluster,
+    /// The bundles are packed with this symmetry, on RELION's axes.
+    Symmetric(Symmetry),
+    /// Six equal subunits form a ring about z that rises like a spiral staircase, so it has no exact symmetry.
+    Ring,
     /// The atoms come from a PDB or mmCIF file.
     Model(PathBuf),
 }

@@ -255,7 +255,7 @@ impl<'a> Scene<'a> {
 
 /// Returns the first of the four pixels around a position, and their B-spline weights.
 #[inline]
-fn cubic_spline(position: f32) -> (usize, [f32; 4]) {
+pub(super) fn cubic_spline(position: f32) -> (usize, [f32; 4]) {
     let pixel = position as u32;
     let (t, s) = (position - pixel as f32, (pixel + 1) as f32 - position);
     let (outer, inner) = (|t: f32| t * t * t * (1.0 / 6.0), |t: f32| 2.0 / 3.0 - t * t * (1.0 - 0.5 * t));

@@ -1,29 +1,32 @@
 //! Stacks of extracted particles with known poses, made without movies so that a million take a minute.
 //!
-//! Each box is one of a few thousand projections, shifted, seen through its stack's CTF and given white noise.
+//! Each box is a projection that is shifted, seen through a CTF and given white noise. Unless the views are to be
+//! independent, a few thousand projections serve all boxes, and a stack has one CTF.
 
 use std::f32::consts::TAU;
 use std::path::{Path, PathBuf};
 
+use nalgebra::{UnitQuaternion, Vector3};
 use nilas_formats::images::mrc::{self, Precision};
-use nilas_formats::text::star::StarWriter;
-use nilas_formats::text::star::Value::{Count, Number, Text};
-use nilas_formats::{Image, Size};
+use nilas_formats::{Image, Size, Volume};
 use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum, frequency};
 use num_complex::Complex32;
 use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
+use rand::{Rng, RngExt, SeedableRng};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::dataset::{RECIPE, TRUTH, check_no_overwrite, write_json};
+use super::density::density;
 use super::molecule::Molecule;
 use super::random::{self, Purpose};
 use super::recipe::check_range;
 use super::scene::Scene;
+use super::stack_lists::{ListedBox, write_list, write_true_list};
 use super::{Recipe, SimulateError, exposure};
 use crate::dose::critical_dose;
 use crate::optics::Defocus;
+use crate::pose::Pose;
 
 const STACKS: &str = "Particles";
 const LIST: &str = "particles.star";
@@ -38,6 +41,8 @@ const EFFICIENCY: f64 = 0.4;
 /// A hot pixel is this many standard deviations high.
 const HOT_PIXEL: f32 = 3000.0;
 const BALLS_PER_LUMP: usize = 4;
+/// A preferred view leans from z with this standard deviation about each axis.
+const PREFERRED_SPREAD_DEG: f32 = 8.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StackRecipe {
@@ -52,6 +57,17 @@ pub struct StackRecipe {
     pub precision: Precision,
     #[serde(default)]
     pub troubles: StackTroubles,
+    #[serde(default)]
+    pub views: StackViews,
+}
+
+/// By default all directions are alike, and boxes share their projections and CTFs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StackViews {
+    /// Each box has a pose and a defocus of its own, as a map needs. That takes several times as long.
+    pub are_independent: bool,
+    /// This fraction of the particles is seen nearly along z.
+    pub preferred: f64,
 }
 
 /// Real stacks may have these troubles. None of them changes the particles or the noise.
@@ -77,8 +93,12 @@ pub struct BoxTruth {
 pub struct Stacks {
     /// This STAR file lists the particles, with paths relative to the data set's folder.
     pub star: PathBuf,
+    /// This one lists those that are not junk, with their true poses and with halves.
+    pub true_star: PathBuf,
     pub truths: Vec<PathBuf>,
     pub diameter_a: f64,
+    molecule: Molecule,
+    recipe: Recipe,
 }
 
 struct View {
@@ -92,6 +112,7 @@ pub fn write_stacks(stacks: &StackRecipe, folder: &Path) -> Result<Stacks, Simul
     check_range("the number of particles", stacks.count, 1..=10_000_000)?;
     check_range("the box in pixels", stacks.box_px, 32..=512)?;
     check_range("the fraction of junk", stacks.junk, 0.0..=1.0)?;
+    check_range("the fraction of preferred views", stacks.views.preferred, 0.0..=1.0)?;
     check_no_overwrite(stacks, folder, &[STACKS, TRUTH, LIST, RECIPE])?;
     let molecule = Molecule::of(&stacks.imaging.specimen, stacks.imaging.seed)?;
     let diameter_a = f64::from(molecule.diameter_a);
@@ -105,24 +126,52 @@ pub fn write_stacks(stacks: &StackRecipe, folder: &Path) -> Result<Stacks, Simul
     let recipe = Recipe { size: Size::square(stacks.box_px), pixel_size_a, ..stacks.imaging.clone() };
     write_json(&folder.join(RECIPE), stacks)?;
 
-    let view_count = stacks.count.min(LIBRARY_PIXELS / recipe.size.area());
-    let views: Vec<_> = (0..view_count).into_par_iter().map(|index| view(&recipe, &molecule, stacks, index)).collect();
+    let shared_count = if stacks.views.are_independent { 0 } else { LIBRARY_PIXELS / recipe.size.area() };
+    let view_of = |index| view(&recipe, &molecule, stacks, index);
+    let shared: Vec<_> = (0..stacks.count.min(shared_count)).into_par_iter().map(view_of).collect();
     let write_stack = |stack: usize| {
-        let boxes = (stack * PER_STACK..stacks.count.min((stack + 1) * PER_STACK)).map(|at| &views[at % view_count]);
-        let (mut images, truths): (Vec<_>, Vec<_>) = expose(&recipe, stack, molecule.diameter_a, boxes).unzip();
+        let boxes = stack * PER_STACK..stacks.count.min((stack + 1) * PER_STACK);
+        let own: Vec<_> = boxes.clone().into_par_iter().filter(|_| shared.is_empty()).map(view_of).collect();
+        let views = boxes.map(|at| match stacks.views.are_independent {
+            true => (&own[at % PER_STACK], recipe.defocus(at)),
+            false => (&shared[at % shared.len()], recipe.defocus(stack)),
+        });
+        let (mut images, truths): (Vec<_>, Vec<_>) = expose(&recipe, stack, molecule.diameter_a, views.clone()).unzip();
         add_troubles(stacks, stack, &mut images);
-        mrc::write(
-            &folder.join(stack_name(stack)),
-            &images.iter().collect::<Vec<_>>(),
-            pixel_size_a,
-            stacks.precision,
-        )?;
-        let truth = folder.join(TRUTH).join(format!("stack_{stack:05}.json"));
-        write_json(&truth, &truths).map(|()| truth)
+        mrc::write(&folder.join(stack_name(stack)), &Vec::from_iter(&images), pixel_size_a, stacks.precision)?;
+        write_json(&truth_path(folder, stack), &truths)?;
+        let listed = |(at, ((_, defocus), truth)): (usize, (_, &BoxTruth))| ListedBox {
+            name: format!("{:06}@{}", at + 1, stack_name(stack)),
+            defocus,
+            pose: truth.pose(),
+        };
+        Ok(Vec::from_iter(views.zip(&truths).enumerate().map(listed)))
     };
-    let truths = (0..stacks.count.div_ceil(PER_STACK)).into_par_iter().map(write_stack).collect::<Result<_, _>>()?;
-    write_list(&folder.join(LIST), &recipe, stacks.count)?;
-    Ok(Stacks { star: folder.join(LIST), truths, diameter_a })
+    let numbers = 0..stacks.count.div_ceil(PER_STACK);
+    let listed: nilas_formats::Result<Vec<_>> = numbers.clone().into_par_iter().map(write_stack).collect();
+    let (listed, star, true_star) =
+        (Vec::from_iter(listed?.into_iter().flatten()), folder.join(LIST), folder.join(TRUTH).join(LIST));
+    write_true_list(&true_star, &recipe, &listed)?;
+    write_list(&star, &recipe, &listed)?;
+    let truths = numbers.map(|stack| truth_path(folder, stack)).collect();
+    Ok(Stacks { star, true_star, truths, diameter_a, molecule, recipe })
+}
+
+impl Stacks {
+    /// Returns the molecule as the true poses mean it, in the particles' box and pixel size.
+    pub fn true_map(&self) -> Volume {
+        density(&self.molecule, self.recipe.size.width, self.recipe.pixel_size_a)
+    }
+}
+
+impl BoxTruth {
+    pub fn pose(&self) -> Option<Pose> {
+        self.rotation.map(|rows| Pose { rows, origin_a: self.centre_a.map(|along| -along) })
+    }
+}
+
+fn truth_path(folder: &Path, stack: usize) -> PathBuf {
+    folder.join(TRUTH).join(format!("stack_{stack:05}.json"))
 }
 
 fn stack_name(stack: usize) -> String {
@@ -132,7 +181,7 @@ fn stack_name(stack: usize) -> String {
 fn view(recipe: &Recipe, molecule: &Molecule, stacks: &StackRecipe, index: usize) -> View {
     let mut rng = random::stream(recipe.seed, Purpose::Particles, index);
     let rotation = (!rng.random_bool(stacks.junk))
-        .then(|| random::rotation(&mut rng).to_rotation_matrix().transpose().into_inner().into());
+        .then(|| orientation(stacks.views.preferred, &mut rng).to_rotation_matrix().transpose().into_inner().into());
     let has_frost = rotation.is_none() && rng.random_bool(0.5);
     let frost_radius_a = has_frost.then(|| molecule.diameter_a * rng.random_range(0.15..0.35));
     let mut phase = Scene::in_box(recipe, molecule, rotation, frost_radius_a).phase();
@@ -143,6 +192,14 @@ fn view(recipe: &Recipe, molecule: &Molecule, stacks: &StackRecipe, index: usize
         phase.map(|kx, ky, value| value * density * centres.iter().map(|&it| shift(kx, ky, it)).sum::<Complex32>());
     }
     View { rotation, phase }
+}
+
+fn orientation(preferred: f64, rng: &mut impl Rng) -> UnitQuaternion<f32> {
+    if preferred == 0.0 || !rng.random_bool(preferred) {
+        return random::rotation(rng);
+    }
+    let [x, y] = [(); 2].map(|()| PREFERRED_SPREAD_DEG.to_radians() * random::normal(rng));
+    UnitQuaternion::new(Vector3::z() * rng.random_range(0.0..TAU)) * UnitQuaternion::new(Vector3::new(x, y, 0.0))
 }
 
 /// Returns the factor that shifts an image, at a frequency in cycles per pixel.
@@ -174,13 +231,14 @@ fn expose<'a>(
     recipe: &Recipe,
     stack: usize,
     diameter_a: f32,
-    views: impl Iterator<Item = &'a View>,
+    views: impl Iterator<Item = (&'a View, Defocus)>,
 ) -> impl Iterator<Item = (Image, BoxTruth)> {
-    let (size, pixel_size_a, transfer) =
-        (recipe.size, recipe.pixel_size_a as f32, transfer(recipe, &recipe.defocus(stack)));
+    let (size, pixel_size_a, mut last) = (recipe.size, recipe.pixel_size_a as f32, None);
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(random::stream(recipe.seed, Purpose::Counts, stack).random());
     let (fft, mut scratch) = (RealFft::new(size), FftScratch::default());
-    views.map(move |view| {
+    views.map(move |(view, defocus)| {
+        last.take_if(|(known, _)| *known != defocus);
+        let (_, transfer) = last.get_or_insert_with(|| (defocus, transfer(recipe, &defocus)));
         let centre_a = [(); 2].map(|()| MISCENTRING * diameter_a * random::normal(&mut rng));
         let [along_x, along_y] = centre_a.map(|shift_a| {
             let cycles = |index| frequency(index, size.width) as f32 * shift_a / pixel_size_a / size.width as f32;
@@ -207,29 +265,4 @@ fn transfer(recipe: &Recipe, defocus: &Defocus) -> Spectrum {
         value * ((EFFICIENCY * useful_dose).sqrt() * recipe.pixel_size_a) as f32
     });
     transfer
-}
-
-fn write_list(path: &Path, recipe: &Recipe, count: usize) -> nilas_formats::Result<()> {
-    let mut star = StarWriter::new(path);
-    let optics = [
-        ("rlnOpticsGroupName", Text("opticsGroup1")),
-        ("rlnOpticsGroup", Count(1)),
-        ("rlnVoltage", Number(recipe.optics.voltage_kv)),
-        ("rlnSphericalAberration", Number(recipe.optics.cs_mm)),
-        ("rlnAmplitudeContrast", Number(recipe.optics.amplitude_contrast)),
-        ("rlnImagePixelSize", Number(recipe.pixel_size_a)),
-        ("rlnImageSize", Count(recipe.size.width)),
-        ("rlnImageDimensionality", Count(2)),
-    ];
-    star.table("optics", &optics.map(|(label, _)| label), [optics.map(|(_, value)| value)])?;
-    let defoci: Vec<_> = (0..count.div_ceil(PER_STACK)).map(|stack| recipe.defocus(stack)).collect();
-    let names: Vec<_> =
-        (0..count).map(|at| format!("{:06}@{}", at % PER_STACK + 1, stack_name(at / PER_STACK))).collect();
-    let rows = names.iter().enumerate().map(|(at, name)| {
-        let Defocus { u_a, v_a, angle_deg, phase_shift_deg } = defoci[at / PER_STACK];
-        [Text(name), Number(u_a), Number(v_a), Number(angle_deg), Number(phase_shift_deg), Count(1)]
-    });
-    let labels = ["rlnImageName", "rlnDefocusU", "rlnDefocusV", "rlnDefocusAngle", "rlnPhaseShift", "rlnOpticsGroup"];
-    star.table("particles", &labels, rows)?;
-    star.finish()
 }

@@ -31,7 +31,16 @@ fn case(count: usize, classes: usize) -> Case {
 
 fn rods(count: usize) -> StackRecipe {
     let (imaging, troubles) = (Recipe { specimen: Specimen::Rod, ..Recipe::default() }, StackTroubles::default());
-    StackRecipe { imaging, count, box_px: BOX_PX, pixel_size_a: None, junk: 0.2, precision: Precision::F32, troubles }
+    StackRecipe {
+        imaging,
+        count,
+        box_px: BOX_PX,
+        pixel_size_a: None,
+        junk: 0.2,
+        precision: Precision::F32,
+        troubles,
+        views: Default::default(),
+    }
 }
 
 fn case_of(recipe: &StackRecipe, classes: usize) -> Case {
