@@ -1,5 +1,7 @@
 //! Boxes that show nothing: blank ones, and those with a value that is not finite.
 
+use std::ops::Range;
+
 use nilas_formats::images::ImageFile;
 use nilas_formats::{Image, Result};
 use rayon::prelude::*;
@@ -15,17 +17,27 @@ pub(super) fn is_usable(image: &Image) -> bool {
 impl Particles {
     /// Reads every box, and gives the particles whose boxes would stop a classification, in rising order.
     pub fn unusable(&self) -> Result<Vec<usize>> {
+        let usable = self.map_usable(0..self.count(), |_| ())?;
+        Ok((0..self.count()).filter(|&row| usable[row].is_none()).collect())
+    }
+
+    /// Gives what `take` makes of each of these boxes as it is stored, or `None` for one that is unusable.
+    pub(crate) fn map_usable<T: Send>(
+        &self,
+        rows: Range<usize>,
+        take: impl Fn(Image) -> T + Sync,
+    ) -> Result<Vec<Option<T>>> {
         let task = |first: usize| {
-            let (rows, mut found) = (Vec::from_iter(first..self.count().min(first + IMAGES_PER_TASK)), Vec::new());
+            let (rows, mut taken) = (Vec::from_iter(first..rows.end.min(first + IMAGES_PER_TASK)), Vec::new());
             for run in rows.chunk_by(|&a, &b| self.set.get(a).stack == self.set.get(b).stack) {
                 let file = ImageFile::open(&self.stacks()[self.set.get(run[0]).stack])?;
                 for &row in run {
-                    found.extend((!is_usable(&file.read_image(self.set.get(row).image)?)).then_some(row));
+                    taken.push(Some(file.read_image(self.set.get(row).image)?).filter(is_usable).map(&take));
                 }
             }
-            Ok(found)
+            Ok(taken)
         };
-        let found: Result<Vec<_>> = (0..self.count()).into_par_iter().step_by(IMAGES_PER_TASK).map(task).collect();
-        Ok(found?.concat())
+        let taken: Result<Vec<_>> = rows.clone().into_par_iter().step_by(IMAGES_PER_TASK).map(task).collect();
+        Ok(taken?.into_iter().flatten().collect())
     }
 }
