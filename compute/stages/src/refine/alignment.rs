@@ -1,0 +1,102 @@
+//! Finds each particle's best pose against one reference, by joining the global search and the local one.
+
+use nilas_kernels::Device;
+use rand::Rng;
+
+use super::Result;
+use super::fitting::{Fitter, Trial, best, by_particle};
+use super::gridding::Reference;
+use super::reader::Particle;
+use super::search::{LEVELS, Search, SearchSpace};
+use crate::pose::Pose;
+use crate::symmetry::Symmetry;
+
+/// This many of a particle's best directions on the grid are fitted.
+const CANDIDATES: usize = 8;
+const TEMPERATURE: f32 = 2.0;
+/// Without symmetry, the global search goes to this level. One more level costs about twice as much, and is added for
+/// each factor of three in the symmetry's order.
+const USUAL_LEVEL: usize = 6;
+/// The fitted band widens by this factor at a time, so that each fit starts within reach of its peak.
+const BAND_GROWTH: f32 = 1.7;
+/// A candidate whose log likelihood lies this far below the best is dropped before the band widens.
+const NEGLIGIBLE: f32 = 12.0;
+const STEPS: usize = 3;
+
+pub struct Alignment<'a> {
+    pub device: &'a dyn Device,
+    pub space: &'a SearchSpace,
+    pub reference: &'a Reference,
+    pub symmetry: Symmetry,
+    pub origin_deviation_a: f32,
+}
+
+impl Alignment<'_> {
+    /// Aligns particles of which nothing is known.
+    pub fn afresh(&self, batch: &[&Particle], random: &mut impl Rng) -> Result<Vec<Trial>> {
+        let origins_a = self.search().locate(batch, random)?;
+        Ok(by_particle(&self.candidates(batch, &origins_a, random)?).map(best).collect())
+    }
+
+    /// Moves each pose to the nearest peak.
+    pub fn locally(&self, batch: &[&Particle], poses: &[Pose]) -> Result<Vec<Trial>> {
+        let starts: Vec<_> = poses.iter().enumerate().map(|(particle, &pose)| Trial::new(particle, pose)).collect();
+        self.fitter().fit(batch, &starts, self.reference.max_radius, STEPS)
+    }
+
+    /// Searches all directions again, and keeps the present pose unless another is better.
+    pub fn globally(&self, batch: &[&Particle], poses: &[Pose], random: &mut impl Rng) -> Result<Vec<Trial>> {
+        let (mut chosen, mates) = (self.locally(batch, poses)?, self.symmetry.rotations());
+        for found in self.candidates(batch, &Vec::from_iter(poses.iter().map(|pose| pose.origin_a)), random)? {
+            // Of the symmetry's copies, the nearest is taken. So the poses still tell unequal subunits apart.
+            let (present, copies) = (chosen[found.particle], mates.iter().map(|mate| found.pose.rotation() * mate));
+            let nearest =
+                copies.max_by(|a, b| a.dot(&present.pose.rotation()).total_cmp(&b.dot(&present.pose.rotation())));
+            let pose = Pose::new(nearest.expect("a group has its identity"), found.pose.origin_a);
+            chosen[found.particle] = best(&[present, Trial { pose, ..found }]);
+        }
+        Ok(chosen)
+    }
+
+    fn candidates(&self, batch: &[&Particle], origins_a: &[[f32; 2]], random: &mut impl Rng) -> Result<Vec<Trial>> {
+        let affordable = (USUAL_LEVEL + self.symmetry.order().ilog(3) as usize).min(LEVELS - 1);
+        let level = self.space.level_within(self.reference.max_radius).min(affordable);
+        let (mut trials, mut radius) =
+            (self.search().run(batch, origins_a, level, CANDIDATES, random)?, self.space.radius(level));
+        loop {
+            trials = by_particle(&self.fitter().fit(batch, &trials, radius, STEPS)?)
+                .flat_map(|it| self.contenders(it, radius))
+                .collect();
+            if radius >= self.reference.max_radius {
+                return Ok(trials);
+            }
+            radius *= BAND_GROWTH;
+        }
+    }
+
+    /// Returns those of one particle's trials that may yet win, without those that have run to the same peak.
+    fn contenders(&self, trials: &[Trial], radius: f32) -> Vec<Trial> {
+        let (mut ranked, mut kept) = (trials.to_vec(), Vec::<Trial>::new());
+        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+        let peak_width_rad = (self.space.field.extent_a / self.space.diameter_a) as f32 / radius;
+        for trial in ranked.iter().take_while(|it| it.score >= ranked[0].score - NEGLIGIBLE) {
+            let is_apart = |it: &Trial| {
+                crate::pose::angle_between_rad(&it.pose.rotation(), &trial.pose.rotation()) > peak_width_rad
+            };
+            if kept.iter().all(is_apart) {
+                kept.push(*trial);
+            }
+        }
+        kept
+    }
+
+    fn search(&self) -> Search<'_> {
+        let Self { device, space, reference, symmetry, origin_deviation_a } = *self;
+        Search { device, space, reference, symmetry, origin_deviation_a, temperature: TEMPERATURE }
+    }
+
+    pub fn fitter(&self) -> Fitter<'_> {
+        let Self { device, space, reference, origin_deviation_a, .. } = *self;
+        Fitter { device, field: &space.field, reference, origin_deviation_a }
+    }
+}

@@ -1,0 +1,131 @@
+//! Sums particles in Fourier space, and turns the sums into a map.
+
+use nalgebra::Matrix3;
+use nilas_formats::Volume;
+use nilas_kernels::Device;
+use nilas_kernels::slices::{Backprojection, Grid, Slices, VoxelSum};
+use num_complex::Complex32;
+use rayon::prelude::*;
+
+use super::Result;
+use super::field::Field;
+use super::gridding::Gridding;
+use super::reader::Particle;
+use crate::pose::Pose;
+use crate::symmetry::Symmetry;
+use crate::volume::{VolumeSpectrum, shell_of};
+
+/// This particle of a batch counts with this pose and this weight, from 0 to 1.
+#[derive(Clone, Copy)]
+pub struct Contribution {
+    pub particle: usize,
+    pub pose: Pose,
+    pub weight: f32,
+}
+
+/// The symmetry is applied without a second interpolation. Rotations that take the grid onto itself are applied to the
+/// sums, and each particle is added once for every coset of those.
+#[derive(Clone)]
+pub struct Backprojector {
+    gridding: Gridding,
+    grid: Grid,
+    max_radius: f32,
+    grid_rotations: Vec<Matrix3<i32>>,
+    cosets: Vec<Matrix3<f32>>,
+    sums: Vec<VoxelSum>,
+}
+
+impl Backprojector {
+    pub fn new(field: &Field, gridding: Gridding, max_radius: f32, symmetry: Symmetry) -> Self {
+        let (rotations, mut cosets) = (symmetry.rotations(), Vec::<Matrix3<f32>>::new());
+        let keeps_grid = |rotation: &Matrix3<f32>| rotation.iter().all(|it| (it - it.round()).abs() < 1e-4);
+        for rotation in &rotations {
+            if !cosets.iter().any(|known| keeps_grid(&(known.transpose() * rotation))) {
+                cosets.push(*rotation);
+            }
+        }
+        let grid_rotations =
+            rotations.into_iter().filter(keeps_grid).map(|it| it.map(|it| it.round() as i32)).collect();
+        let grid = Grid { radius: field.grid_radius(max_radius, gridding.oversampling()) };
+        Self { gridding, grid, max_radius, grid_rotations, cosets, sums: bytemuck::zeroed_vec(grid.voxels()) }
+    }
+
+    /// The contributions must be sorted by particle.
+    pub fn add(
+        &mut self,
+        device: &dyn Device,
+        field: &Field,
+        batch: &[&Particle],
+        added: &[Contribution],
+    ) -> Result<()> {
+        let (mut slices, mut weights, oversampling) = (Vec::new(), Vec::new(), self.gridding.oversampling());
+        for &Contribution { particle, pose, weight } in added {
+            let copies = self.cosets.iter().map(|coset| Pose::new(pose.rotation() * coset, pose.origin_a));
+            slices.extend(copies.map(|pose| field.slice(batch[particle], particle, &pose, oversampling)));
+            weights.resize(slices.len(), weight);
+        }
+        if slices.is_empty() {
+            return Ok(());
+        }
+        let particles: Vec<_> = batch.iter().map(|particle| &particle.samples[..]).collect();
+        let slices = Slices { points: &field.summing_points(self.max_radius), particles: &particles, slices: &slices };
+        Ok(device.backproject(&Backprojection { grid: self.grid, slices, weights: &weights }, &mut self.sums)?)
+    }
+
+    /// Makes all that has been added count this much less.
+    pub fn fade(&mut self, factor: f32) {
+        self.sums.as_flattened_mut().iter_mut().for_each(|sum| *sum *= factor);
+    }
+
+    /// Divides the sums by their weights. Those are raised by `damping` times the mean weight of their shell, so that
+    /// a voxel that few particles reach adds little noise.
+    pub fn map(&self, extent_a: f64, damping: f32) -> Volume {
+        let (means, copies) = (self.mean_weights(), self.grid_rotations.len() as f32);
+        let (limit, oversampling) = (self.grid.radius.pow(2) as i32, self.gridding.oversampling());
+        let mut spectrum = VolumeSpectrum::zeros(self.gridding.padded_side, extent_a * f64::from(oversampling));
+        let scale = (1.0 + damping) / oversampling.powi(3);
+        spectrum.map(|k, zero| {
+            if k[0] * k[0] + k[1] * k[1] + k[2] * k[2] > limit {
+                return zero;
+            }
+            let mates =
+                self.grid_rotations.iter().map(|rotation| self.sum_at((rotation * nalgebra::Vector3::from(k)).into()));
+            let [re, im, weight] = mates.fold([0.0; 3], |all, one| [all[0] + one[0], all[1] + one[1], all[2] + one[2]]);
+            Complex32::new(re, im) * (scale / (weight + damping * copies * means[shell_of(k)]).max(1e-20))
+        });
+        self.gridding.corrected(spectrum)
+    }
+
+    #[inline]
+    fn sum_at(&self, k: [i32; 3]) -> VoxelSum {
+        let own = if k[0] >= 0 { self.sums[self.grid.index(k)] } else { [0.0; 3] };
+        let mate = if k[0] <= 0 { self.sums[self.grid.index(k.map(|it| -it))] } else { [0.0; 3] };
+        [own[0] + mate[0], own[1] - mate[1], own[2] + mate[2]]
+    }
+
+    /// Returns the mean weight of each shell, but at least half that of the shell inside it. That keeps the few
+    /// samples at the rim from counting in full.
+    fn mean_weights(&self) -> Vec<f32> {
+        let (centre, shells) = (self.grid.centre() as i32, self.grid.radius + 1);
+        let of_plane = |(z, plane): (usize, &[VoxelSum])| {
+            let mut sums = vec![[0.0f32; 2]; shells];
+            for (y, row) in plane.chunks(self.grid.width()).enumerate() {
+                for (x, voxel) in row.iter().enumerate() {
+                    let Some([sum, count]) = sums.get_mut(shell_of([x as i32, y as i32 - centre, z as i32 - centre]))
+                    else {
+                        break;
+                    };
+                    (*sum, *count) = (*sum + voxel[2], *count + if x == 0 { 0.5 } else { 1.0 });
+                }
+            }
+            sums
+        };
+        let planes: Vec<_> = self.sums.par_chunks(self.grid.plane_length()).enumerate().map(of_plane).collect();
+        let total = |shell: usize, part: usize| planes.iter().map(|sums| sums[shell][part]).sum::<f32>();
+        let floored = |inner: &mut f32, shell| {
+            *inner = (total(shell, 0) / total(shell, 1)).max(0.5 * *inner);
+            Some(*inner)
+        };
+        (0..shells).scan(0.0, floored).collect()
+    }
+}

@@ -1,0 +1,166 @@
+//! One attempt at a first map, from no reference: online expectation–maximisation on small batches of particles.
+
+use nilas_formats::Volume;
+use nilas_kernels::Device;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use super::Result;
+use super::backprojector::{Backprojector, Contribution};
+use super::fitting::{Trial, best, by_particle};
+use super::gridding::{Gridding, Reference};
+use super::half_maps::HalfMaps;
+use super::reader::Particle;
+use super::search::{Search, SearchSpace, random_rotation};
+use super::shape::in_sphere;
+use crate::pose::Pose;
+use crate::symmetry::Symmetry;
+use crate::volume::{VolumeSpectrum, Voxels, soft_edge};
+
+/// A particle is added in this many of its likeliest directions.
+const CANDIDATES: usize = 6;
+/// This share of each batch, which is likeliest to be junk, is left out. Junk would otherwise take some directions for
+/// itself and distort the map.
+const TRIMMED: f32 = 0.25;
+/// Earlier batches count this much less after each step.
+const FADING: f32 = 0.7;
+/// The first map is made of this many particles in random poses. So few leave it lumpy enough to tell views apart.
+const FIRST_PARTICLES: usize = 24;
+/// The sums are of few particles, so they are divided with more damping than a refinement's.
+const DAMPING: f32 = 0.2;
+
+/// Every attempt works on these particles.
+pub struct Pool<'a> {
+    pub device: &'a dyn Device,
+    pub space: &'a SearchSpace,
+    pub particles: Vec<&'a Particle>,
+    /// The maps hold the frequencies of this level.
+    pub top_level: usize,
+    pub origin_deviation_a: f32,
+    /// These are the particles' log likelihoods as junk, in the band that is being searched.
+    pub as_junk: Vec<f32>,
+}
+
+#[derive(Clone)]
+pub struct Descent {
+    pub symmetry: Symmetry,
+    pub map: Volume,
+    /// Alternate particles of the pool go to these two, whose agreement gives the map's filter.
+    sums: [Backprojector; 2],
+    /// These are the particles' origins when they were last seen.
+    origins_a: Vec<Option<[f32; 2]>>,
+    random: ChaCha8Rng,
+}
+
+impl Pool<'_> {
+    fn max_radius(&self) -> f32 {
+        self.space.radius(self.top_level)
+    }
+
+    fn gridding(&self) -> Gridding {
+        Gridding::for_band(&self.space.field, self.max_radius(), self.space.diameter_a)
+    }
+
+    pub fn reference(&self, map: &Volume) -> Reference {
+        self.gridding().reference(&self.space.field, map.clone(), self.max_radius())
+    }
+
+    pub fn search<'a>(&'a self, reference: &'a Reference, symmetry: Symmetry) -> Search<'a> {
+        let Self { device, space, origin_deviation_a, .. } = *self;
+        let temperature = 1.0;
+        Search { device, space, reference, symmetry, origin_deviation_a, temperature }
+    }
+}
+
+impl Descent {
+    pub fn new(pool: &Pool, symmetry: Symmetry, seed: u64, stream: u64) -> Result<Self> {
+        let (field, mut random) = (&pool.space.field, ChaCha8Rng::seed_from_u64(seed));
+        random.set_stream(stream);
+        let empty = Backprojector::new(field, pool.gridding(), pool.max_radius(), symmetry);
+        let count = FIRST_PARTICLES.min(pool.particles.len());
+        let batch: Vec<_> = rand::seq::index::sample(&mut random, pool.particles.len(), count)
+            .iter()
+            .map(|at| pool.particles[at])
+            .collect();
+        let mut at_random = |particle: usize| Contribution {
+            particle,
+            pose: Pose::new(random_rotation(&mut random), batch[particle].listed_origin_a),
+            weight: 1.0,
+        };
+        let mut sums = empty.clone();
+        sums.add(pool.device, field, &batch, &Vec::from_iter((0..count).map(&mut at_random)))?;
+        let radius = pool.space.radius(0);
+        let smooth = VolumeSpectrum::of(&sums.map(field.extent_a, DAMPING))
+            .filtered(|it| soft_edge(it - 0.6 * radius, 0.8 * radius));
+        let map = positive(smooth.into_volume(), pool.space.diameter_a);
+        Ok(Self { symmetry, map, sums: [empty.clone(), empty], origins_a: vec![None; pool.particles.len()], random })
+    }
+
+    /// Returns a copy that goes on without the symmetry, and so can find out that it is broken.
+    pub fn relaxed(&self, pool: &Pool) -> Self {
+        let empty = Backprojector::new(&pool.space.field, pool.gridding(), pool.max_radius(), Symmetry::C1);
+        Self { symmetry: Symmetry::C1, sums: [empty.clone(), empty], ..self.clone() }
+    }
+
+    /// Aligns a random batch of this size in a level's band, and updates the map.
+    pub fn step(&mut self, pool: &Pool, level: usize, size: usize) -> Result<()> {
+        let count = pool.particles.len();
+        let chosen = rand::seq::index::sample(&mut self.random, count, size.min(count)).into_vec();
+        let (batch, reference) =
+            (Vec::from_iter(chosen.iter().map(|&at| pool.particles[at])), pool.reference(&self.map));
+        let search = pool.search(&reference, self.symmetry);
+        let origins_a = self.origins_of(&search, pool, &chosen)?;
+        let trials = search.run(&batch, &origins_a, level, CANDIDATES, &mut self.random)?;
+        by_particle(&trials).map(best).for_each(|it| self.origins_a[chosen[it.particle]] = Some(it.pose.origin_a));
+        let margin = |trials: &[Trial]| log_evidence(trials) - pool.as_junk[chosen[trials[0].particle]];
+        let mut margins: Vec<_> = by_particle(&trials).map(margin).collect();
+        margins.sort_by(f32::total_cmp);
+        let least = margins[(TRIMMED * margins.len() as f32) as usize];
+        let added: Vec<_> = by_particle(&trials).filter(|it| margin(it) >= least).flat_map(by_probability).collect();
+        for (half, sums) in self.sums.iter_mut().enumerate() {
+            let fading = FADING;
+            sums.fade(fading);
+            let own: Vec<_> = added.iter().copied().filter(|it| chosen[it.particle] % 2 == half).collect();
+            sums.add(pool.device, &pool.space.field, &batch, &own)?;
+        }
+        let maps = self.sums.each_ref().map(|sums| sums.map(pool.space.field.extent_a, DAMPING));
+        let sphere = in_sphere(Volume::from_fn(maps[0].side, maps[0].pixel_size_a, |_| 1.0), pool.space.diameter_a);
+        let halves = HalfMaps::new(maps, pool.max_radius(), pool.space.diameter_a, Some(sphere));
+        self.map = positive(halves.filtered_mean().into_volume(), pool.space.diameter_a);
+        Ok(())
+    }
+
+    fn origins_of(&mut self, search: &Search, pool: &Pool, chosen: &[usize]) -> Result<Vec<[f32; 2]>> {
+        let unseen: Vec<_> = chosen.iter().copied().filter(|&at| self.origins_a[at].is_none()).collect();
+        if !unseen.is_empty() {
+            let found =
+                search.locate(&Vec::from_iter(unseen.iter().map(|&at| pool.particles[at])), &mut self.random)?;
+            unseen.into_iter().zip(found).for_each(|(at, origin_a)| self.origins_a[at] = Some(origin_a));
+        }
+        Ok(chosen.iter().filter_map(|&at| self.origins_a[at]).collect())
+    }
+}
+
+/// Returns the logarithm of the sum of the trials' likelihoods.
+pub fn log_evidence(trials: &[Trial]) -> f32 {
+    let top = best(trials).score;
+    top + trials.iter().map(|it| (it.score - top).exp()).sum::<f32>().ln()
+}
+
+/// Weights one particle's poses by their posterior probabilities, and leaves out the negligible ones.
+fn by_probability(trials: &[Trial]) -> impl Iterator<Item = Contribution> {
+    let total = log_evidence(trials);
+    let weighted = move |it: &Trial| Contribution {
+        particle: it.particle,
+        pose: it.pose,
+        weight: (it.score - total).exp().min(1.0),
+    };
+    trials.iter().map(weighted).filter(|it| it.weight > 0.02)
+}
+
+/// Protein is denser than ice, so what lies below the solvent's level is noise.
+fn positive(mut map: Volume, diameter_a: f64) -> Volume {
+    super::shape::zero_solvent(&mut map, diameter_a);
+    map.map(|_, value| value.max(0.0));
+    in_sphere(map, diameter_a)
+}

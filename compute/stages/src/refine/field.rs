@@ -1,0 +1,91 @@
+//! The field of view that all particles are brought to, and the Fourier points at which they are sampled.
+
+use nilas_kernels::slices::{Point, Slice};
+
+use super::noise::Noise;
+use super::reader::{Cut, Particle};
+use crate::classify::Particles;
+use crate::classify::lattice::{Lattice, multiplicity, radius};
+use crate::pose::Pose;
+
+/// Frequencies are radii in cycles per field, unless their names say otherwise.
+pub struct Field {
+    pub extent_a: f64,
+    /// A particle has two samples for each point of the lattice: at (kx, ky) and at (kx, -ky).
+    pub lattice: Lattice,
+    /// This is the noise's standard deviation on each ring of the lattice, which is the unit of the samples.
+    pub deviations: Vec<f32>,
+    /// No particle's magnification and box take a point further out than this many times its radius.
+    pub max_stretch: f32,
+}
+
+impl Field {
+    /// The field holds the frequencies below `side / 2`, and `side` is even.
+    pub fn new(particles: &Particles, noise: &Noise, extent_a: f64, side: usize) -> Self {
+        let (lattice, extent) = (Lattice::new(side), extent_a as f32);
+        let deviations = lattice.rings.iter().map(|ring| noise.density(ring.radius / extent).sqrt() / extent).collect();
+        let mut is_seen = vec![false; particles.groups.len()];
+        let examples =
+            (0..particles.count()).filter(|&row| !std::mem::replace(&mut is_seen[particles.set.get(row).optics], true));
+        let stretch = |row| {
+            let [[a, b], [c, d]] = particles.transfer(row).magnification();
+            let largest_singular_value = ((a + d).hypot(c - b) + (a - d).hypot(b + c)) / 2.0;
+            largest_singular_value * extent / Cut::new(particles.group_of(row), extent_a, side).extent_a
+        };
+        Self { extent_a, deviations, max_stretch: examples.map(stretch).fold(1.0, f32::max), lattice }
+    }
+
+    pub fn max_radius(&self) -> f32 {
+        (self.lattice.side / 2) as f32 - 0.25
+    }
+
+    pub fn radius_of(&self, resolution_a: f64) -> f32 {
+        ((self.extent_a / resolution_a) as f32).min(self.max_radius())
+    }
+
+    /// Returns the points up to a radius, with gains that make a fit's sums log likelihoods. Each is also multiplied by
+    /// `share(radius)`.
+    pub fn fitting_points(&self, max_radius: f32, share: impl Fn(f32) -> f32) -> Vec<Point> {
+        // Each point stands for its Friedel mate too.
+        self.points(max_radius, |radius, deviation| {
+            [deviation, deviation * deviation].map(|it| 2.0 * share(radius) / it)
+        })
+    }
+
+    /// Returns the points up to a radius, with gains that give the images' own values back.
+    pub fn summing_points(&self, max_radius: f32) -> Vec<Point> {
+        self.points(max_radius, |_, deviation| [deviation, 1.0])
+    }
+
+    fn points(&self, max_radius: f32, gains: impl Fn(f32, f32) -> [f32; 2]) -> Vec<Point> {
+        let mut points = Vec::new();
+        for (ring, &deviation) in
+            self.lattice.rings[..self.lattice.rings_within(max_radius)].iter().zip(&self.deviations)
+        {
+            for &point in &self.lattice.points[ring.points.clone()] {
+                // On an axis the two samples are one coefficient, or Friedel mates.
+                let [value_gain, weight_gain] =
+                    gains(radius(point), deviation).map(|it| it * multiplicity(point) / 4.0);
+                let [kx, ky] = point.map(|it| it as f32);
+                points.extend([[kx, ky], [kx, -ky]].map(|frequency| Point { frequency, value_gain, weight_gain }));
+            }
+        }
+        points
+    }
+
+    /// Returns the radius of a grid that holds every slice of the points up to this radius.
+    pub fn grid_radius(&self, max_radius: f32, oversampling: f32) -> usize {
+        // A ring's points lie up to half a cycle beyond its mean radius.
+        ((max_radius + 0.5) * self.max_stretch * oversampling).ceil() as usize
+    }
+
+    pub fn slice(&self, particle: &Particle, index: usize, pose: &Pose, oversampling: f32) -> Slice {
+        let stretch = oversampling * self.extent_a as f32 / particle.extent_a;
+        Slice {
+            rotation: pose.rows,
+            origin: particle.origin_in_box(pose.origin_a),
+            scale: particle.magnification.map(|row| row.map(|it| it * stretch)),
+            particle: index as u32,
+        }
+    }
+}

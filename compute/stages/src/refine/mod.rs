@@ -1,0 +1,255 @@
+//! From particles to their poses in a 3D map. `docs/refinement.md` gives the method.
+//!
+//! A [`Refiner`] gives every particle a first pose (`start`), and then repeats an `iteration` in two independent halves
+//! until the resolution stops rising. On the way it finds the `point_group`, and at the end it gives its `verdict`. It
+//! can be stored and taken up again between any two iterations. [`reconstruct`] makes the half maps at full size.
+
+mod alignment;
+mod axes;
+mod backprojector;
+mod batches;
+mod descent;
+mod field;
+mod first_map;
+mod fitting;
+mod gridding;
+mod half_maps;
+mod iteration;
+mod junk;
+mod noise;
+mod point_group;
+mod reader;
+mod reconstruct;
+mod search;
+mod self_correlation;
+mod shape;
+mod start;
+mod state;
+mod survey;
+mod symmetrise;
+mod verdict;
+
+use std::ops::ControlFlow;
+
+use nilas_formats::Volume;
+use nilas_kernels::{Device, host_memory_bytes};
+use serde::{Deserialize, Serialize};
+
+use self::iteration::{Iteration, Workspace};
+use self::noise::Noise;
+pub use self::reconstruct::{host_bytes_needed, reconstruct};
+use self::state::State;
+pub use self::survey::measure_contrast;
+use crate::classify::Particles;
+use crate::pose::Pose;
+use crate::symmetry::Symmetry;
+use crate::volume::fast_side;
+
+/// Each half needs at least this many particles.
+const MIN_HALF: usize = 50;
+/// Poses are fitted up to this many cycles per field, which keeps a reference to about 1 GB.
+const MAX_BAND_RADIUS: f32 = 160.0;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A setting does not suit the particles. The message says what would.
+    #[error("{0}")]
+    InvalidInput(String),
+    #[error(transparent)]
+    File(#[from] nilas_formats::Error),
+    #[error(transparent)]
+    Device(#[from] nilas_kernels::Error),
+    /// This unwinds the work inside the module. A caller gets `None` in its place.
+    #[error("the work was stopped")]
+    Stopped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    /// Both are found from the data by default.
+    pub diameter_a: Option<f64>,
+    pub symmetry: Option<Symmetry>,
+    pub seed: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    /// The protein is taken to be bright unless their contrast says otherwise. See [`measure_contrast`].
+    pub particles: &'a Particles,
+    /// Each row is in half 0 or 1, or is left out.
+    pub halves: &'a [Option<u8>],
+    /// With a pose for each row, only the neighbourhood of those poses is searched.
+    pub poses: Option<&'a [Pose]>,
+    /// These two may have any box and pixel size.
+    pub reference: Option<&'a Volume>,
+    pub mask: Option<&'a Volume>,
+}
+
+pub enum Outcome {
+    /// The particles support no map, for this reason.
+    NoMap(String),
+    Map(Refined),
+}
+
+pub struct Refined {
+    /// These are the particles that are not junk, by rising row.
+    pub members: Vec<Member>,
+    pub junk: usize,
+    pub symmetry: Symmetry,
+    pub diameter_a: f64,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub row: usize,
+    /// The half is 0 or 1.
+    pub half: u8,
+    pub pose: Pose,
+}
+
+pub struct Step<'a> {
+    /// The work goes on from here to the same result.
+    pub refiner: &'a Refiner,
+    pub activity: &'static str,
+    /// This is an estimate, as the number of iterations is not known before.
+    pub fraction_done: f64,
+    pub resolution_a: Option<f64>,
+}
+
+/// This is a refinement at some point of its work. It holds no particles.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refiner {
+    options: Options,
+    state: Option<State>,
+}
+
+/// All steps of one run share this.
+struct Context<'a> {
+    device: &'a dyn Device,
+    input: Input<'a>,
+    options: Options,
+    /// These rows are not left out.
+    rows: Vec<usize>,
+    noise: Noise,
+}
+
+/// This is told the activity and the fraction done, and fails if the work is to stop.
+type Report<'a> = dyn FnMut(&'static str, f64) -> Result<()> + 'a;
+
+impl Refiner {
+    /// Checks the options against the particles, and reads none of them.
+    pub fn new(input: &Input, options: Options) -> Result<Self> {
+        let first = input.particles.group_of(0);
+        let (least_a, box_a) = (start::MIN_DIAMETER_PX * first.pixel_size_a, first.box_px as f64 * first.pixel_size_a);
+        if let Some(diameter_a) = options.diameter_a.filter(|it| !(least_a..=box_a).contains(it)) {
+            let boxes = format!("boxes of {} pixels of {} Å", first.box_px, first.pixel_size_a);
+            let message =
+                format!("the diameter is {diameter_a} Å, but {boxes} need one from {least_a:.0} to {box_a:.0} Å");
+            return Err(Error::InvalidInput(message));
+        }
+        if input.mask.is_some() && input.reference.is_none() && input.poses.is_none() {
+            let message = "a first map comes out in any orientation, so a mask needs --reference or --local";
+            return Err(Error::InvalidInput(message.into()));
+        }
+        Ok(Self { options, state: None })
+    }
+
+    /// Gives `None` if `on_step` breaks off. A later call then goes on from the last finished iteration.
+    pub fn run(
+        &mut self,
+        device: &dyn Device,
+        input: &Input,
+        on_step: &mut dyn FnMut(&Step) -> ControlFlow<()>,
+    ) -> Result<Option<Outcome>> {
+        let smaller_half =
+            [0, 1].map(|half| input.halves.iter().filter(|&&it| it == Some(half)).count()).into_iter().min();
+        if let Some(count) = smaller_half.filter(|&count| count < MIN_HALF) {
+            return Ok(Some(Outcome::NoMap(format!("one half has only {count} particles, and each needs {MIN_HALF}"))));
+        }
+        let rows: Vec<_> = (0..input.halves.len()).filter(|&row| input.halves[row].is_some()).collect();
+        let context = Context {
+            device,
+            input: *input,
+            options: self.options,
+            noise: Noise::measure(input.particles, &rows)?,
+            rows,
+        };
+        unless_stopped(self.refine(&context, on_step))
+    }
+
+    fn refine(&mut self, context: &Context, on_step: &mut dyn FnMut(&Step) -> ControlFlow<()>) -> Result<Outcome> {
+        let mut state = match &self.state {
+            Some(state) => state.clone(),
+            None => start::first_state(context, &mut |activity, done| self.report(on_step, activity, done))?,
+        };
+        let mut workspace = Workspace::new(context, &state);
+        loop {
+            self.state = Some(state.clone());
+            if !workspace.suits(&state) {
+                workspace = Workspace::new(context, &state);
+            }
+            let activity = if state.symmetry.is_some() { "Refining" } else { "Refining without symmetry" };
+            let done = 1.0 - 0.7 * 0.87f64.powi(state.iterations as i32);
+            let checkpoint = &mut || self.report(on_step, activity, done);
+            if let Some(maps) =
+                (Iteration { context, workspace: &mut workspace, state: &mut state, checkpoint }).run()?
+            {
+                return Ok(verdict::reason_for_no_map(&maps, &state)
+                    .map_or_else(|| Outcome::Map(context.refined(state)), Outcome::NoMap));
+            }
+        }
+    }
+
+    fn report(
+        &self,
+        on_step: &mut dyn FnMut(&Step) -> ControlFlow<()>,
+        activity: &'static str,
+        fraction_done: f64,
+    ) -> Result<()> {
+        // Within the shared band the FSC is no evidence, so no figure is shown.
+        let state =
+            self.state.as_ref().filter(|state| state.radii.last().is_some_and(|&it| it > 1.3 * state.shared_radius));
+        let step = Step { refiner: self, activity, fraction_done, resolution_a: state.and_then(State::resolution_a) };
+        on_step(&step).continue_value().ok_or(Error::Stopped)
+    }
+}
+
+impl Context<'_> {
+    /// Returns the finest pixel size of any optics group.
+    fn pixel_size_a(&self) -> f64 {
+        self.input.particles.groups.iter().map(|group| group.pixel_size_a).fold(f64::MAX, f64::min)
+    }
+
+    /// Returns how much memory the particles' samples may take.
+    fn spare_bytes(&self) -> usize {
+        (host_memory_bytes() / 2).saturating_sub(host_bytes_needed(self.input.particles)) as usize
+    }
+
+    /// Sets the band of the next half maps, as far as the pixels allow. A field that is too small for it grows by a
+    /// wide margin, as that means reading all particles again.
+    fn set_band(&self, state: &mut State, radius: f32) {
+        let nyquist = (0.5 * state.extent_a / self.pixel_size_a()).round() as f32;
+        state.band_radius = radius.min(MAX_BAND_RADIUS).min(nyquist - 1.0);
+        if 2.0 * state.band_radius + 2.0 > state.field_side as f32 {
+            state.field_side =
+                fast_side(2 * (2.0 * state.band_radius).min(MAX_BAND_RADIUS + 1.0).min(nyquist) as usize);
+        }
+    }
+
+    fn refined(&self, state: State) -> Refined {
+        let member = |&row: &usize| Some(Member { row, half: self.input.halves[row]?, pose: state.poses[row] });
+        let members: Vec<_> = self.rows.iter().filter(|&&row| !state.is_junk[row]).filter_map(member).collect();
+        let (junk, symmetry) = (self.rows.len() - members.len(), state.applied_symmetry());
+        Refined { members, junk, symmetry, diameter_a: state.diameter_a, warnings: state.warnings }
+    }
+}
+
+fn unless_stopped<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::Stopped) => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -1,0 +1,161 @@
+//! Turns the particles' images into samples of their spectra on a [`Field`].
+
+use std::f32::consts::TAU;
+
+use nilas_formats::Size;
+use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum, frequency, index_of};
+use nilas_kernels::slices::Sample;
+use num_complex::Complex32;
+
+use super::Result;
+use super::field::Field;
+use super::noise::{BoxSpectrum, Noise};
+use crate::classify::{Group, Particles};
+use crate::transfer::Transfer;
+
+/// A box whose length is within this fraction of the field's is sampled as it is, and its slices are stretched to fit.
+const SAME_EXTENT: f64 = 0.005;
+
+pub struct Particle {
+    pub row: usize,
+    pub samples: Vec<Sample>,
+    /// The samples' frequencies are in cycles per this length, which is nearly the field's.
+    pub extent_a: f32,
+    /// The image has already been centred by this origin, from the list.
+    pub listed_origin_a: [f32; 2],
+    pub magnification: [[f32; 2]; 2],
+}
+
+impl Particle {
+    /// Returns what is left of an origin after the listed one, as a fraction of the box.
+    pub fn origin_in_box(&self, origin_a: [f32; 2]) -> [f32; 2] {
+        [0, 1].map(|axis| (origin_a[axis] - self.listed_origin_a[axis]) / self.extent_a)
+    }
+
+    pub fn origin_a(&self, origin_in_box: [f32; 2]) -> [f32; 2] {
+        [0, 1].map(|axis| self.listed_origin_a[axis] + origin_in_box[axis] * self.extent_a)
+    }
+}
+
+/// This says how an optics group's boxes are brought to a field.
+pub struct Cut {
+    /// A box is resampled to this many pixels, of which the field keeps its own number. `None` keeps it as it is.
+    resampled_side: Option<usize>,
+    pub extent_a: f32,
+}
+
+impl Cut {
+    pub fn new(group: &Group, field_extent_a: f64, field_side: usize) -> Self {
+        let box_a = group.box_px as f64 * group.pixel_size_a;
+        if (box_a / field_extent_a - 1.0).abs() < SAME_EXTENT {
+            return Self { resampled_side: None, extent_a: box_a as f32 };
+        }
+        let side = (field_side as f64 * box_a / field_extent_a).round().max(2.0);
+        Self { resampled_side: Some(side as usize), extent_a: (field_side as f64 * box_a / side) as f32 }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub particles: &'a Particles,
+    pub noise: &'a Noise,
+    pub field: &'a Field,
+}
+
+/// This is a box's spectrum, centred, scaled and multiplied by its CTF.
+struct Corrected<'a> {
+    source: BoxSpectrum,
+    transfer: Transfer<'a>,
+    /// These phase factors move the molecule to pixel 0. They are indexed like the spectrum, and one has the scale too.
+    centring: [Vec<Complex32>; 2],
+}
+
+impl Reader<'_> {
+    pub fn read(&self, rows: &[usize]) -> Result<Vec<Particle>> {
+        Ok(self.particles.map(rows, |row, image| {
+            let (group, listed_origin_a) = (self.particles.group_of(row), self.particles.origin_a(row));
+            let (source, transfer) = (BoxSpectrum::new(&image, group.pixel_size_a), self.particles.transfer(row));
+            let scale = self.noise.level(self.particles, row, &source).recip();
+            let cut = Cut::new(group, self.field.extent_a, self.field.lattice.side);
+            let samples = self.samples(&Corrected::new(source, transfer, listed_origin_a, scale), &cut);
+            Particle { row, samples, extent_a: cut.extent_a, listed_origin_a, magnification: transfer.magnification() }
+        })?)
+    }
+
+    fn samples(&self, corrected: &Corrected, cut: &Cut) -> Vec<Sample> {
+        let (lattice, side) = (&self.field.lattice, self.field.lattice.side);
+        let windowed = cut.resampled_side.map(|resampled| corrected.windowed(resampled, side));
+        let at = |[kx, ky]: [isize; 2]| match &windowed {
+            None => corrected.at([kx, ky]),
+            Some(spectrum) => {
+                let weight = corrected.weight([kx, ky].map(|it| it as f32 / cut.extent_a));
+                (
+                    spectrum.values[kx as usize * side + index_of(ky, side)] * f32::from(weight.is_some()),
+                    weight.unwrap_or(0.0),
+                )
+            }
+        };
+        let mut samples = Vec::with_capacity(2 * lattice.points.len());
+        for (ring, deviation) in lattice.rings.iter().zip(&self.field.deviations) {
+            for [kx, ky] in lattice.points[ring.points.clone()].iter().map(|point| point.map(|it| it as isize)) {
+                samples.extend(
+                    [at([kx, ky]), at([kx, -ky])].map(|(value, weight)| Sample::new(value / deviation, weight)),
+                );
+            }
+        }
+        samples
+    }
+}
+
+impl<'a> Corrected<'a> {
+    fn new(source: BoxSpectrum, transfer: Transfer<'a>, origin_a: [f32; 2], scale: f32) -> Self {
+        let side = source.spectrum.size.height;
+        let centring = [(origin_a[0], scale), (origin_a[1], 1.0)].map(|(origin_a, scale)| {
+            let turns = (side / 2) as f32 / side as f32 - origin_a / source.extent_a;
+            let factor = |at| Complex32::from_polar(scale, TAU * (turns * frequency(at, side) as f32).fract());
+            (0..side).map(factor).collect()
+        });
+        Self { source, transfer, centring }
+    }
+
+    /// Returns the value and the weight at a frequency in cycles per box, with kx ≥ 0. Both are 0 from Nyquist on.
+    #[inline]
+    fn at(&self, [kx, ky]: [isize; 2]) -> (Complex32, f32) {
+        let (side, per_a) = (self.source.spectrum.size.height, self.source.extent_a.recip());
+        if 4 * (kx * kx + ky * ky) >= (side * side) as isize {
+            return (Complex32::ZERO, 0.0);
+        }
+        let (x, y) = (kx as usize, index_of(ky, side));
+        let (factor, weight) = self.transfer.at(kx as f32 * per_a, ky as f32 * per_a);
+        (self.source.spectrum.values[x * side + y] * factor * self.centring[0][x] * self.centring[1][y], weight)
+    }
+
+    /// Returns the weight at a frequency in 1/Å, if that is below Nyquist.
+    fn weight(&self, [kx, ky]: [f32; 2]) -> Option<f32> {
+        let nyquist_per_a = 0.5 * self.source.spectrum.size.height as f32 / self.source.extent_a;
+        (kx * kx + ky * ky < nyquist_per_a * nyquist_per_a).then(|| self.transfer.at(kx, ky).1)
+    }
+
+    /// Resamples the box, and returns the spectrum of the window round the molecule. The multiplication by the CTF has
+    /// already brought back the signal that defocus spread beyond that window.
+    fn windowed(&self, resampled: usize, side: usize) -> Spectrum {
+        let (mut whole, mut scratch) = (Spectrum::zeros(Size::square(resampled)), FftScratch::default());
+        for (x, column) in whole.values.chunks_mut(resampled).enumerate() {
+            column
+                .iter_mut()
+                .enumerate()
+                .for_each(|(y, value)| *value = self.at([x as isize, frequency(y, resampled)]).0);
+        }
+        let (mut pixels, mut window) = (vec![0.0; resampled * resampled], vec![0.0; side * side]);
+        RealFft::new(whole.size).inverse_serial(&mut whole.values, &mut pixels, (side as f32).powi(-2), &mut scratch);
+        let kept = side.min(resampled);
+        let places: Vec<_> =
+            (0..kept).map(|at| [resampled, side].map(|it| index_of(frequency(at, kept), it))).collect();
+        for [from_y, to_y] in &places {
+            places.iter().for_each(|[from_x, to_x]| window[to_y * side + to_x] = pixels[from_y * resampled + from_x]);
+        }
+        let mut spectrum = Spectrum::zeros(Size::square(side));
+        RealFft::new(spectrum.size).forward_serial(&window, &mut spectrum.values, &mut scratch);
+        spectrum
+    }
+}

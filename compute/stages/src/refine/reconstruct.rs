@@ -1,0 +1,80 @@
+//! Half maps from particles of known pose, at the full size of their boxes.
+
+use std::ops::ControlFlow;
+
+use nilas_formats::Volume;
+use nilas_kernels::Device;
+use nilas_kernels::slices::VoxelSum;
+
+use super::backprojector::{Backprojector, Contribution};
+use super::batches::{BATCH_BYTES, Batches};
+use super::field::Field;
+use super::gridding::Gridding;
+use super::noise::Noise;
+use super::reader::Reader;
+use super::{Error, Member, Result, unless_stopped};
+use crate::classify::Particles;
+use crate::symmetry::Symmetry;
+use crate::volume::{Voxels, fast_side, soft_edge};
+
+/// The half maps are unfiltered, so this only keeps the voxels that hardly any particle reaches from adding noise.
+const DAMPING: f32 = 0.01;
+/// Boxes are padded to twice their size up to this many voxels. Larger ones are padded less, to save memory.
+const MAX_DOUBLED_SIDE: usize = 600;
+const MIN_OVERSAMPLING: f64 = 1.25;
+
+/// Returns the two half maps in the box and the pixel size of the first particle, or `None` if `on_progress` breaks
+/// off. That is told the fraction done.
+pub fn reconstruct(
+    device: &dyn Device,
+    particles: &Particles,
+    members: &[Member],
+    symmetry: Symmetry,
+    on_progress: &mut dyn FnMut(f64) -> ControlFlow<()>,
+) -> Result<Option<[Volume; 2]>> {
+    if (0..2).any(|half| members.iter().all(|member| member.half != half)) {
+        return Err(Error::InvalidInput("one of the two halves has no particles".into()));
+    }
+    let (first, noise) =
+        (particles.group_of(0), Noise::measure(particles, &Vec::from_iter(members.iter().map(|it| it.row)))?);
+    let field =
+        Field::new(particles, &noise, first.box_px as f64 * first.pixel_size_a, first.box_px.next_multiple_of(2));
+    let (reader, mut done) = (Reader { particles, noise: &noise, field: &field }, 0);
+    let mut half_map = |half: u8| {
+        let own: Vec<_> = members.iter().filter(|member| member.half == half).collect();
+        let (mut sums, mut rest) =
+            (Backprojector::new(&field, gridding(first.box_px), field.max_radius(), symmetry), &own[..]);
+        Batches::new(own.iter().map(|member| member.row).collect(), 0).for_each(reader, |batch| {
+            let now = rest.split_off(..batch.len()).expect("the batches hold the members").iter().enumerate();
+            let added: Vec<_> =
+                now.map(|(particle, it)| Contribution { particle, pose: it.pose, weight: 1.0 }).collect();
+            sums.add(device, &field, &Vec::from_iter(batch), &added)?;
+            done += batch.len();
+            on_progress(done as f64 / members.len() as f64).continue_value().ok_or(Error::Stopped)
+        })?;
+        Ok(finished(sums.map(field.extent_a, DAMPING), first.pixel_size_a, noise.usual_level))
+    };
+    unless_stopped(half_map(0).and_then(|first| Ok([first, half_map(1)?])))
+}
+
+/// Returns the memory that a reconstruction needs beside the list. A refinement keeps particles in memory only as far
+/// as there is room beyond this.
+pub fn host_bytes_needed(particles: &Particles) -> u64 {
+    let Gridding { side, padded_side } = gridding(particles.group_of(0).box_px);
+    let per_padded_voxel = (size_of::<VoxelSum>() + 2 * size_of::<f32>()) / 2;
+    (padded_side.pow(3) * per_padded_voxel + 2 * side.pow(3) * size_of::<f32>() + BATCH_BYTES) as u64
+}
+
+fn gridding(side: usize) -> Gridding {
+    let padded = (2 * side).min(MAX_DOUBLED_SIDE).max((MIN_OVERSAMPLING * side as f64) as usize);
+    Gridding { side, padded_side: fast_side(padded) }
+}
+
+/// Scales the map so that its sums along the beam are the images, and fades the corners, which no image shows in every
+/// direction.
+fn finished(mut map: Volume, pixel_size_a: f64, level: f32) -> Volume {
+    map.pixel_size_a = pixel_size_a;
+    let (scale, radius_a, width_a) = (level / map.side as f32, 0.5 * map.extent_a() as f32, 3.0 * pixel_size_a as f32);
+    map.map(|[x, y, z], value| value * scale * soft_edge((x * x + y * y + z * z).sqrt() - radius_a, width_a));
+    map
+}

@@ -1,0 +1,214 @@
+//! The global search, which compares each particle with the map in all directions.
+//!
+//! It is the search of the 2D classification, with the map's projections as the classes.
+
+use std::f32::consts::{PI, TAU};
+use std::sync::OnceLock;
+
+use nalgebra::{Matrix3, Quaternion, Rotation3, UnitQuaternion, Vector3};
+use nilas_kernels::Device;
+use nilas_kernels::steerable::{Candidate, GRID_SIDE, Matching, MirroredPair, Probe};
+use num_complex::Complex32;
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+use rayon::prelude::*;
+
+use super::Result;
+use super::field::Field;
+use super::fitting::Trial;
+use super::gridding::Reference;
+use super::reader::Particle;
+use crate::classify::basis::Basis;
+use crate::pose::Pose;
+use crate::symmetry::Symmetry;
+
+/// The bands of the search are numbered by level. Level 0 ends at this many cycles per diameter of the molecule.
+const NARROWEST_BAND: f32 = 4.5;
+const LEVELS_PER_OCTAVE: f32 = 4.0;
+pub const LEVELS: usize = 9;
+/// Neighbouring directions are this many radians apart, divided by the band in cycles per diameter.
+const ANGULAR_STEP: f32 = 2.2;
+/// The step between shifts is in periods of the band's highest frequency.
+const SHIFT_STEP: f32 = 0.28;
+/// The basis falls to zero at the disc's edge, so the disc is this much wider than the molecule.
+const DISC_MARGIN: f64 = 1.1;
+
+pub struct SearchSpace {
+    pub field: Field,
+    pub diameter_a: f64,
+    bases: [OnceLock<Basis>; LEVELS],
+}
+
+pub struct Search<'a> {
+    pub device: &'a dyn Device,
+    pub space: &'a SearchSpace,
+    pub reference: &'a Reference,
+    pub symmetry: Symmetry,
+    /// The prior of an origin along one axis has this standard deviation.
+    pub origin_deviation_a: f32,
+    /// The log likelihoods are divided by this. The grid misses a pose's peak by chance, so it should not decide much.
+    pub temperature: f32,
+}
+
+/// These are the map's projections in one level's basis.
+struct Views<'a> {
+    basis: &'a Basis,
+    rotations: Vec<Matrix3<f32>>,
+    coefficients: Vec<Complex32>,
+    ring_powers: Vec<Vec<f32>>,
+}
+
+/// Returns the highest frequency of a level, in cycles per diameter.
+pub fn band(level: usize) -> f32 {
+    NARROWEST_BAND * (level as f32 / LEVELS_PER_OCTAVE).exp2()
+}
+
+pub fn random_rotation(random: &mut impl Rng) -> Matrix3<f32> {
+    let [w, x, y, z] = std::array::from_fn(|_| random.sample(StandardNormal));
+    UnitQuaternion::from_quaternion(Quaternion::new(w, x, y, z)).to_rotation_matrix().into_inner()
+}
+
+/// Spreads directions evenly over the sphere, along a Fibonacci spiral from +z to -z.
+pub fn spiral(count: usize) -> impl Iterator<Item = Vector3<f32>> {
+    (0..count).map(move |at| {
+        let (z, turns) = (1.0 - (2 * at + 1) as f32 / count as f32, (at as f64 * 0.618_033_988_749_895).fract());
+        let ((sin, cos), radius) = ((TAU * turns as f32).sin_cos(), (1.0 - z * z).sqrt());
+        Vector3::new(radius * cos, radius * sin, z)
+    })
+}
+
+/// Returns the rows of a rotation whose last row is this direction.
+pub fn looking_along(direction: Vector3<f32>) -> Matrix3<f32> {
+    let x = direction.cross(&if direction.x.abs() < 0.7 { Vector3::x() } else { Vector3::y() }).normalize();
+    Matrix3::from_columns(&[x, direction.cross(&x), direction]).transpose()
+}
+
+impl SearchSpace {
+    pub fn new(field: Field, diameter_a: f64) -> Self {
+        Self { field, diameter_a, bases: Default::default() }
+    }
+
+    pub fn set_diameter(&mut self, diameter_a: f64) {
+        if diameter_a != self.diameter_a {
+            (self.diameter_a, self.bases) = (diameter_a, Default::default());
+        }
+    }
+
+    /// Returns the highest frequency of a level, in cycles per field.
+    pub fn radius(&self, level: usize) -> f32 {
+        (band(level) * (self.field.extent_a / self.diameter_a) as f32).min(self.field.max_radius())
+    }
+
+    /// Returns the highest level whose band lies within this radius, or else level 0.
+    pub fn level_within(&self, radius: f32) -> usize {
+        (0..LEVELS).rfind(|&level| self.radius(level) <= radius * 1.001).unwrap_or(0)
+    }
+
+    /// Returns a particle's values, and the mean weight on each ring, divided by the noise's variance and a temperature.
+    pub fn whitened(&self, particle: &Particle, rings: usize, temperature: f32) -> (Vec<MirroredPair>, Vec<f32>) {
+        let (Field { lattice, deviations, .. }, pairs) = (&self.field, particle.samples.as_chunks::<2>().0);
+        let mut spectrum: Vec<_> =
+            pairs[..lattice.points_of(rings).len()].iter().map(|pair| pair.map(|it| it.value())).collect();
+        lattice.filter(&mut spectrum, deviations[..rings].iter().map(|it| (it * temperature).recip()));
+        let mut weights =
+            lattice.ring_means(rings, |point| (pairs[point][0].weight() + pairs[point][1].weight()) / 2.0);
+        weights.iter_mut().zip(deviations).for_each(|(weight, it)| *weight /= it * it * temperature);
+        (spectrum, weights)
+    }
+
+    pub fn basis(&self, level: usize) -> &Basis {
+        let disc_radius = (DISC_MARGIN * self.diameter_a / self.field.extent_a).min(1.0) / 2.0;
+        let band = std::f64::consts::TAU * disc_radius * f64::from(self.radius(level));
+        self.bases[level].get_or_init(|| Basis::new(&self.field.lattice, disc_radius, band, band))
+    }
+}
+
+impl Search<'_> {
+    /// Finds each particle's origin on a wide grid, at the lowest resolution.
+    pub fn locate(&self, batch: &[&Particle], random: &mut impl Rng) -> Result<Vec<[f32; 2]>> {
+        let views = self.views(0, random);
+        let offset = shift_step(views.basis) * GRID_SIDE as f32 / 2.0;
+        let centres = [[-offset, -offset], [offset, -offset], [-offset, offset], [offset, offset]];
+        let probes: Vec<_> =
+            (0..batch.len() as u32).flat_map(|particle| centres.map(|centre| Probe { centre, particle })).collect();
+        let found = self.compare(&views, batch, &probes, 1)?;
+        let best = found.chunks(centres.len()).map(nilas_kernels::steerable::likeliest);
+        Ok(batch.iter().zip(best).map(|(particle, best)| particle.origin_a(best.centre.map(|it| -it))).collect())
+    }
+
+    /// Returns up to `count` poses for each particle, near its origin and in different directions. A score is the log
+    /// likelihood, divided by the temperature, of all poses in that direction, less the logarithm of the directions'
+    /// number.
+    pub fn run(
+        &self,
+        batch: &[&Particle],
+        origins_a: &[[f32; 2]],
+        level: usize,
+        count: usize,
+        random: &mut impl Rng,
+    ) -> Result<Vec<Trial>> {
+        let views = self.views(level, random);
+        let probe =
+            |at: usize| Probe { centre: batch[at].origin_in_box(origins_a[at]).map(|it| -it), particle: at as u32 };
+        let (count, log_prior) = (count.min(views.rotations.len()), -(views.rotations.len() as f32).ln());
+        let found = self.compare(&views, batch, &Vec::from_iter((0..batch.len()).map(probe)), count)?;
+        let trial = |(at, found): (usize, Candidate)| {
+            let turn = Rotation3::from_axis_angle(&Vector3::z_axis(), -found.angle_rad);
+            let (particle, rotation) = (at / count, turn * views.rotations[found.class as usize]);
+            let pose = Pose::new(rotation, batch[particle].origin_a(found.centre.map(|it| -it)));
+            Trial { score: found.log_evidence + log_prior, ..Trial::new(particle, pose) }
+        };
+        Ok(found.into_iter().enumerate().filter(|(_, found)| *found != Candidate::NONE).map(trial).collect())
+    }
+
+    /// The directions are turned at random each time, so that no pose is always missed.
+    fn views(&self, level: usize, random: &mut impl Rng) -> Views<'_> {
+        let (basis, turn, mates) = (self.space.basis(level), random_rotation(random), self.symmetry.rotations());
+        let count = ((4.0 * PI * (band(level) / ANGULAR_STEP).powi(2)) as usize).max(4 * mates.len());
+        // Of the directions that the symmetry makes alike, the one nearest to an arbitrary pole is kept.
+        let pole = random_rotation(random) * Vector3::z();
+        let is_kept = |it: &Vector3<f32>| mates[1..].iter().all(|mate| (mate * it).dot(&pole) < it.dot(&pole));
+        let rotations: Vec<_> = spiral(count).map(|it| turn * it).filter(is_kept).map(looking_along).collect();
+        let project = |rotation: &Matrix3<f32>| {
+            let [x, y] = [0, 1].map(|row| rotation.row(row).transpose() * self.reference.oversampling);
+            let at = |kx: u32, ky: f32| self.reference.projector.at((x * kx as f32 + y * ky).into());
+            let pair = |&[kx, ky]: &[u32; 2]| [at(kx, ky as f32), at(kx, -(ky as f32))];
+            let coefficients = basis.project(&Vec::from_iter(basis.projection.points.iter().map(pair)));
+            (basis.ring_powers(&coefficients), coefficients)
+        };
+        let (ring_powers, coefficients): (_, Vec<_>) = rotations.par_iter().with_min_len(8).map(project).unzip();
+        Views { basis, rotations, coefficients: coefficients.concat(), ring_powers }
+    }
+
+    fn compare(
+        &self,
+        views: &Views,
+        batch: &[&Particle],
+        probes: &[Probe],
+        candidates: usize,
+    ) -> Result<Vec<Candidate>> {
+        let prepare = |particle: &&Particle| {
+            let (spectrum, weights) = self.space.whitened(particle, views.basis.rings, self.temperature);
+            let offset =
+                |powers: &Vec<f32>| -0.5 * powers.iter().zip(&weights).map(|(power, it)| power * it).sum::<f32>();
+            (spectrum, Vec::from_iter(views.ring_powers.iter().map(offset)))
+        };
+        let (spectra, offsets): (Vec<_>, Vec<_>) = batch.par_iter().with_min_len(16).map(prepare).unzip();
+        let matching = Matching {
+            projection: &views.basis.projection,
+            spectra: &Vec::from_iter(spectra.iter().map(Vec::as_slice)),
+            references: &views.coefficients,
+            offsets: &offsets.concat(),
+            probes,
+            step: shift_step(views.basis),
+            shift_precision: (self.space.field.extent_a as f32 / self.origin_deviation_a).powi(2),
+            candidates,
+            wants_sums: false,
+        };
+        Ok(self.device.match_particles(&matching)?.candidates)
+    }
+}
+
+fn shift_step(basis: &Basis) -> f32 {
+    SHIFT_STEP / basis.max_frequency
+}

@@ -1,0 +1,62 @@
+//! All that a refinement carries from one iteration to the next. The maps follow from it, so none is stored.
+
+use serde::{Deserialize, Serialize};
+
+use super::self_correlation::Placement;
+use crate::pose::Pose;
+use crate::symmetry::Symmetry;
+
+/// The refinement has converged when this many iterations have raised the resolution by less than this factor.
+const STALLED_ITERATIONS: usize = 2;
+const MIN_GAIN: f32 = 1.01;
+const MAX_ITERATIONS: usize = 30;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    /// The particles are sampled in a field of this length and this many pixels.
+    pub extent_a: f64,
+    pub field_side: usize,
+    pub diameter_a: f64,
+    /// The first poses came from one map for both halves, so the halves' agreement proves nothing within this radius.
+    pub shared_radius: f32,
+    /// The next half maps are made up to this radius.
+    pub band_radius: f32,
+    pub origin_deviation_a: f32,
+    /// It is `None` while the halves are refined without symmetry in order to find it.
+    pub symmetry: Option<Symmetry>,
+    /// This holds the FSC's radius of each iteration since the symmetry was last set.
+    pub radii: Vec<f32>,
+    pub iterations: usize,
+    /// Each row of the list has an entry, even if it is left out.
+    pub poses: Vec<Pose>,
+    pub is_junk: Vec<bool>,
+    pub warnings: Vec<String>,
+}
+
+impl State {
+    pub fn resolution_a(&self) -> Option<f64> {
+        self.radii.last().map(|&radius| self.extent_a / f64::from(radius))
+    }
+
+    pub fn has_converged(&self) -> bool {
+        let (earlier, recent) = self.radii.split_at(self.radii.len().saturating_sub(STALLED_ITERATIONS));
+        let best = |radii: &[f32]| radii.iter().copied().fold(0.0, f32::max);
+        let has_stalled = earlier.len() > 1 && best(recent) < MIN_GAIN * best(earlier);
+        self.symmetry.is_some() && (has_stalled || self.iterations >= MAX_ITERATIONS)
+    }
+
+    /// Imposes a symmetry, and moves the poses to its axes.
+    pub fn impose(&mut self, placement: &Placement) {
+        self.poses.iter_mut().for_each(|pose| *pose = pose.in_moved_map(&placement.turn, placement.centre_a));
+        (self.symmetry, self.radii) = (Some(placement.symmetry), Vec::new());
+    }
+
+    pub fn applied_symmetry(&self) -> Symmetry {
+        self.symmetry.unwrap_or(Symmetry::C1)
+    }
+
+    /// Returns the radius, in cycles per field, of this many cycles per diameter.
+    pub fn radius_of(&self, cycles_per_diameter: f32) -> f32 {
+        cycles_per_diameter * (self.extent_a / self.diameter_a) as f32
+    }
+}
