@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, anyhow};
+use nilas_kernels::Device;
 use nilas_project::{DeviceChoice, JobInput, JobRecord, Location, WorkingFolder};
 use nilas_session::{Control, JobProgress, JobStart, PreparedJob, devices};
 
@@ -61,41 +62,49 @@ impl JobCommand {
         describe: impl FnOnce(&JobRecord) -> anyhow::Result<String>,
     ) -> anyhow::Result<Exit> {
         let (start, here) = (Instant::now(), &self.location.here);
-        let warn = |text: String| complain(&format!("warning: {text}"));
         let (job, devices) = std::thread::scope(|scope| {
             let job = scope.spawn(|| prepare(&self.location, &self.list));
             let devices = devices::open_for_job(&self.device, warn);
             (job.join().expect("reading a list does not panic"), devices)
         });
-        let (mut job, devices) = (job.map_err(|error| anyhow!(here.describe(&error)))?, devices?);
-        let told = job.warnings();
-        told.iter().cloned().for_each(warn);
-        say(&format!("{}{}", job.describe(), describe_start(job.start)));
-        devices
-            .iter()
-            .map(|it| it.info())
-            .for_each(|it| say(&format!("Using {}: {} ({}).", it.id, it.name, it.backend)));
-
-        let (control, mut lines) = (Arc::new(Control::default()), ProgressLines::default());
-        let (stopping, on_progress) =
-            (control.clone(), |progress| lines.line(&progress).iter().for_each(|line| say(line)));
-        let outcome = stop::stoppable(move || stopping.stop(), || job.run(&devices, &control, on_progress))?;
-        job.warnings().into_iter().filter(|text| !told.contains(text)).for_each(warn);
-        Ok(match outcome {
-            Ok(Some(record)) => {
-                say(&format!("\n{}\nThis took {:.1} s.", describe(&record)?, start.elapsed().as_secs_f64()));
-                Exit::Success
-            }
-            Ok(None) => {
-                complain("Stopped. The same command goes on from here.");
-                Exit::Stopped
-            }
-            Err(error) => {
-                complain(&format!("error: {}", here.describe(&error)));
-                Exit::SomeFailed
-            }
-        })
+        run_prepared(job.map_err(|error| anyhow!(here.describe(&error)))?, &devices?, (here, start), describe)
     }
+}
+
+fn warn(text: String) {
+    complain(&format!("warning: {text}"));
+}
+
+/// Takes the working folder, and the time at which the command started.
+pub fn run_prepared(
+    mut job: PreparedJob,
+    devices: &[Arc<dyn Device>],
+    (here, start): (&WorkingFolder, Instant),
+    describe: impl FnOnce(&JobRecord) -> anyhow::Result<String>,
+) -> anyhow::Result<Exit> {
+    let told = job.warnings();
+    told.iter().cloned().for_each(warn);
+    say(&format!("{}{}", job.describe(), describe_start(job.start)));
+    devices.iter().map(|it| it.info()).for_each(|it| say(&format!("Using {}: {} ({}).", it.id, it.name, it.backend)));
+
+    let (control, mut lines) = (Arc::new(Control::default()), ProgressLines::default());
+    let (stopping, on_progress) = (control.clone(), |progress| lines.line(&progress).iter().for_each(|line| say(line)));
+    let outcome = stop::stoppable(move || stopping.stop(), || job.run(devices, &control, on_progress))?;
+    job.warnings().into_iter().filter(|text| !told.contains(text)).for_each(warn);
+    Ok(match outcome {
+        Ok(Some(record)) => {
+            say(&format!("\n{}\nThis took {:.1} s.", describe(&record)?, start.elapsed().as_secs_f64()));
+            Exit::Success
+        }
+        Ok(None) => {
+            complain("Stopped. The same command goes on from here.");
+            Exit::Stopped
+        }
+        Err(error) => {
+            complain(&format!("error: {}", here.describe(&error)));
+            Exit::SomeFailed
+        }
+    })
 }
 
 fn describe_start(start: JobStart) -> String {

@@ -14,7 +14,7 @@ pub struct Arguments {
     /// The results folder
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// Go back to this job: DIR/classes or DIR/extracted then shows it, with the choices that it had
+    /// Go back to this job: DIR/classes, DIR/extracted or DIR/map then shows it, with the choices that it had
     #[arg(long = "use", value_name = "JOB")]
     use_job: Option<usize>,
     /// Print JSON
@@ -58,6 +58,7 @@ fn describe(jobs: &[JobStatus]) -> String {
 fn settings(job: &JobStatus) -> String {
     let flag = |(flag, value): (&String, &serde_json::Value)| match value.as_f64() {
         Some(number) => Some(format!("--{flag} {}", (number * 10.0).round() / 10.0)),
+        None if value.is_string() => value.as_str().map(|text| format!("--{flag} {text}")),
         None => (value.as_bool() == Some(true)).then(|| format!("--{flag}")),
     };
     job.settings

@@ -24,6 +24,7 @@ mod report;
 mod run;
 mod select;
 mod set;
+mod sharpen;
 mod simulate;
 mod status;
 mod stop;
@@ -59,6 +60,7 @@ enum Command {
     Classify(classify::Arguments),
     Classes(classes::Arguments),
     Extract(extract::Arguments),
+    Sharpen(sharpen::Arguments),
     Jobs(jobs::Arguments),
     Clean(clean::Arguments),
     Status(status::Arguments),
@@ -87,6 +89,7 @@ fn main() -> ExitCode {
         Command::Classes(arguments) => arguments.execute().map(succeeded),
         Command::Set(arguments) => arguments.execute().map(succeeded),
         Command::Extract(arguments) => arguments.execute(),
+        Command::Sharpen(arguments) => arguments.execute(),
         Command::Jobs(arguments) => arguments.execute().map(succeeded),
         Command::Clean(arguments) => arguments.execute().map(succeeded),
         Command::Status(arguments) => arguments.execute().map(succeeded),

@@ -59,6 +59,12 @@ impl From<SimulateError> for Error {
     }
 }
 
+impl From<nilas_stages::postprocess::InvalidInput> for Error {
+    fn from(error: nilas_stages::postprocess::InvalidInput) -> Self {
+        Self::InvalidInput(error.0)
+    }
+}
+
 impl From<ClassifyError> for Error {
     fn from(error: ClassifyError) -> Self {
         match error {

@@ -32,7 +32,7 @@ impl Digest {
         Self::of_bytes(&serde_json::to_vec(value).unwrap_or_default())
     }
 
-    pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
+    pub fn of_bytes(bytes: &[u8]) -> Self {
         Self(xxh3_64(bytes))
     }
 

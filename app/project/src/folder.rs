@@ -21,6 +21,7 @@ pub const EXTRACTED: &str = "extracted";
 pub(crate) const JOBS: &str = "jobs";
 pub(crate) const CHOICES: &str = "choices";
 pub(crate) const CLASSES: &str = "classes";
+pub(crate) const MAP: &str = "map";
 pub(crate) const CLASS_SUMMARY: &str = "classes.json";
 /// A micrograph's first stack lies in the one, and its later stacks in numbered folders of the other.
 pub(crate) const FIRST_STACKS: &str = "particles";
@@ -51,7 +52,7 @@ const RUN_ENTRIES: [&str; 16] = [
     "cache",
 ];
 /// A job writes only these, so it may be run into a folder that holds other things.
-const JOB_ENTRIES: [&str; 4] = [JOBS, CHOICES, CLASSES, EXTRACTED];
+const JOB_ENTRIES: [&str; 5] = [JOBS, CHOICES, CLASSES, EXTRACTED, MAP];
 
 /// This is only a path: nothing in the folder depends on where it is, except the paths in its STAR files.
 #[derive(Clone, Debug, PartialEq)]

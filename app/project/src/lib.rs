@@ -5,6 +5,7 @@
 
 pub mod cache;
 mod classes;
+mod drawing;
 mod error;
 mod fingerprint;
 mod folder;
@@ -16,6 +17,7 @@ mod lists;
 mod location;
 mod lock;
 mod manifest;
+mod maps;
 mod migration;
 mod models;
 mod moves;
@@ -47,6 +49,7 @@ pub use lists::{ListedMicrograph, ListedStack, Listing, write_particle_list};
 pub use location::Location;
 pub use lock::FolderLock;
 pub use manifest::{Manifest, Queued, Refused};
+pub use maps::{MapFiles, MapSummary, MapVerdict, StatedHand};
 pub use models::{DenoiserTraining, LearnedPicker, ModelInput, TrainingPoint};
 pub use moves::{MovedInput, move_inputs, preserve_exported};
 pub use output::Output;

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use nilas_formats::text::relion::{self, CtfRow};
 
 use crate::classes::{read_whole, remove_view, view_files, write_view};
-use crate::folder::CLASSES;
+use crate::folder::{CLASSES, MAP};
 use crate::lists::{Derived, IdIndex, notes_path, write_current_subset};
 use crate::storage::{remove_if_present, write_durably};
 use crate::{
-    Digest, FolderLock, JobKind, JobRecord, Jobs, Ledger, Listing, Location, Result, ResultsFolder, Stamp,
+    Digest, FolderLock, JobKind, JobRecord, Jobs, Ledger, Listing, Location, Result, ResultsFolder, Stamp, maps,
     write_particle_list,
 };
 
@@ -31,16 +31,24 @@ pub fn update_views(lock: &FolderLock, ledger: &Ledger) -> Result<()> {
         list.update(folder, || write_durably(&list.files[0], |path| write_particle_list(path, &listing.stacks)))?;
     }
     jobs.vanished_kinds().try_for_each(|kind| remove_view_of(location, kind))?;
-    jobs.all_current().try_for_each(|job| match (job.spec.kind.view == CLASSES, job.is_whole()) {
-        (true, true) => write_view(location, &listing, &jobs, job),
-
-        (false, true) => write_list_view(location, &listing, job),
-        (_, false) => remove_view_of(location, &job.spec.kind),
+    jobs.all_current().try_for_each(|job| match job.spec.kind.view.as_str() {
+        _ if !job.is_whole() => remove_view_of(location, &job.spec.kind),
+        CLASSES => write_view(location, &listing, &jobs, job),
+        MAP => maps::write_view(location, job),
+        _ => write_list_view(location, &listing, job),
     })
 }
 
 fn remove_view_of(location: &Location, kind: &JobKind) -> Result<()> {
-    if kind.view == CLASSES { remove_view(location) } else { remove_if_present(&list_in_view(location, kind)) }
+    match kind.view.as_str() {
+        CLASSES => remove_view(location),
+        MAP => maps::remove_view(location),
+        _ => remove_if_present(&list_in_view(location, kind)),
+    }
+}
+
+fn has_view(location: &Location, kind: &JobKind) -> bool {
+    if kind.gives_a_map() { maps::has_view(location) } else { list_in_view(location, kind).exists() }
 }
 
 fn list_in_view(location: &Location, kind: &JobKind) -> PathBuf {
@@ -57,13 +65,14 @@ pub fn report_is_outdated(folder: &ResultsFolder) -> bool {
 /// Tells whether [`update_views`] would write nothing.
 pub fn views_are_current(location: &Location, ledger: &Ledger) -> Result<bool> {
     let (listing, jobs) = (Listing::of(location, ledger), Jobs::read(&location.folder)?);
-    let of_jobs = jobs.all_current().flat_map(|job| match job.spec.kind.view == CLASSES {
-        true => Vec::from(view_files(location, &listing, &jobs, job)),
-        false => vec![list_view(location, &listing, job)],
+    let of_jobs = jobs.all_current().flat_map(|job| match job.spec.kind.view.as_str() {
+        CLASSES => Vec::from(view_files(location, &listing, &jobs, job)),
+        MAP => vec![maps::view_files(location, job)],
+        _ => vec![list_view(location, &listing, job)],
     });
     let mut all = lists(location, ledger, &listing).into_iter().flatten().chain(of_jobs);
     let damaged = jobs.all_current().filter(|job| !job.is_whole()).map(|job| &job.spec.kind);
-    let has_stale_view = jobs.vanished_kinds().chain(damaged).any(|kind| list_in_view(location, kind).exists());
+    let has_stale_view = jobs.vanished_kinds().chain(damaged).any(|kind| has_view(location, kind));
     Ok(!has_stale_view && all.all(|derived| derived.is_current(&location.folder)))
 }
 
@@ -86,7 +95,7 @@ fn lists(location: &Location, ledger: &Ledger, listing: &Listing) -> [Option<Der
     ]
 }
 
-/// The view of any job but a classification is its list, less the particles that are no longer accepted.
+/// The view of any other job is its list, less the particles that are no longer accepted.
 fn list_view(location: &Location, listing: &Listing, job: &JobRecord) -> Derived {
     let kind = &job.spec.kind;
     let accepted = job.spec.provenance.particle_set.map_or(Digest::of(&listing.grids), |_| listing.particle_set());

@@ -33,7 +33,9 @@ pub use benchmark::{Benchmark, DeviceScore, Limits, ShaderScore, Timing, TimingR
 pub use control::Control;
 pub use demo::Demo;
 pub use events::{Command, Ending, Event};
-pub use jobs::{ClassPreview, ClassificationOptions, ExtractionOptions, JobProgress, JobStart, PreparedJob};
+pub use jobs::{
+    ClassPreview, ClassificationOptions, ExtractionOptions, JobProgress, JobStart, PreparedJob, SharpeningOptions,
+};
 pub use models::ModelKind;
 pub use pipeline::stage_names;
 pub use plan::{Plan, Shard};

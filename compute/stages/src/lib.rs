@@ -19,6 +19,7 @@ pub mod optics;
 pub mod pick;
 pub mod places;
 pub mod pose;
+pub mod postprocess;
 pub mod refine;
 pub mod simulate;
 pub mod symmetry;

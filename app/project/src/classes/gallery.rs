@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::path::Path;
 
-use ab_glyph::{Font, FontRef, ScaleFont, point};
 use image::{ExtendedColorType, Rgb, RgbImage};
 use nilas_formats::{Image, Size};
 
 use super::summary::{ClassSummary, Classes};
 use crate::Result;
+use crate::drawing::{FONT_PX, draw_text, fill};
 use crate::storage::write_png;
 
 const TILE_PX: u32 = 160;
@@ -19,8 +19,6 @@ const SOLVENT_GREY: f32 = 0.2;
 const KEPT: Rgb<u8> = Rgb([255, 255, 255]);
 const DROPPED: Rgb<u8> = Rgb([255, 140, 60]);
 const SCALE_BAR_A: f64 = 50.0;
-const FONT: &[u8] = include_bytes!("../../../../assets/fonts/Inter-SemiBold.otf");
-const FONT_PX: f32 = 16.0;
 const MARGIN_PX: u32 = 4;
 
 pub(super) fn write(path: &Path, classes: &Classes, averages: &[&Image]) -> Result<()> {
@@ -73,27 +71,4 @@ fn draw_labels(picture: &mut RgbImage, [left, top]: [u32; 2], class: &ClassSumma
     draw_text(picture, [start, top_line], false, &format!("{}{mark}", class.number), colour);
     draw_text(picture, [end, top_line], true, &class.count.to_string(), colour);
     draw_text(picture, [start, bottom_line], false, &format!("{:.1} Å", class.resolution_a), colour);
-}
-
-/// The text starts at this point of its baseline, or ends there.
-fn draw_text(picture: &mut RgbImage, [x, baseline]: [u32; 2], ends_there: bool, text: &str, colour: Rgb<u8>) {
-    let font = FontRef::try_from_slice(FONT).expect("the shipped font is valid").into_scaled(FONT_PX);
-    let advance = |letter: char| font.h_advance(font.glyph_id(letter));
-    let mut pen = x as f32 - if ends_there { text.chars().map(advance).sum() } else { 0.0 };
-    for letter in text.chars() {
-        let glyph = font.glyph_id(letter).with_scale_and_position(FONT_PX, point(pen, baseline as f32));
-        pen += advance(letter);
-        let Some(outline) = font.outline_glyph(glyph) else { continue };
-        let corner = outline.px_bounds().min;
-        outline.draw(|across, down, coverage| {
-            if let Some(Rgb(pixel)) = picture.get_pixel_mut_checked(corner.x as u32 + across, corner.y as u32 + down) {
-                let blend = |under: u8, over: u8| f32::from(under) + coverage * (f32::from(over) - f32::from(under));
-                *pixel = [0, 1, 2].map(|channel| blend(pixel[channel], colour[channel]) as u8);
-            }
-        });
-    }
-}
-
-fn fill(picture: &mut RgbImage, [left, top]: [u32; 2], [width, height]: [u32; 2], colour: Rgb<u8>) {
-    (0..width * height).for_each(|at| picture.put_pixel(left + at % width, top + at / width, colour));
 }

@@ -17,7 +17,7 @@ pub(crate) struct JobChoices {
     pub last_turn: u32,
     /// These kinds of job have had a view, which must go if their jobs are deleted by hand.
     pub kinds: Vec<JobKind>,
-    /// The keys are the names of the kinds.
+    /// The keys are the families of the kinds.
     pub current: BTreeMap<String, usize>,
     /// The keys are the jobs' numbers.
     pub classes: BTreeMap<usize, ClassChoices>,

@@ -40,7 +40,7 @@ impl Garbage {
         let latest_of_run = jobs.iter().rfind(|job| job.spec.is_of_run);
         let roots = jobs.all_current().chain(latest_of_run).chain(needed.iter().filter_map(|path| jobs.holding(path)));
         let kept = jobs.with_ancestors(roots.map(|job| job.number).chain(chosen_among));
-        for job in kept.iter().filter_map(|&number| jobs.get(number)) {
+        for job in kept.iter().filter_map(|&number| jobs.get(number)).filter(|job| job.has_list()) {
             needed.extend(stacks_in(&job.list_path(), &location.here)?);
         }
         for record in Record::read_all(folder)?.values() {

@@ -45,10 +45,11 @@ impl JobInput {
             let source = jobs.iter().filter(is_classification).rfind(|other| jobs.descends_from(job, other));
             Some(job.number) > classification && source.is_none_or(|source| Some(source.number) == classification)
         };
-        let extracted = jobs.all_current().filter(|_| needs_images).find(is_made_from_it);
+        let of_particles = || jobs.all_current().filter(|job| !job.spec.kind.gives_a_map());
+        let extracted = of_particles().filter(|_| needs_images).find(is_made_from_it);
         let usual = [folder.path().join(CLASSES).join(SELECTED), folder.particle_list(), folder.extracted_list()];
         let mut lists = extracted.map(|job| selection_of(folder, job)).into_iter().chain(usual);
-        let current = jobs.all_current().find(|job| !job.is_whole() && (needs_images || is_classification(job)));
+        let current = of_particles().find(|job| !job.is_whole() && (needs_images || is_classification(job)));
         if let Some(job) = current.filter(|job| Some(job.number) >= classification) {
             return Err(Error::invalid(&job.path, "its files are damaged; do that job again, or name a list"));
         }
@@ -94,9 +95,10 @@ impl<'a> Kinship<'a> {
     fn of(folder: &ResultsFolder, jobs: &'a Jobs, list: &Path) -> Self {
         let is_view =
             |job: &&JobRecord| is_same(list, &folder.path().join(&job.spec.kind.view).join(&job.spec.kind.list));
+        let is_selection = |job: &&JobRecord| !job.spec.kind.gives_a_map() && is_same(list, &selection_of(folder, job));
         if folder.has_run() && is_same(list, &folder.particle_list()) {
             Self::Accepted
-        } else if let Some(job) = jobs.all_current().find(|job| is_same(list, &selection_of(folder, job))) {
+        } else if let Some(job) = jobs.all_current().find(is_selection) {
             Self::Selection(job)
         } else {
             jobs.holding(list).or_else(|| jobs.all_current().find(is_view)).map_or(Self::Other, Self::Result)

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::choices::{ClassChoice, JobChoices};
 use super::record::{JobKind, JobRecord};
-use crate::folder::JOBS;
-use crate::storage::{sync_folder, sync_tree};
+use crate::folder::{JOBS, MAP};
+use crate::location::is_same;
+use crate::storage::{sample_digest, sync_folder, sync_tree};
 use crate::{Error, Result, ResultsFolder};
 
 /// The methods that change something need the folder's lock to be held from [`Jobs::read`] on.
@@ -34,15 +35,15 @@ impl Jobs {
         self.by_number.get(&number)
     }
 
-    /// Gives the job of this kind that its view shows: the latest, unless the user has gone back to another.
-    pub fn current(&self, kind: &str) -> Option<&JobRecord> {
-        let chosen = self.choices.current.get(kind).and_then(|&number| self.get(number));
-        chosen.or_else(|| self.iter().rfind(|job| job.spec.kind.name == kind))
+    /// Gives the job of this family that its view shows: the latest, unless the user has gone back to another.
+    pub fn current(&self, family: &str) -> Option<&JobRecord> {
+        let chosen = self.choices.current.get(family).and_then(|&number| self.get(number));
+        chosen.or_else(|| self.iter().rfind(|job| job.spec.kind.family() == family))
     }
 
-    /// Gives the current job of each kind, from the first to the latest.
+    /// Gives the current job of each family, from the first to the latest.
     pub fn all_current(&self) -> impl Iterator<Item = &JobRecord> {
-        self.iter().filter(|job| self.current(&job.spec.kind.name).is_some_and(|it| it.number == job.number))
+        self.iter().filter(|job| self.current(job.spec.kind.family()).is_some_and(|it| it.number == job.number))
     }
 
     /// Gives these jobs' numbers, and those of all that they build on.
@@ -63,6 +64,18 @@ impl Jobs {
         self.get(number_in(Path::new(inside.iter().next()?))?)
     }
 
+    /// Gives the job whose half maps these absolute paths name, in its own folder or in `map/`.
+    pub fn maker_of_halves(&self, halves: &[PathBuf; 2]) -> Option<&JobRecord> {
+        let folder = halves[0].parent().filter(|&folder| halves[1].parent() == Some(folder))?;
+        let is_half = |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains("_half"));
+        let job = if is_same(folder, &self.folder.path().join(MAP)) { self.current(MAP) } else { self.holding(folder) };
+        let is_unchanged = |job: &JobRecord, half: &PathBuf| {
+            let original = job.path.join(half.file_name().unwrap_or_default());
+            sample_digest(&original).is_ok_and(|digest| Some(digest) == sample_digest(half).ok())
+        };
+        job.filter(|job| halves.iter().all(|half| is_half(half) && is_unchanged(job, half)))
+    }
+
     /// Gives the choices by class number that hold for a classification: its own, and those of the job that it updates.
     pub(crate) fn class_choices(&self, job: &JobRecord) -> BTreeMap<usize, ClassChoice> {
         let (own, updated) = (self.choices.classes.get(&job.number), job.spec.updates.and_then(|it| self.get(it)));
@@ -80,7 +93,7 @@ impl Jobs {
 
     /// Gives the kinds that have had a view, but have no job now.
     pub(crate) fn vanished_kinds(&self) -> impl Iterator<Item = &JobKind> {
-        self.choices.kinds.iter().filter(|kind| self.current(&kind.name).is_none())
+        self.choices.kinds.iter().filter(|kind| self.current(kind.family()).is_none())
     }
 
     /// Tells whether a job is this other one, or builds on it.
@@ -90,7 +103,7 @@ impl Jobs {
 
     pub fn make_current(&mut self, number: usize) -> Result<()> {
         let unknown = || Error::InvalidInput(format!("there is no job {number}; `nilas jobs` lists them"));
-        let kind = self.get(number).ok_or_else(unknown)?.spec.kind.name.clone();
+        let kind = self.get(number).ok_or_else(unknown)?.spec.kind.family().to_owned();
         self.choices.current.insert(kind, number);
         self.choices.write(&self.folder)
     }
@@ -110,7 +123,7 @@ impl Jobs {
     /// Gives a sealed work folder its number by one rename, and makes the job the current one of its kind.
     pub fn publish(&mut self, job: JobRecord) -> Result<JobRecord> {
         // If the rename does not follow, this names no job and the latest counts.
-        self.choices.current.insert(job.spec.kind.name.clone(), job.number);
+        self.choices.current.insert(job.spec.kind.family().to_owned(), job.number);
         self.choices.kinds.retain(|kind| *kind != job.spec.kind);
         self.choices.kinds.push(job.spec.kind.clone());
         self.choices.write(&self.folder)?;

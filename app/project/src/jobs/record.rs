@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::folder::JOBS;
+use crate::folder::{JOBS, MAP};
 use crate::storage::{backup_of, files_under, is_whole, read_backed_up, sample_digest, write_backed_up};
 use crate::{Digest, Error, FORMAT_VERSION, Result, ResultsFolder};
 
@@ -73,6 +73,17 @@ pub struct JobRecord {
     /// This is the absolute path of the job's folder.
     #[serde(skip)]
     pub path: PathBuf,
+}
+
+impl JobKind {
+    pub fn gives_a_map(&self) -> bool {
+        self.view == MAP
+    }
+
+    /// Kinds with the same family have one current job between them. All that give a map are one family.
+    pub fn family(&self) -> &str {
+        if self.gives_a_map() { MAP } else { &self.name }
+    }
 }
 
 impl JobSpec {
@@ -143,6 +154,16 @@ impl JobRecord {
 
     pub fn list_path(&self) -> PathBuf {
         self.path.join(&self.spec.kind.list)
+    }
+
+    /// A job that gives a map has no list if it started from half maps.
+    pub fn has_list(&self) -> bool {
+        !self.spec.kind.gives_a_map() || self.has_file(&self.spec.kind.list)
+    }
+
+    /// Tells whether it was published with this file.
+    pub fn has_file(&self, name: &str) -> bool {
+        self.files.contains_key(Path::new(name))
     }
 
     /// Tells whether none of its files is missing, cut short or filled with zeros.

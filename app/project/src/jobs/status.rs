@@ -24,7 +24,7 @@ pub struct JobStatus {
     pub result: String,
     /// Both paths start from the working folder.
     pub folder: PathBuf,
-    pub list: PathBuf,
+    pub list: Option<PathBuf>,
     pub current: bool,
     pub of_earlier_set: bool,
     /// One of its files is missing, cut short or filled with zeros. Only what a current job builds on is checked.
@@ -78,8 +78,8 @@ impl JobStatus {
                 particles: job.particles,
                 result: job.summary.clone(),
                 folder: location.here.relative(&job.path),
-                list: location.here.relative(&job.list_path()),
-                current: jobs.current(&spec.kind.name).is_some_and(|current| current.number == job.number),
+                list: job.has_list().then(|| location.here.relative(&job.list_path())),
+                current: jobs.current(spec.kind.family()).is_some_and(|current| current.number == job.number),
                 of_earlier_set: job.is_of_earlier_set(particle_set),
                 damaged: in_use.contains(&job.number) && !job.is_whole(),
                 kept: chosen(true),

@@ -11,11 +11,13 @@ use crate::Digest;
 const BLOCK_BYTES: u64 = 1024;
 /// The blocks are spread evenly from the first byte to the last.
 const BLOCKS: u64 = 8;
+/// This byte of an MRC header is 1 for a map, and 0 for images.
+const SPACE_GROUP_BYTE: usize = 88;
 
 /// Judges any file that Nilas writes, by its extension.
 pub fn is_whole(path: &Path) -> bool {
     match path.extension().and_then(|extension| extension.to_str()) {
-        Some("mrc" | "mrcs") => has_whole_images(path) && holds(path, |blocks| !blocks[1..].iter().all(is_zero)),
+        Some("mrc" | "mrcs") => has_whole_images(path) && holds(path, has_pixels),
         Some("star") => star_is_whole(path),
         Some("json") => holds(path, |blocks| is_text(blocks) && (ends_with(blocks, b"}") || ends_with(blocks, b"]"))),
         Some("png") => holds(path, |blocks| ends_with(blocks, b"IEND\xae\x42\x60\x82")),
@@ -46,6 +48,11 @@ pub(crate) fn star_is_whole(path: &Path) -> bool {
 /// Hashes blocks from all over a file, which tells one movie from another wherever it lies.
 pub(crate) fn sample_digest(path: &Path) -> io::Result<Digest> {
     Ok(Digest::of_bytes(&sample(path)?.concat()))
+}
+
+/// A mask may be zero wherever it is sampled, so a map is judged by its header alone.
+fn has_pixels(blocks: &[Vec<u8>]) -> bool {
+    blocks[0].get(SPACE_GROUP_BYTE) == Some(&1) || !blocks[1..].iter().all(is_zero)
 }
 
 fn is_block_name(line: &str) -> bool {

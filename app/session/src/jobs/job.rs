@@ -28,7 +28,7 @@ pub(crate) trait Job: Send {
 }
 
 pub(crate) struct JobRun<'a> {
-    /// These devices are of one model, and there is at least one.
+    /// These devices are of one model, and there is at least one unless the job works on the host alone.
     pub devices: &'a [Arc<dyn Device>],
     /// This folder is published with all that it holds.
     pub folder: &'a Path,

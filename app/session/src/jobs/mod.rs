@@ -6,6 +6,7 @@ mod extract_plan;
 mod job;
 mod list_checks;
 mod prepared;
+mod sharpen;
 
 pub use classify::ClassificationOptions;
 pub use extract::ExtractionOptions;
@@ -14,3 +15,4 @@ pub use job::{ClassPreview, JobProgress};
 pub(crate) use job::{Job, JobOutput, JobRun};
 pub(crate) use prepared::RunStep;
 pub use prepared::{JobStart, PreparedJob};
+pub use sharpen::SharpeningOptions;

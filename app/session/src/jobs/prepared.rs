@@ -53,10 +53,7 @@ impl PreparedJob {
         last_good_selection: Option<&Selection>,
         build: impl FnOnce(JobInput, &Jobs, &Ledger) -> Result<Box<dyn Job>>,
     ) -> Result<Self> {
-        check_path(location.named.path())?;
-        location.folder.check_for_job()?;
-        location.check_working_folder()?;
-        let lock = location.folder.exists().then(|| FolderLock::take(location)).transpose()?;
+        let lock = check_and_lock(location)?;
         let ledger = read_ledger(location, last_good_selection)?;
         lock.iter().try_for_each(|lock| update_views(lock, &ledger))?;
         let (input, jobs) = (JobInput::read(location, &ledger, list)?, Jobs::read(&location.folder)?);
@@ -75,6 +72,19 @@ impl PreparedJob {
             (_, earlier) => earlier.map_or(JobStart::Afresh, JobStart::Updating),
         };
         Ok(Self { start, location: location.clone(), job, done, last_good_selection: last_good_selection.cloned() })
+    }
+
+    /// This is for a job that starts from other files than a list of particles, and has nothing to resume.
+    pub(crate) fn without_list(location: &Location, build: impl FnOnce(&Jobs) -> Result<Box<dyn Job>>) -> Result<Self> {
+        let lock = check_and_lock(location)?;
+        lock.iter().try_for_each(|lock| update_views(lock, &read_ledger(location, None)?))?;
+        let jobs = Jobs::read(&location.folder)?;
+        let job = build(&jobs)?;
+        let spec = job.spec();
+        let had_input = |it: &&JobRecord| it.spec.provenance.digest == spec.provenance.digest;
+        let done = jobs.all_current().filter(had_input).find(|earlier| does_the_work_of(earlier, &spec)).cloned();
+        let start = done.as_ref().map_or(JobStart::Afresh, |done| JobStart::UpToDate(done.number));
+        Ok(Self { start, location: location.clone(), job, done, last_good_selection: None })
     }
 
     pub fn describe(&self) -> String {
@@ -138,11 +148,19 @@ impl PreparedJob {
     }
 }
 
+/// There is no lock to take in a folder that Nilas has not written to.
+fn check_and_lock(location: &Location) -> Result<Option<FolderLock>> {
+    check_path(location.named.path())?;
+    location.folder.check_for_job()?;
+    location.check_working_folder()?;
+    location.folder.exists().then(|| FolderLock::take(location)).transpose()
+}
+
 /// Gives the jobs that need not be done again. A job must be current, or the choices that were made after it would not
 /// hold for it. But a run's own job also stands when the user has built on it, or has gone back to an earlier one.
 fn standing_jobs(jobs: &Jobs, is_in_run: bool) -> Vec<&JobRecord> {
     let stands = |job: &&JobRecord| {
-        let current = jobs.current(&job.spec.kind.name);
+        let current = jobs.current(job.spec.kind.family());
         is_in_run && current.is_some_and(|current| current.number < job.number || jobs.descends_from(current, job))
     };
     jobs.all_current().chain(jobs.iter().rfind(|job| job.spec.is_of_run).filter(stands)).collect()

@@ -2,11 +2,13 @@
 
 mod bytes;
 mod extended;
+mod map;
 mod read;
 mod write;
 
+pub use map::{MAX_MAP_SIDE, MapFile, read_volume};
 pub(super) use read::{byte_order, has_signature, open};
-pub use write::{Precision, write, write_movie};
+pub use write::{Precision, write, write_movie, write_volume};
 
 pub(super) const HEADER_BYTES: usize = 1024;
 const SIGNATURE: &[u8] = b"MAP ";
@@ -22,6 +24,7 @@ const IMOD_SIGNED_BYTES: i32 = 1;
 mod field {
     pub const DIMENSIONS: usize = 0;
     pub const MODE: usize = 12;
+    pub const STARTS: usize = 16;
     pub const SAMPLING: usize = 28;
     pub const CELL_LENGTHS: usize = 40;
     pub const CELL_ANGLES: usize = 52;
@@ -29,6 +32,7 @@ mod field {
     pub const MINIMUM: usize = 76;
     pub const MAXIMUM: usize = 80;
     pub const MEAN: usize = 84;
+    pub const SPACE_GROUP: usize = 88;
     pub const EXTENDED_BYTES: usize = 92;
     pub const EXTENDED_TYPE: usize = 104;
     pub const VERSION: usize = 108;
@@ -36,6 +40,7 @@ mod field {
     pub const SERIALEM_ITEMS: usize = 130;
     pub const IMOD_STAMP: usize = 152;
     pub const IMOD_FLAGS: usize = 156;
+    pub const ORIGIN: usize = 196;
     pub const SIGNATURE: usize = 208;
     pub const MACHINE_STAMP: usize = 212;
     pub const DEVIATION: usize = 216;

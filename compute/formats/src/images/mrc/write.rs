@@ -1,4 +1,4 @@
-//! Images, stacks and movies as MRC2014.
+//! Images, stacks, movies and maps as MRC2014.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{HEADER_BYTES, IMOD_STAMP, LABEL_BYTES, OWN_LABEL, SIGNATURE, field};
 use crate::images::header::positive;
 use crate::images::{Parsed, require};
-use crate::{Image, Movie, Result, SampleType, Size, sum_in_lanes, write_atomically};
+use crate::{Cause, Image, Movie, Result, SampleType, Size, Volume, sum_in_lanes, write_atomically};
 
 /// Pixels are processed in chunks of this fixed size, so that the statistics do not depend on the number of threads.
 const CHUNK_PIXELS: usize = 1 << 18;
@@ -36,6 +36,21 @@ pub fn write(path: &Path, images: &[&Image], pixel_size_a: f64, precision: Preci
             Precision::F32 => file.write_all(bytemuck::cast_slice(&image.pixels)),
             Precision::F16 => write_f16(file, &image.pixels),
         })
+    })
+}
+
+/// Writes a map in 32-bit floats. Refuses values that are not finite.
+pub fn write_volume(path: &Path, volume: &Volume) -> Result<()> {
+    let statistics = (!volume.voxels.is_empty()).then(|| Statistics::of(&[&volume.voxels]));
+    let statistics = statistics.filter(|statistics| statistics.mean.is_finite());
+    let statistics = statistics.ok_or_else(|| Cause::invalid("the map is empty or not finite").at(path))?;
+    let mut header = HeaderBytes::new(Size::square(volume.side), volume.side, 2, volume.pixel_size_a, statistics);
+    header.put(field::SAMPLING, &[volume.side as i32; 3]);
+    header.put(field::CELL_LENGTHS, &[volume.extent_a() as f32; 3]);
+    header.put(field::SPACE_GROUP, &[1_i32]);
+    write_atomically(path, |file| {
+        file.write_all(&header.0)?;
+        file.write_all(bytemuck::cast_slice(&volume.voxels))
     })
 }
 
@@ -64,7 +79,7 @@ fn image_header(images: &[&Image], pixel_size_a: f64, precision: Precision) -> P
     let size = images.first().map_or(Size::default(), |image| image.size);
     require!(size.area() > 0, "there are no pixels to write");
     require!(images.iter().all(|image| image.size == size), "the images of a stack must all be {size}");
-    let mut statistics = Statistics::of(images);
+    let mut statistics = Statistics::of(&Vec::from_iter(images.iter().map(|image| &image.pixels[..])));
     require!(statistics.mean.is_finite(), "the image holds values that are not finite");
     let mode = match precision {
         Precision::F32 => 2,
@@ -134,13 +149,13 @@ impl Statistics {
     const NOT_COMPUTED: Self = Self { minimum: 0.0, maximum: -1.0, mean: -2.0, deviation: -1.0 };
     const SIGNED_BYTES: Self = Self { minimum: -128.0, maximum: 127.0, mean: -129.0, deviation: -1.0 };
 
-    fn of(images: &[&Image]) -> Self {
+    fn of(images: &[&[f32]]) -> Self {
         // Sums are taken about one of the pixels, so that a large mean does not swamp the variance.
-        let origin = f64::from(images[0].pixels[0]);
-        let chunks: Vec<&[f32]> = images.iter().flat_map(|image| image.pixels.chunks(CHUNK_PIXELS)).collect();
+        let origin = f64::from(images[0][0]);
+        let chunks: Vec<&[f32]> = images.iter().flat_map(|image| image.chunks(CHUNK_PIXELS)).collect();
         let parts: Vec<Sums> = chunks.par_iter().map(|chunk| Sums::of(chunk, origin)).collect();
         let sums = parts.into_iter().fold(Sums::EMPTY, Sums::merge);
-        let count = (images.len() * images[0].pixels.len()) as f64;
+        let count = (images.len() * images[0].len()) as f64;
         let mean = sums.values / count;
         // `mrcfile.validate` finds a rounding error in a flat image, and would reject its true deviation of 0.
         let variance = positive(sums.squares / count - mean * mean);

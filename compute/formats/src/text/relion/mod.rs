@@ -5,6 +5,7 @@
 mod input_list;
 mod lists;
 mod motion;
+mod mtf;
 mod optics;
 mod particles;
 mod paths;
@@ -12,6 +13,7 @@ mod paths;
 pub use input_list::{ListedCtf, ListedInput, read_input_list};
 pub use lists::{CorrectedRow, CtfRow, MovieRow, write_corrected, write_ctf, write_movies};
 pub use motion::{AccumulatedMotion, EerSampling, MotionFile};
+pub use mtf::Mtf;
 pub use optics::{ListedGroup, OpticsGroup};
 pub use particles::{
     Aberrations, Assignment, ClassModel, ClassRow, DefocusPlane, ExtractedBox, GivenOptics, ListedParticle,

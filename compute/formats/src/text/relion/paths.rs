@@ -8,7 +8,7 @@ use crate::Result;
 use crate::text::star::replace_values;
 
 /// The first [`NUMBERED_LABELS`] of these name an image in a stack, such as `000007@a.mrcs`.
-const LABELS: [&str; 13] = [
+const LABELS: [&str; 16] = [
     "rlnImageName",
     "rlnReferenceImage",
     "rlnMicrographName",
@@ -22,6 +22,9 @@ const LABELS: [&str; 13] = [
     "rlnExperimentalDataStarFile",
     "rlnOrientSamplingStarFile",
     "rlnPipeLineNodeName",
+    "rlnUnfilteredMapHalf1",
+    "rlnUnfilteredMapHalf2",
+    "rlnMaskName",
 ];
 const NUMBERED_LABELS: usize = 2;
 

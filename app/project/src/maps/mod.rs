@@ -1,0 +1,12 @@
+//! The files of a job that gives a map, and `map/`, which shows the current one.
+
+mod curves;
+mod files;
+mod picture;
+mod plots;
+mod summary;
+mod view;
+
+pub use files::MapFiles;
+pub use summary::{MapSummary, MapVerdict, StatedHand};
+pub(crate) use view::{has_view, remove_view, view_files, write_view};

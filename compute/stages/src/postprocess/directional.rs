@@ -1,0 +1,106 @@
+//! The resolution in each direction, from the FSC within cones (Tan et al. 2017).
+
+use std::f32::consts::PI;
+
+use nalgebra::Vector3;
+use nilas_kernels::cpu::fft::frequency;
+use rayon::prelude::*;
+
+use super::fsc::{FSC_THRESHOLD, correlation, crossing};
+use crate::volume::{VolumeSpectrum, shell_of};
+
+const CONE_HALF_ANGLE_DEG: f32 = 20.0;
+const CONES: usize = 100;
+/// Components are first sorted into the cells of three faces of a cube, each with this many cells along an edge.
+const CELLS_PER_EDGE: usize = 12;
+const CELLS: usize = 3 * CELLS_PER_EDGE * CELLS_PER_EDGE;
+/// A cone's FSC is averaged over this many shells on either side, as one shell of it holds few components.
+const SMOOTHING_SHELLS: usize = 2;
+/// No shell counts for more than this distance from the threshold, in choosing where a curve falls through it.
+const MAX_VOTE: f64 = 0.1;
+/// The planes are summed in this many parts, whatever the number of threads.
+const PARTS: usize = 16;
+
+/// Returns directions that cover the upper half of the sphere evenly, along a Fibonacci spiral.
+pub(super) fn hemisphere(count: usize) -> Vec<Vector3<f32>> {
+    let direction = |at: usize| {
+        let (z, azimuth) = (1.0 - (at as f32 + 0.5) / count as f32, at as f32 * PI * (3.0 - 5f32.sqrt()));
+        Vector3::new((1.0 - z * z).sqrt() * azimuth.cos(), (1.0 - z * z).sqrt() * azimuth.sin(), z)
+    };
+    (0..count).map(direction).collect()
+}
+
+/// Returns the best and the worst resolution of any cone, given the spectra of the masked halves.
+pub fn resolution_range_a(halves: &[VolumeSpectrum; 2]) -> [f64; 2] {
+    let (cells, shells) = (cell_sums(halves), halves[0].shells());
+    let of_cone = |axis: Vector3<f32>| {
+        let is_inside = |&cell: &usize| direction_of(cell).dot(&axis).abs() >= CONE_HALF_ANGLE_DEG.to_radians().cos();
+        let mut sums = vec![[0.0; 3]; shells];
+        (0..CELLS).filter(is_inside).for_each(|cell| add(&mut sums, &cells[cell * shells..]));
+        halves[0].extent_a / resolved_shell(&smoothed_fsc(&sums))
+    };
+    let all: Vec<_> = hemisphere(CONES).into_par_iter().map(of_cone).collect();
+    [all.iter().copied().fold(f64::INFINITY, f64::min), all.iter().copied().fold(0.0, f64::max)]
+}
+
+/// Returns the cross power and the two powers, indexed `[cell][shell]`.
+fn cell_sums([first, second]: &[VolumeSpectrum; 2]) -> Vec<[f64; 3]> {
+    let (side, shells) = (first.side, first.shells());
+    let of_part = |part: usize| {
+        let mut sums = vec![[0.0; 3]; CELLS * shells];
+        let lines = (part..side).step_by(PARTS).flat_map(|z| (0..=side / 2).map(move |x| (z, x)));
+        for (z, x, y) in lines.flat_map(|(z, x)| (0..side).map(move |y| (z, x, y))) {
+            let k = [x as i32, frequency(y, side) as i32, frequency(z, side) as i32];
+            if k > [0; 3] && shell_of(k) < shells {
+                let at = (z * (side / 2 + 1) + x) * side + y;
+                let [a, b] = [first, second].map(|half| [half.values[at].re, half.values[at].im].map(f64::from));
+                let terms = [(a, b), (a, a), (b, b)].map(|(a, b)| a[0] * b[0] + a[1] * b[1]);
+                add(&mut sums[cell_of(k) * shells + shell_of(k)..], &[terms]);
+            }
+        }
+        sums
+    };
+    let mut all = vec![[0.0; 3]; CELLS * shells];
+    (0..PARTS).into_par_iter().map(of_part).collect::<Vec<_>>().iter().for_each(|part| add(&mut all, part));
+    all
+}
+
+fn add(sums: &mut [[f64; 3]], terms: &[[f64; 3]]) {
+    sums.as_flattened_mut().iter_mut().zip(terms.as_flattened()).for_each(|(sum, term)| *sum += term);
+}
+
+/// Opposite frequencies fall into the same cell.
+fn cell_of(k: [i32; 3]) -> usize {
+    let face = (0..3).max_by_key(|&axis| k[axis].abs()).unwrap_or(0);
+    let place = |axis: usize| {
+        let share = 0.5 + 0.5 * k[axis % 3] as f32 / k[face] as f32;
+        ((share * CELLS_PER_EDGE as f32) as usize).min(CELLS_PER_EDGE - 1)
+    };
+    (face * CELLS_PER_EDGE + place(face + 1)) * CELLS_PER_EDGE + place(face + 2)
+}
+
+fn direction_of(cell: usize) -> Vector3<f32> {
+    let (face, mut direction) = (cell / CELLS_PER_EDGE.pow(2), Vector3::repeat(1.0));
+    let slope = |place: usize| (2 * (place % CELLS_PER_EDGE) + 1) as f32 / CELLS_PER_EDGE as f32 - 1.0;
+    direction[(face + 1) % 3] = slope(cell / CELLS_PER_EDGE);
+    direction[(face + 2) % 3] = slope(cell);
+    direction.normalize()
+}
+
+/// The lowest shells have no component in some cones, and count as agreeing.
+fn smoothed_fsc(sums: &[[f64; 3]]) -> Vec<f64> {
+    let fsc: Vec<_> = sums.iter().map(|&[cross, a, b]| if a > 0.0 { correlation(cross, a, b) } else { 1.0 }).collect();
+    let about =
+        |shell: usize| &fsc[shell.saturating_sub(SMOOTHING_SHELLS)..fsc.len().min(shell + SMOOTHING_SHELLS + 1)];
+    (0..fsc.len()).map(|shell| about(shell).iter().sum::<f64>() / about(shell).len() as f64).collect()
+}
+
+/// Chooses the crossing that best parts the shells above the threshold from those below, so a chance dip is passed over.
+fn resolved_shell(fsc: &[f64]) -> f64 {
+    let totals = fsc.iter().scan(0.0, |total, value| {
+        *total += (value - FSC_THRESHOLD).clamp(-MAX_VOTE, MAX_VOTE);
+        Some(*total)
+    });
+    let last_above = totals.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(shell, _)| shell);
+    if last_above + 1 < fsc.len() { crossing(fsc, last_above + 1).max(1.0) } else { last_above as f64 }
+}
