@@ -10,8 +10,9 @@ use super::rods::Rod;
 use crate::pose::angle_between_rad;
 use crate::volume::Voxels;
 
-/// Each of this many rods is laid on all others, since one rod's copies may have been missed.
-const ANCHORS: usize = 4;
+/// Each of the best few rods is laid on each of so many others, since one rod's copies may have been missed.
+const ANCHORS: usize = 5;
+const MAX_PARTNERS: usize = 1500;
 /// A rotation is judged at the centres of this many rods.
 const PROBES: usize = 120;
 /// A rod and its copy pass the centre at the same distance, to within this.
@@ -19,15 +20,15 @@ const MAX_RADIUS_ERROR_A: f32 = 2.5;
 /// A rotation is a symmetry if it takes the probes to this share of their own density.
 const MIN_AGREEMENT: f32 = 0.55;
 /// Two rotations that differ by less than this are the same.
-const MIN_ANGLE_RAD: f32 = 0.1;
+const MIN_ANGLE_RAD: f32 = 0.17;
 
 pub fn count(map: &Volume, rods: &[Rod]) -> usize {
     let centre = centre_of(map);
-    let probes: Vec<_> = rods.iter().step_by(1 + rods.len() / (2 * PROBES)).take(PROBES).map(|it| it.centre).collect();
+    let probes: Vec<_> = rods.iter().take(PROBES).map(|it| it.centre).collect();
     let density = |turn: &Matrix3<f32>| -> f32 {
         probes.iter().map(|probe| map.sample((centre + turn * (probe - centre)).into())).sum()
     };
-    let frames: Vec<_> = rods.iter().map(|rod| frame_of(rod, centre)).collect();
+    let frames: Vec<_> = rods.iter().take(MAX_PARTNERS).map(|rod| frame_of(rod, centre)).collect();
     let pairs = frames.iter().take(ANCHORS).flat_map(|anchor| frames.iter().map(move |other| (anchor, other)));
     let reversed = Matrix3::from_diagonal(&Vector3::new(-1.0, 1.0, -1.0));
     let candidates: Vec<_> = pairs
@@ -35,7 +36,8 @@ pub fn count(map: &Volume, rods: &[Rod]) -> usize {
         .flat_map(|(anchor, other)| [other.0, other.0 * reversed].map(|frame| frame * anchor.0.transpose()))
         .collect();
     let needed = MIN_AGREEMENT * density(&Matrix3::identity());
-    let found: Vec<_> = candidates.into_par_iter().map(|turn| refined(turn, density)).collect();
+    let mut found: Vec<_> = candidates.into_par_iter().map(|turn| refined(turn, density)).collect();
+    found.sort_by(|a, b| b.1.total_cmp(&a.1));
     let mut turns = vec![Matrix3::identity()];
     for (turn, _) in found.into_iter().filter(|it| it.1 > needed) {
         if turns.iter().all(|known| angle_between_rad(known, &turn) > MIN_ANGLE_RAD) {

@@ -10,8 +10,8 @@ use crate::postprocess::directional::hemisphere;
 use crate::volume::Voxels;
 
 /// Rods show between these resolutions, and are sought on voxels of this size.
-pub const BAND_A: [f64; 2] = [14.0, 7.5];
-pub const PIXEL_A: f64 = 1.8;
+pub const BAND_A: [f64; 2] = [12.0, 6.5];
+pub const PIXEL_A: f64 = 1.6;
 /// A rod is measured at these distances along its axis.
 const STATIONS_A: [f32; 5] = [-6.6, -3.3, 0.0, 3.3, 6.6];
 /// The gap between a helix and its neighbours lies at this distance from its axis.
@@ -20,8 +20,8 @@ const GAP_SAMPLES: usize = 6;
 const DIRECTIONS: usize = 60;
 /// The search starts from the highest voxel in each block of this side, and from no more than so many of them.
 const BLOCK_PX: usize = 3;
-const MAX_SEEDS: usize = 12_000;
-/// Seeds and rods below this share of the best ones' height are noise.
+const MAX_SEEDS: usize = 16_000;
+/// Seeds below this share of the highest are noise.
 const MIN_HEIGHT: f32 = 0.3;
 /// Two rods are the same if they lie closer than these distances along and across the axis.
 const MIN_DISTANCE_A: [f32; 2] = [12.0, 5.0];
@@ -32,23 +32,15 @@ pub struct Rod {
     pub axis: Vector3<f32>,
 }
 
-/// Returns separate rods, the most like a helix first.
-pub fn find(map: &Volume) -> Vec<Rod> {
+/// Returns each rod with its contrast. Many of them overlap.
+pub fn find(map: &Volume) -> Vec<(Rod, f32)> {
     let directions = hemisphere(DIRECTIONS);
     let from_seed = |centre: Vector3<f32>| {
         let rods = directions.iter().map(|&axis| Rod { centre, axis }).map(|rod| (rod, rod.density(map)));
         let rod = rods.max_by(|a, b| a.1.total_cmp(&b.1)).expect("there are directions").0.refined(map);
         (rod, rod.contrast(map))
     };
-    let mut found: Vec<_> = seeds(map).into_par_iter().map(from_seed).collect();
-    found.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let mut rods: Vec<Rod> = Vec::new();
-    for (rod, _) in found.iter().take_while(|it| it.1 > MIN_HEIGHT * found[0].1) {
-        if !rods.iter().any(|other| other.overlaps(rod)) {
-            rods.push(*rod);
-        }
-    }
-    rods
+    seeds(map).into_par_iter().map(from_seed).filter(|it| it.1 > 0.0).collect()
 }
 
 fn seeds(map: &Volume) -> Vec<Vector3<f32>> {
@@ -110,7 +102,7 @@ impl Rod {
         self
     }
 
-    fn overlaps(&self, other: &Self) -> bool {
+    pub fn overlaps(&self, other: &Self) -> bool {
         let (apart, [along_a, across_a]) = (other.centre - self.centre, MIN_DISTANCE_A);
         apart.dot(&self.axis).abs() < along_a && apart.cross(&self.axis).norm_squared() < across_a * across_a
     }
