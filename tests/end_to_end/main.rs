@@ -29,6 +29,7 @@ mod select;
 mod serialem;
 mod settings;
 mod shards;
+mod sharpen;
 #[cfg(target_os = "linux")]
 mod soak;
 mod stored;

@@ -3,10 +3,11 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use nilas_formats::text::relion::Mtf;
+use nilas_formats::text::relion::{Mtf, ParticleSet};
 use nilas_formats::{MapFile, Volume};
 use nilas_project::storage::copy_durably;
 use nilas_project::{Digest, Error, JobRecord, JobSpec, Location, MapFiles, MapSummary, Provenance, Result};
+use nilas_stages::pose::Pose;
 use nilas_stages::postprocess::{self, Verdict};
 use serde_json::json;
 
@@ -121,6 +122,15 @@ fn read_mask(path: &Path, half_path: &Path, half: &Volume) -> Result<Volume> {
     Ok(mask)
 }
 
+impl SharpeningJob {
+    fn parents_poses(&self) -> Result<Vec<Pose>> {
+        let Some((parent, _)) = self.parent.as_ref().filter(|(parent, _)| parent.has_list()) else { return Ok(vec![]) };
+        let particles = ParticleSet::read(&parent.list_path())?;
+        let angles_deg = if particles.has_angles() { particles.angles_deg()? } else { Vec::new() };
+        Ok(angles_deg.into_iter().map(|angles_deg| Pose::from_euler(angles_deg, [0.0; 2])).collect())
+    }
+}
+
 impl Job for SharpeningJob {
     fn spec(&self) -> JobSpec {
         self.spec.clone()
@@ -142,9 +152,11 @@ impl Job for SharpeningJob {
             b_factor_a2: *b_factor_a2,
             mtf: mtf.as_ref(),
             symmetry: self.parent.as_ref().and_then(|(_, summary)| summary.symmetry),
-            poses: &[],
+            poses: &self.parents_poses()?,
         };
-        self.verdict = Some(postprocess::run(halves, &options)?);
+        // A job that had the particles knows best: halves that were refined on noise can still agree.
+        let refusal = self.parent.as_ref().and_then(|(_, summary)| summary.particles.and(summary.reason.clone()));
+        self.verdict = Some(refusal.map_or_else(|| postprocess::run(halves, &options), |it| Ok(Verdict::NoMap(it)))?);
         Ok(run.control.checkpoint())
     }
 

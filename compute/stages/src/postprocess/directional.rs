@@ -6,7 +6,7 @@ use nalgebra::Vector3;
 use nilas_kernels::cpu::fft::frequency;
 use rayon::prelude::*;
 
-use super::fsc::{FSC_THRESHOLD, correlation, crossing};
+use super::fsc::{FSC_THRESHOLD, correlation, crossing, mean_about};
 use crate::volume::{VolumeSpectrum, shell_of};
 
 const CONE_HALF_ANGLE_DEG: f32 = 20.0;
@@ -14,8 +14,6 @@ const CONES: usize = 100;
 /// Components are first sorted into the cells of three faces of a cube, each with this many cells along an edge.
 const CELLS_PER_EDGE: usize = 12;
 const CELLS: usize = 3 * CELLS_PER_EDGE * CELLS_PER_EDGE;
-/// A cone's FSC is averaged over this many shells on either side, as one shell of it holds few components.
-const SMOOTHING_SHELLS: usize = 2;
 /// No shell counts for more than this distance from the threshold, in choosing where a curve falls through it.
 const MAX_VOTE: f64 = 0.1;
 /// The planes are summed in this many parts, whatever the number of threads.
@@ -87,12 +85,10 @@ fn direction_of(cell: usize) -> Vector3<f32> {
     direction.normalize()
 }
 
-/// The lowest shells have no component in some cones, and count as agreeing.
+/// One shell of a cone holds too few components to go by. The lowest may hold none, and count as agreeing.
 fn smoothed_fsc(sums: &[[f64; 3]]) -> Vec<f64> {
     let fsc: Vec<_> = sums.iter().map(|&[cross, a, b]| if a > 0.0 { correlation(cross, a, b) } else { 1.0 }).collect();
-    let about =
-        |shell: usize| &fsc[shell.saturating_sub(SMOOTHING_SHELLS)..fsc.len().min(shell + SMOOTHING_SHELLS + 1)];
-    (0..fsc.len()).map(|shell| about(shell).iter().sum::<f64>() / about(shell).len() as f64).collect()
+    (0..fsc.len()).map(|shell| mean_about(&fsc, shell, 0)).collect()
 }
 
 /// Chooses the crossing that best parts the shells above the threshold from those below, so a chance dip is passed over.

@@ -53,12 +53,7 @@ impl Fsc {
             masked_spectrum(&with_random_phases(spectrum, randomised_from, seed).into_volume())
         });
         let randomised = correlations(&shell_sums(&randomised));
-        let correct = |(shell, (&masked, &random)): (usize, (&f64, &f64))| match random {
-            _ if shell < randomised_from + SPREAD_SHELLS => masked,
-            random if random < 1.0 => ((masked - random) / (1.0 - random)).max(-1.0),
-            _ => 0.0,
-        };
-        let corrected = masked.iter().zip(&randomised).enumerate().map(correct).collect();
+        let corrected = corrected(&masked, &randomised, randomised_from + SPREAD_SHELLS);
         let outside = whole.iter().zip(&inside).map(|(all, part)| std::array::from_fn(|at| all[at] - part[at]));
         let solvent = correlations(&Vec::from_iter(outside));
         let amplitude = |[cross, a, b, count]: &ShellSums| ((2.0 * cross + a + b).max(0.0) / (4.0 * count)).sqrt();
@@ -81,11 +76,9 @@ impl Fsc {
         self.resolved_shell() >= 0.95 * (self.corrected.len() - 1) as f64
     }
 
-    /// Returns the correlation that the mask alone causes, in the five shells about the resolution.
+    /// Returns the correlation that the mask alone causes, at the resolution.
     pub fn due_to_mask(&self) -> f64 {
-        let shell = self.resolved_shell() as usize;
-        let first = shell.saturating_sub(2).max(self.randomised_from + SPREAD_SHELLS);
-        mean(self.randomised.get(first..self.randomised.len().min(shell + 3)).unwrap_or_default())
+        mean_about(&self.randomised, self.resolved_shell() as usize, self.randomised_from + SPREAD_SHELLS)
     }
 
     /// Tells whether the halves agree where they can share only noise: well beyond the resolution, or as much in the
@@ -96,6 +89,22 @@ impl Fsc {
         let (solvent, particle) = (mean(&self.solvent[finest.clone()]), mean(&self.masked[finest]));
         (tail.len() >= MIN_TAIL_SHELLS && mean(tail) > MAX_TAIL) || solvent > MAX_TAIL.max(0.7 * particle)
     }
+}
+
+/// The mask's effect changes slowly from shell to shell, whereas the luck of the random phases does not. So the
+/// randomised curve is smoothed, lest that luck move the resolution.
+fn corrected(masked: &[f64], randomised: &[f64], first_shell: usize) -> Vec<f64> {
+    let correct = |(shell, &masked): (usize, &f64)| match mean_about(randomised, shell, first_shell) {
+        _ if shell < first_shell => masked,
+        random if random < 1.0 => ((masked - random) / (1.0 - random)).max(-1.0),
+        _ => 0.0,
+    };
+    masked.iter().enumerate().map(correct).collect()
+}
+
+/// Averages a curve over a shell and its two neighbours on either side, but over none before the first shell.
+pub(super) fn mean_about(curve: &[f64], shell: usize, first_shell: usize) -> f64 {
+    mean(curve.get(shell.saturating_sub(2).max(first_shell)..curve.len().min(shell + 3)).unwrap_or_default())
 }
 
 /// Interpolates where a curve passes 0.143 on its way down to this shell.

@@ -1,6 +1,7 @@
 //! The soft mask round the particle: made from the map, or from a mask that was given.
 
 use std::f32::consts::PI;
+use std::ops::Range;
 
 use nilas_formats::Volume;
 use rayon::prelude::*;
@@ -13,8 +14,15 @@ const OUTLINE_PIXEL_A: f64 = 2.5;
 const MAX_OUTLINE_SIDE: usize = 256;
 /// The map is smoothed by a Gaussian of this standard deviation, which hides all detail that the FSC is to judge.
 const SMOOTHING_A: f32 = 4.0;
-/// The outline lies at this share of the particle's typical density, low enough to take in disordered parts.
-const OUTLINE_LEVEL: f32 = 0.2;
+/// The particle lies within the first of these ranges of radii, and the second is solvent. Half the box is 1.
+const SPHERE: Range<f32> = 0.0..1.0;
+const RIM: Range<f32> = 0.85..1.0;
+/// The outline lies between these shares of the particle's typical density, low enough to take in disordered parts.
+const OUTLINE_LEVELS: [f32; 2] = [0.2, 0.35];
+/// Within those, it lies this many times above anything in the rim, which keeps out the streaks of preferred views.
+const ABOVE_RIM: f32 = 1.25;
+/// The contrast is inverted if the lowest density is this many times further from the solvent than the highest.
+const MIN_DARKNESS: f32 = 2.0;
 /// It also lies at least this many standard deviations above the noise.
 const OUTLINE_SIGMAS: f32 = 3.5;
 /// There is a particle only if the highest density is this many times the highest noise.
@@ -29,42 +37,51 @@ const EDGE_PX: f32 = 5.0;
 /// A mask is hard if neighbouring voxels differ by more than this, as they do in a cosine edge under 3.5 voxels wide.
 const MAX_STEP: f32 = 0.45;
 
-/// This is the particle's shape on a coarse grid: 1 inside and 0 outside.
-pub struct Outline(Volume);
+pub struct Outline {
+    /// This is the particle's shape on a coarse grid: 1 inside and 0 outside.
+    inside: Volume,
+    /// The particle's density is lower than the solvent's.
+    pub is_dark: bool,
+}
 
 impl Outline {
     /// Returns `None` if nothing that the halves share stands out from their noise.
     pub fn of(halves: &[Volume; 2]) -> Option<Self> {
         let [first, second] = halves.each_ref().map(smoothed);
-        let (mean, noise) = (first.zip(&second, |a, b| 0.5 * (a + b)), first.zip(&second, |a, b| 0.5 * (a - b).abs()));
-        let (mut densities, mut noise) = (within_sphere(&mean), within_sphere(&noise));
-        let solvent = quantile(&mut densities, 0.5).min(quantile(&mut near_edge(&mean), 0.5));
-        let peak = quantile(&mut densities, 1.0) - solvent;
+        let (mut mean, noise) =
+            (first.zip(&second, |a, b| 0.5 * (a + b)), first.zip(&second, |a, b| 0.5 * (a - b).abs()));
+        let solvent = quantile(&mut between_radii(&mean, RIM), 0.5);
+        let [lowest, highest] = [0.0, 1.0].map(|share| quantile(&mut between_radii(&mean, SPHERE), share) - solvent);
+        let is_dark = -lowest > MIN_DARKNESS * highest;
+        mean.map(|_, value| if is_dark { solvent - value } else { value - solvent });
+
+        let (peak, mut noise) = (if is_dark { -lowest } else { highest }, between_radii(&noise, SPHERE));
         if peak <= MIN_PEAK_OVER_NOISE * quantile(&mut noise, 1.0) {
             return None;
         }
         // The 68th percentile of the absolute values is the standard deviation, whatever lies on a symmetry axis.
-        let floor = (OUTLINE_SIGMAS * quantile(&mut noise, 0.68)).min(0.5 * peak);
-        let level = solvent + floor.max(OUTLINE_LEVEL * typical_density(&densities, solvent));
-        let (mut inside, radius_a) = (mean, 0.5 * halves[0].extent_a() as f32);
-        inside.map(|position, value| f32::from(value > level && length(position) < radius_a));
-        Some(Self(without_small_pieces(inside)))
+        let above_noise = (OUTLINE_SIGMAS * quantile(&mut noise, 0.68)).min(0.5 * peak);
+        let [low, high] = OUTLINE_LEVELS.map(|share| share * typical_density(&between_radii(&mean, SPHERE)));
+        let level = (ABOVE_RIM * quantile(&mut between_radii(&mean, RIM), 1.0)).max(low).min(high).max(above_noise);
+        let radius_a = 0.5 * mean.extent_a() as f32;
+        mean.map(|position, value| f32::from(value > level && length(position) < radius_a));
+        Some(Self { inside: without_small_pieces(mean), is_dark })
     }
 
     /// Makes the mask on the grid of `like`. A `widening` above 1 makes both its margin and its edge wider.
     pub fn mask(&self, like: &Volume, widening: f32) -> Volume {
-        self.with_soft_edge(like, MARGIN_A * widening, widening)
+        with_soft_edge(&self.inside, like, MARGIN_A * widening, widening)
     }
+}
 
-    fn with_soft_edge(&self, like: &Volume, margin_a: f32, widening: f32) -> Volume {
-        let pixel_a = self.0.pixel_size_a as f32;
-        let edge_a = widening * EDGE_A.max(EDGE_PX * like.pixel_size_a as f32).max(3.0 * pixel_a);
-        let mut coarse = squared_distances(&self.0, ((margin_a + edge_a) / pixel_a).ceil() as usize);
-        coarse.map(|_, square| soft_edge(square.sqrt() * pixel_a - margin_a, edge_a));
-        // The padding lets the interpolation reach the faces of the box.
-        let coarse = coarse.windowed(coarse.side + 4);
-        Volume::from_fn(like.side, like.pixel_size_a, |position| coarse.sample(position).clamp(0.0, 1.0))
-    }
+fn with_soft_edge(inside: &Volume, like: &Volume, margin_a: f32, widening: f32) -> Volume {
+    let pixel_a = inside.pixel_size_a as f32;
+    let edge_a = widening * EDGE_A.max(EDGE_PX * like.pixel_size_a as f32).max(3.0 * pixel_a);
+    let mut coarse = squared_distances(inside, ((margin_a + edge_a) / pixel_a).ceil() as usize);
+    coarse.map(|_, square| soft_edge(square.sqrt() * pixel_a - margin_a, edge_a));
+    // The padding lets the interpolation reach the faces of the box.
+    let coarse = coarse.windowed(coarse.side + 4);
+    Volume::from_fn(like.side, like.pixel_size_a, |position| coarse.sample(position).clamp(0.0, 1.0))
 }
 
 /// Refuses what cannot be a mask, and returns the highest value of one that can.
@@ -99,7 +116,7 @@ pub fn fitted(given: &Volume, like: &Volume) -> Result<(Volume, bool), InvalidIn
     let side = outline_side(like);
     let mut inside = on_grid(side, like.extent_a() / side as f64);
     inside.map(|_, weight| f32::from(weight > 0.25));
-    Ok((Outline(inside).with_soft_edge(like, 0.0, 1.0), true))
+    Ok((with_soft_edge(&inside, like, 0.0, 1.0), true))
 }
 
 /// Returns the side of the smallest box about the centre that holds the mask and has a fast FFT.
@@ -128,28 +145,20 @@ fn length(position: [f32; 3]) -> f32 {
 }
 
 /// Returns the values between two radii, which are shares of half the box.
-fn between_radii(volume: &Volume, radii: std::ops::Range<f32>) -> Vec<f32> {
+fn between_radii(volume: &Volume, radii: Range<f32>) -> Vec<f32> {
     let (mut marked, half_a) = (volume.clone(), 0.5 * volume.extent_a() as f32);
     marked.map(|position, value| if radii.contains(&(length(position) / half_a)) { value } else { f32::NAN });
     marked.voxels.into_iter().filter(|value| !value.is_nan()).collect()
-}
-
-fn within_sphere(volume: &Volume) -> Vec<f32> {
-    between_radii(volume, 0.0..1.0)
-}
-
-fn near_edge(volume: &Volume) -> Vec<f32> {
-    between_radii(volume, 0.8..1.0)
 }
 
 fn quantile(values: &mut [f32], share: f64) -> f32 {
     *values.select_nth_unstable_by(((values.len() - 1) as f64 * share) as usize, f32::total_cmp).1
 }
 
-/// Returns the mean height above the solvent, with each voxel weighted by its height's square. That depends neither on
+/// Returns the mean of the positive values, with each voxel weighted by its own square. That depends neither on
 /// how much solvent the box holds nor on a few high voxels.
-pub fn typical_density(densities: &[f32], solvent: f32) -> f32 {
-    let moment = |power| densities.iter().map(|it| f64::from(it - solvent).max(0.0).powi(power)).sum::<f64>();
+pub fn typical_density(densities: &[f32]) -> f32 {
+    let moment = |power| densities.iter().filter(|&&it| it > 0.0).map(|&it| f64::from(it).powi(power)).sum::<f64>();
     (moment(3) / moment(2)) as f32
 }
 

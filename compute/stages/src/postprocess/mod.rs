@@ -118,6 +118,10 @@ pub fn run(halves: &[Volume; 2], options: &Options) -> Result<Verdict, InvalidIn
         return Ok(Verdict::NoMap("the half maps agree in no more than their outline".to_owned()));
     }
     let mut evidence = Evidence::new(halves, fsc, mask, options);
+    if outline.is_dark {
+        evidence.warnings.push("The particle is darker than the solvent, so the contrast is inverted.".to_owned());
+        evidence.hand = Hand::Undetermined;
+    }
     if was_hard {
         evidence.warnings.push("The mask had a hard edge, which would inflate the FSC, so it was softened.".to_owned());
     }
@@ -141,7 +145,7 @@ impl Evidence {
         let [best_a, worst_a] = directional::resolution_range_a(&particle);
         let directional_resolution_a =
             [best_a.min(resolution_a).max(2.0 * mask.pixel_size_a), worst_a.max(resolution_a)];
-        let warnings = warnings(&fsc, directional_resolution_a, particle[0].extent_a);
+        let warnings = warnings(&fsc, [best_a, worst_a], particle[0].extent_a);
         let (local, particle) = (LocalResolution::of(&particle, resolution_a), mean_of(particle));
         let hand = Hand::of(&particle, &sharpening, resolution_a, options.symmetry);
         let local_filtered = VolumeSpectrum::of(&local.filter(&particle, &sharpening)).resized(particle_side);

@@ -31,7 +31,7 @@ impl Evidence {
     /// Looks along z, y and x, at the part of the box that the mask fills.
     pub fn previews(&self, side_px: usize) -> [Preview; 3] {
         let map = self.local_filtered.windowed(enclosing_side(&self.mask));
-        let (typical, width_a) = (typical_density(&map.voxels, 0.0), map.extent_a());
+        let (typical, width_a) = (typical_density(&map.voxels), map.extent_a());
         let place = |pixel: usize| {
             [pixel % side_px, pixel / side_px].map(|at| ((at as f32 + 0.5) / side_px as f32 - 0.5) * width_a as f32)
         };

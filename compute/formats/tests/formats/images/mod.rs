@@ -3,6 +3,7 @@
 pub mod dm;
 pub mod eer;
 pub mod gain;
+mod maps;
 pub mod mrc;
 mod support;
 pub mod tiff;

@@ -18,10 +18,13 @@ use crate::volume::{VolumeSpectrum, Voxels, fast_side, soft_edge};
 const MAX_RESOLUTION_A: f64 = 5.5;
 /// The best rods are tested in groups of these sizes for each copy, as a protein may have few helices or many.
 const GROUP_SIZES: [usize; 4] = [8, 16, 32, 64];
+/// The grids have no more voxels along an edge than this or than the map has, which bounds the memory.
+const MAX_SIDE: usize = 512;
 /// No more rods than this are tested in all.
 const MAX_RODS: usize = 4000;
-/// A hand is claimed at this many standard deviations, which chance reaches in about one map of 10,000.
-const MIN_SIGNIFICANCE: f64 = 4.0;
+/// A hand is claimed at this many standard deviations, as they are estimated. The true deviation of maps with no
+/// twist is 0.6 to 0.9 of the estimate, so chance reaches this in about one map of 10,000.
+const MIN_SIGNIFICANCE: f64 = 3.5;
 /// It must also have this many times the other's power, so that a slight twist of other folds cannot add up to a claim.
 const MIN_POWER_RATIO: f64 = 1.6;
 
@@ -70,7 +73,8 @@ fn band_passed(map: &VolumeSpectrum, band_a: [f64; 2], pixel_a: f64, weight: imp
     let [low, high] = band_a.map(|it| (map.extent_a / it) as f32);
     let edges = |radius: f32| soft_edge(low - radius, 0.4 * low) * soft_edge(radius - high, 0.25 * high);
     let gain = |radius: f32| edges(radius) * weight(f64::from(radius) / map.extent_a);
-    let mut volume = map.resized(fast_side((map.extent_a / pixel_a) as usize + 1)).filtered(gain).into_volume();
+    let side = fast_side((map.extent_a / pixel_a) as usize + 1).min(MAX_SIDE.max(map.side));
+    let mut volume = map.resized(side).filtered(gain).into_volume();
     let scale = volume.voxels.iter().fold(f32::MIN_POSITIVE, |most, it| most.max(it.abs())).recip();
     volume.map(|_, value| value * scale);
     volume
