@@ -21,6 +21,7 @@ mod particle_lists;
 mod particles;
 mod path_lists;
 mod project;
+mod refine;
 mod relion_job;
 mod report;
 mod reruns;

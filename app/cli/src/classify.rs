@@ -2,11 +2,10 @@
 
 use nilas_project::{OpticsFlags, parse_within};
 use nilas_session::ClassificationOptions;
-use nilas_stages::Contrast;
 
 use crate::classes;
 use crate::exit::Exit;
-use crate::job::{JobArguments, JobCommand};
+use crate::job::{ContrastFlag, JobArguments, JobCommand};
 
 /// Align and classify particles in 2D
 ///
@@ -30,9 +29,8 @@ pub struct Arguments {
     /// Refine the classes in DIR on a list that has grown, rather than start again
     #[arg(long)]
     update: bool,
-    /// How the protein looks in the stacks; auto finds it from the data
-    #[arg(long, value_name = "LOOK", default_value = "auto", value_parser = ["auto", "dark", "bright"])]
-    contrast: String,
+    #[command(flatten)]
+    contrast: ContrastFlag,
     #[command(flatten)]
     optics: OpticsFlags,
 }
@@ -40,8 +38,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
         let Self { job, classes, diameter: diameter_a, seed, update, optics, contrast } = self;
-        let (optics, contrast) =
-            (optics.checked()?, [Contrast::Dark, Contrast::Bright].into_iter().find(|it| it.name() == contrast));
+        let (optics, contrast) = (optics.checked()?, contrast.given());
         process(&job.into_command(true)?, ClassificationOptions { classes, diameter_a, seed, update, optics, contrast })
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, anyhow};
 use nilas_kernels::Device;
 use nilas_project::{DeviceChoice, JobInput, JobRecord, Location, WorkingFolder};
 use nilas_session::{Control, JobProgress, JobStart, PreparedJob, devices};
+use nilas_stages::Contrast;
 
 use crate::exit::Exit;
 use crate::folder::open_to_read;
@@ -30,6 +31,19 @@ pub struct JobArguments {
     /// The CPU threads that read and compute [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+}
+
+#[derive(clap::Args)]
+pub struct ContrastFlag {
+    /// How the protein looks in the stacks; auto finds it from the data
+    #[arg(long, value_name = "LOOK", default_value = "auto", value_parser = ["auto", "dark", "bright"])]
+    contrast: String,
+}
+
+impl ContrastFlag {
+    pub fn given(&self) -> Option<Contrast> {
+        [Contrast::Dark, Contrast::Bright].into_iter().find(|it| it.name() == self.contrast)
+    }
 }
 
 pub struct JobCommand {
@@ -116,15 +130,16 @@ fn describe_start(start: JobStart) -> String {
     }
 }
 
-/// Tells of each activity of a job once in every fifth of it.
+/// Tells of each activity of a job once in every fifth of it, and whenever its resolution changes.
 #[derive(Default)]
 pub struct ProgressLines {
-    last: Option<(&'static str, usize)>,
+    last: Option<(&'static str, usize, Option<i64>)>,
 }
 
 impl ProgressLines {
     pub fn line(&mut self, progress: &JobProgress) -> Option<String> {
-        let mark = Some((progress.activity, 5 * progress.done / progress.total));
+        let tenths_a = progress.resolution_a.map(|resolution_a| (10.0 * resolution_a).round() as i64);
+        let mark = Some((progress.activity, 5 * progress.done / progress.total.max(1), tenths_a));
         (std::mem::replace(&mut self.last, mark) != mark).then(|| progress.describe())
     }
 }

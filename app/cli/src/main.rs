@@ -18,6 +18,7 @@ mod jobs;
 mod output;
 mod processing;
 mod progress;
+mod refine;
 mod relion_job;
 mod relion_labels;
 mod report;
@@ -60,6 +61,8 @@ enum Command {
     Classify(classify::Arguments),
     Classes(classes::Arguments),
     Extract(extract::Arguments),
+    Refine(refine::Arguments),
+    Reconstruct(refine::ReconstructArguments),
     Sharpen(sharpen::Arguments),
     Jobs(jobs::Arguments),
     Clean(clean::Arguments),
@@ -89,6 +92,8 @@ fn main() -> ExitCode {
         Command::Classes(arguments) => arguments.execute().map(succeeded),
         Command::Set(arguments) => arguments.execute().map(succeeded),
         Command::Extract(arguments) => arguments.execute(),
+        Command::Refine(arguments) => arguments.execute(),
+        Command::Reconstruct(arguments) => arguments.execute(),
         Command::Sharpen(arguments) => arguments.execute(),
         Command::Jobs(arguments) => arguments.execute().map(succeeded),
         Command::Clean(arguments) => arguments.execute().map(succeeded),

@@ -68,14 +68,16 @@ impl Arguments {
         };
         let job = options.prepare(&location).map_err(|error| anyhow!(location.here.describe(&error)))?;
         let told = job.warnings();
-        let describe = |job: &JobRecord| {
-            let (summary, view) = (MapSummary::read_in(&job.path)?, location.folder.path().join(&job.spec.kind.view));
-            let untold = summary.warnings.iter().filter(|text| !told.contains(text));
-            untold.for_each(|text| complain(&format!("warning: {text}")));
-            Ok(format!("{}\nThe files of job {} are in {}.", summary.describe(), job.number, as_typed(&view).display()))
-        };
-        run_prepared(job, &[], (&location.here, start), describe)
+        run_prepared(job, &[], (&location.here, start), |job| describe_map(&location, job, &told))
     }
+}
+
+/// Prints the warnings of a job's map that have not been told, and puts the map into words.
+pub fn describe_map(location: &Location, job: &JobRecord, told: &[String]) -> anyhow::Result<String> {
+    let (summary, view) = (MapSummary::read_in(&job.path)?, location.folder.path().join(&job.spec.kind.view));
+    let untold = summary.warnings.iter().filter(|text| !told.contains(text));
+    untold.for_each(|text| complain(&format!("warning: {text}")));
+    Ok(format!("{}\nThe files of job {} are in {}.", summary.describe(), job.number, as_typed(&view).display()))
 }
 
 fn parse_b_factor(text: &str) -> Result<f64, String> {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use nilas_stages::classify::ClassifyError;
+use nilas_stages::refine;
 use nilas_stages::simulate::SimulateError;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -71,6 +72,16 @@ impl From<ClassifyError> for Error {
             ClassifyError::InvalidInput(message) => Self::InvalidInput(message),
             ClassifyError::File(error) => Self::File(error),
             ClassifyError::Device(error) => Self::Device(error),
+        }
+    }
+}
+
+impl From<refine::Error> for Error {
+    fn from(error: refine::Error) -> Self {
+        match error {
+            refine::Error::File(error) => Self::File(error),
+            refine::Error::Device(error) => Self::Device(error),
+            other => Self::InvalidInput(other.to_string()),
         }
     }
 }

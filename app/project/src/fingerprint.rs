@@ -36,7 +36,7 @@ impl Digest {
         Self(xxh3_64(bytes))
     }
 
-    pub(crate) fn of_file(path: &Path) -> io::Result<Self> {
+    pub fn of_file(path: &Path) -> io::Result<Self> {
         let (mut file, mut hasher, mut buffer) = (File::open(path)?, Xxh3::new(), vec![0; 1 << 18]);
         loop {
             match file.read(&mut buffer)? {

@@ -12,6 +12,12 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
+/// Gives a clause a capital and a full stop, unless it has them.
+pub fn sentence(clause: &str) -> String {
+    let mut letters = clause.trim_end_matches('.').chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
 /// Formats a time in UTC, as in "2026-03-01 17:45".
 pub fn utc_minute(time: SystemTime) -> String {
     humantime::format_rfc3339_seconds(time).to_string()[..16].replace('T', " ")

@@ -34,7 +34,8 @@ pub use control::Control;
 pub use demo::Demo;
 pub use events::{Command, Ending, Event};
 pub use jobs::{
-    ClassPreview, ClassificationOptions, ExtractionOptions, JobProgress, JobStart, PreparedJob, SharpeningOptions,
+    ClassPreview, ClassificationOptions, ExtractionOptions, HandChoice, JobProgress, JobStart, MapOptions, PoseSource,
+    PreparedJob, RefinementOptions, SharpeningOptions,
 };
 pub use models::ModelKind;
 pub use pipeline::stage_names;

@@ -7,7 +7,7 @@ use nilas_stages::postprocess::Evidence;
 use nilas_stages::symmetry::Symmetry;
 use rayon::prelude::*;
 
-use super::summary::{MapSummary, SUMMARY};
+use super::summary::{LeftOut, MapSummary, SUMMARY};
 use super::{curves, picture};
 use crate::folder::MAP;
 use crate::storage::write_json;
@@ -24,6 +24,7 @@ pub struct MapFiles<'a> {
     pub folder: &'a Path,
     pub named: &'a Path,
     pub particles: Option<usize>,
+    pub left_out: Option<LeftOut>,
     pub symmetry: Option<Symmetry>,
     /// These are the job's own warnings, which go before those of the evidence.
     pub warnings: &'a [String],
@@ -85,8 +86,8 @@ impl MapFiles<'_> {
     }
 
     fn summary(&self) -> MapSummary {
-        let Self { particles, symmetry, .. } = *self;
-        MapSummary { particles, symmetry, warnings: self.warnings.to_vec(), ..MapSummary::default() }
+        let Self { particles, left_out, symmetry, .. } = *self;
+        MapSummary { particles, left_out, symmetry, warnings: self.warnings.to_vec(), ..MapSummary::default() }
     }
 
     fn write_volumes(&self, volumes: &[(&str, &Volume)]) -> Result<()> {

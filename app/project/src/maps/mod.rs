@@ -8,5 +8,5 @@ mod summary;
 mod view;
 
 pub use files::MapFiles;
-pub use summary::{MapSummary, MapVerdict, StatedHand};
+pub use summary::{LeftOut, MapSummary, MapVerdict, StatedHand};
 pub(crate) use view::{has_view, remove_view, view_files, write_view};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::storage::read_json;
-use crate::words::counted;
+use crate::words::{counted, grouped};
 
 pub(super) const SUMMARY: &str = "map.json";
 const MIRRORED: &str = "The helices are left-handed, so the map is the mirror image of the molecule.";
@@ -23,10 +23,19 @@ pub struct MapSummary {
     pub symmetry: Option<Symmetry>,
     pub hand: StatedHand,
     pub particles: Option<usize>,
+    pub left_out: Option<LeftOut>,
     pub b_factor_a2: Option<f64>,
     pub directional_resolution_a: Option<[f64; 2]>,
     pub limited_by_pixel: bool,
     pub warnings: Vec<String>,
+}
+
+/// These count the particles of the input that the map is not made of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub junk: usize,
+    pub duplicates: usize,
+    pub unusable: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +85,21 @@ impl MapSummary {
 
     /// Gives the few lines that a command prints. The warnings are not among them.
     pub fn describe(&self) -> String {
+        let symmetry = self.symmetry.filter(|_| self.verdict == MapVerdict::Map);
+        let symmetry = symmetry.map(|it| format!("The symmetry {it}, of order {}, was applied.", it.order()));
+        let left_out =
+            self.left_out.filter(|it| *it != LeftOut::default()).map(|LeftOut { junk, duplicates, unusable }| {
+                format!(
+                    "Boxes left out: {} junk, {} and {} unusable.",
+                    grouped(junk),
+                    counted(duplicates, "duplicate"),
+                    grouped(unusable)
+                )
+            });
+        Vec::from_iter([Some(self.describe_verdict()), symmetry, left_out].into_iter().flatten()).join("\n")
+    }
+
+    fn describe_verdict(&self) -> String {
         let (Some([best_a, worst_a]), Some(b_factor_a2)) = (self.directional_resolution_a, self.b_factor_a2) else {
             return format!("No map: {}.", self.reason.as_deref().unwrap_or_default().trim_end_matches('.'));
         };

@@ -5,7 +5,7 @@ use std::io::BufReader;
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use nilas_formats::text::relion::GivenOptics;
 use nilas_formats::write_atomically;
@@ -15,13 +15,11 @@ use nilas_project::{ClassificationFiles, Error, JobInput, JobRecord, JobSpec, Jo
 use nilas_stages::Contrast;
 use nilas_stages::classify::{Classification, Classifier, ClassifyError, Options, Particles, Phase, Step};
 
-use super::job::{ClassPreview, Job, JobOutput, JobProgress, JobRun};
-use super::list_checks::{require_microscope, settle, with_optics};
+use super::job::{ClassPreview, Job, JobOutput, JobProgress, JobRun, STORING_INTERVAL};
+use super::list_checks::{doubt_about_contrast, require_microscope, settle, with_optics};
 use super::prepared::{PreparedJob, RunStep};
 use crate::context::Context;
 
-/// A power cut or a kill loses no more work than this.
-const STORING_INTERVAL: Duration = Duration::from_secs(120);
 /// The default rises in few steps, so that a growing collection seldom has to start again.
 const USUAL_CLASS_COUNTS: [usize; 5] = [50, 20, 10, 5, 2];
 const USUAL_CLASS_SIZE: usize = 100;
@@ -179,8 +177,9 @@ impl Job for ClassificationJob {
             write_state(run.folder, &self.classifier)?;
             write_durably(&left_out, |path| write_json(path, &rows))?;
         }
-        self.warnings
-            .extend(self.result.as_ref().and_then(|result| doubt_about_contrast(self.particles.contrast, result)));
+        let doubt =
+            |it: &Classification| doubt_about_contrast(self.particles.contrast, it.contrast, it.measured_contrast);
+        self.warnings.extend(self.result.as_ref().and_then(doubt));
         Ok(if self.result.is_some() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     }
 
@@ -205,20 +204,6 @@ fn write_state(folder: &Path, classifier: &Classifier) -> Result<()> {
     })
 }
 
-fn doubt_about_contrast(given: Option<Contrast>, result: &Classification) -> Option<String> {
-    let taken = result.contrast.name();
-    match result.measured_contrast {
-        Some(measured) if measured != result.contrast => {
-            Some(format!("the protein in the stacks was taken to be {taken}, but it looks {}", measured.name()))
-        }
-        None if given.is_none() => Some(format!(
-            "the stacks do not show whether the protein is bright or dark, so it was taken to be {taken}; \
-             --contrast sets it"
-        )),
-        _ => None,
-    }
-}
-
 fn usual_class_count(particles: usize) -> usize {
     USUAL_CLASS_COUNTS.into_iter().find(|classes| classes * USUAL_CLASS_SIZE <= particles).unwrap_or(1)
 }
@@ -229,5 +214,5 @@ fn progress_of(step: &Step) -> JobProgress {
         Phase::Learning => ("Learning the classes", "iteration", step.previews().into_iter().map(preview).collect()),
         Phase::Assigning => ("Assigning the particles", "", Vec::new()),
     };
-    JobProgress { activity, unit, done: step.done, total: step.total, previews }
+    JobProgress { unit, previews, ..JobProgress::counting(activity, step.done, step.total) }
 }

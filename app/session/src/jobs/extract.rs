@@ -191,13 +191,7 @@ impl Job for ExtractionJob {
                 let rows = kept?.into_iter().map(|at| self.stacks[index].rows[at] as usize);
                 rows.zip(0..).for_each(|(row, image)| places[row] = (index as u32, image));
             }
-            let progress = JobProgress {
-                activity: "Extracting",
-                unit: "micrograph",
-                done: group.end,
-                total,
-                previews: Vec::new(),
-            };
+            let progress = JobProgress { unit: "micrograph", ..JobProgress::counting("Extracting", group.end, total) };
             if run.report(progress).is_break() && group.end < total {
                 return Ok(ControlFlow::Break(()));
             }

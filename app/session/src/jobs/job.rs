@@ -3,13 +3,20 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use nilas_formats::Image;
 use nilas_kernels::Device;
-use nilas_project::words::grouped;
+use nilas_project::words::{duration, grouped};
 use nilas_project::{JobSpec, Result};
 
 use crate::Control;
+
+const PERCENT: &str = "%";
+/// A power cut or a kill loses no more work than this.
+pub(super) const STORING_INTERVAL: Duration = Duration::from_secs(120);
+/// The time left is told once the work has been watched for this long, and for this share of it.
+const MIN_WATCHED: (Duration, f64) = (Duration::from_secs(1), 0.05);
 
 pub(crate) trait Job: Send {
     fn spec(&self) -> JobSpec;
@@ -50,7 +57,11 @@ pub struct JobProgress {
     /// This names what is counted, such as "iteration", or is empty if the activity does.
     pub unit: &'static str,
     pub done: usize,
+    /// It is 0 for work that is not counted.
     pub total: usize,
+    /// The map has this resolution so far.
+    pub resolution_a: Option<f64>,
+    pub seconds_left: Option<f64>,
     /// These are the class averages as they stand, if the job has any.
     pub previews: Vec<ClassPreview>,
 }
@@ -63,6 +74,23 @@ pub struct ClassPreview {
     pub share: f32,
 }
 
+/// Tells the progress of work that knows its fraction done, and the time left from its pace so far.
+#[derive(Default)]
+pub(super) struct Pace {
+    first: Option<(Instant, f64)>,
+}
+
+impl Pace {
+    pub fn progress(&mut self, activity: &'static str, fraction_done: f64, resolution_a: Option<f64>) -> JobProgress {
+        let (start, fraction_at_start) = *self.first.get_or_insert((Instant::now(), fraction_done));
+        let (elapsed, gained) = (start.elapsed(), fraction_done - fraction_at_start);
+        let is_known = elapsed > MIN_WATCHED.0 && gained > MIN_WATCHED.1 && fraction_done < 1.0;
+        let seconds_left = is_known.then(|| elapsed.as_secs_f64() * (1.0 - fraction_done) / gained);
+        let counted = JobProgress::counting(activity, (100.0 * fraction_done) as usize, 100);
+        JobProgress { unit: PERCENT, resolution_a, seconds_left, ..counted }
+    }
+}
+
 impl JobRun<'_> {
     /// Tells of the progress and waits out a pause, so that a job pauses wherever it reports.
     pub fn report(&mut self, progress: JobProgress) -> ControlFlow<()> {
@@ -72,8 +100,18 @@ impl JobRun<'_> {
 }
 
 impl JobProgress {
+    pub(crate) fn counting(activity: &'static str, done: usize, total: usize) -> Self {
+        Self { activity, unit: "", done, total, resolution_a: None, seconds_left: None, previews: Vec::new() }
+    }
+
     pub fn describe(&self) -> String {
-        let count = format!("{} {} of {}", self.unit, grouped(self.done), grouped(self.total));
-        format!("{}: {}", self.activity, count.trim_start())
+        let count = match self.unit {
+            _ if self.total == 0 => return self.activity.to_owned(),
+            PERCENT => format!("{}%", self.done),
+            unit => format!("{unit} {} of {}", grouped(self.done), grouped(self.total)),
+        };
+        let resolution = self.resolution_a.map(|resolution_a| format!(", at {resolution_a:.1} Å")).unwrap_or_default();
+        let left = self.seconds_left.map(|seconds| format!(", about {} left", duration(seconds))).unwrap_or_default();
+        format!("{}: {}{resolution}{left}", self.activity, count.trim_start())
     }
 }

@@ -6,6 +6,7 @@ use nilas_formats::images::{Header, ImageFile};
 use nilas_formats::text::Quantity;
 use nilas_formats::text::relion::{GivenOptics, ParticleOptics, ParticleSet};
 use nilas_project::{Error, JobInput, JobSpec, Location, Result};
+use nilas_stages::Contrast;
 use rayon::prelude::*;
 
 use crate::recipe::{DEFAULT_AMPLITUDE_CONTRAST, TOLERATED_DISAGREEMENT, brief};
@@ -63,6 +64,25 @@ pub(super) fn require_microscope(particles: &ParticleSet) -> Result<()> {
     let is_missing = |field: &&Field| particles.optics.iter().any(|optics| (field.listed)(optics).is_none());
     let missing = FIELDS[1..].iter().find(is_missing).filter(|_| particles.has_ctf);
     missing.map_or(Ok(()), |it| Err(refusal(particles, format!("it has no {}; give --{}", it.name, it.flag))))
+}
+
+/// Gives a warning if the contrast that was used is not known to be the right one.
+pub(super) fn doubt_about_contrast(
+    given: Option<Contrast>,
+    used: Contrast,
+    measured: Option<Contrast>,
+) -> Option<String> {
+    let taken = used.name();
+    match measured {
+        Some(measured) if measured != used => {
+            Some(format!("the protein in the stacks was taken to be {taken}, but it looks {}", measured.name()))
+        }
+        None if given.is_none() => Some(format!(
+            "the stacks do not show whether the protein is bright or dark, so it was taken to be {taken}; \
+             --contrast sets it"
+        )),
+        _ => None,
+    }
 }
 
 /// Returns a warning for each value of the list that a flag changes.

@@ -3,9 +3,13 @@
 pub(crate) mod classify;
 mod extract;
 mod extract_plan;
+mod given_maps;
 mod job;
 mod list_checks;
+mod map;
+mod map_particles;
 mod prepared;
+mod refinement;
 mod sharpen;
 
 pub use classify::ClassificationOptions;
@@ -13,6 +17,7 @@ pub use extract::ExtractionOptions;
 pub use job::{ClassPreview, JobProgress};
 #[cfg(test)]
 pub(crate) use job::{Job, JobOutput, JobRun};
+pub use map::{HandChoice, MapOptions, PoseSource, RefinementOptions};
 pub(crate) use prepared::RunStep;
 pub use prepared::{JobStart, PreparedJob};
 pub use sharpen::SharpeningOptions;

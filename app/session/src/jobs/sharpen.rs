@@ -161,12 +161,13 @@ impl Job for SharpeningJob {
     }
 
     fn write(&mut self, output: &JobOutput) -> Result<(usize, String)> {
-        let MapSummary { particles, symmetry, .. } = self.parent.as_ref().map(|it| it.1.clone()).unwrap_or_default();
+        let MapSummary { particles, left_out, symmetry, .. } =
+            self.parent.as_ref().map(|it| it.1.clone()).unwrap_or_default();
         if let Some((parent, _)) = self.parent.as_ref().filter(|(parent, _)| parent.has_list()) {
             copy_durably(&parent.list_path(), &output.folder.join(MapFiles::DATA))?;
         }
         let (Inputs { halves, warnings, .. }, &JobOutput { folder, named, .. }) = (&self.inputs, output);
-        let files = MapFiles { folder, named, particles, symmetry, warnings };
+        let files = MapFiles { folder, named, particles, left_out, symmetry, warnings };
         let summary = match self.verdict.take().expect("the job has been computed") {
             Verdict::Map(evidence) => files.write(halves, &evidence)?,
             Verdict::NoMap(reason) => files.write_no_map(&reason, Some(halves))?,

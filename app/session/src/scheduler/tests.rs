@@ -80,7 +80,7 @@ impl Job for CopyJob {
     fn compute(&mut self, run: &mut JobRun) -> Result<ControlFlow<()>> {
         Ok((1..=STEPS).try_for_each(|done| {
             std::thread::sleep(Duration::from_millis(2));
-            run.report(JobProgress { activity: "Copying", unit: "", done, total: STEPS, previews: Vec::new() })
+            run.report(JobProgress::counting("Copying", done, STEPS))
         }))
     }
 

@@ -6,11 +6,8 @@
 
 use nilas_formats::Result;
 use num_complex::Complex32;
-use rand::SeedableRng;
-use rand_chacha::ChaCha8Rng;
 
-use super::Particles;
-use super::frame::{Frame, SearchSpace};
+use super::frame::SearchSpace;
 use super::weighting::{ParticleReader, WeightedParticle};
 use crate::Contrast;
 
@@ -22,16 +19,6 @@ const SETS: usize = 12;
 const MIN_SIGNIFICANCE: f64 = 4.0;
 /// This is added to the squared CTF in the correction. It is about the square of the usual amplitude contrast.
 const WIENER_CONSTANT: f32 = 0.01;
-
-impl Particles {
-    /// Gives the contrast that the stacks show, if it is clear. The diameter is as for a classification.
-    pub fn measured_contrast(&self, diameter_a: Option<f64>) -> super::Result<Option<Contrast>> {
-        let space = &SearchSpace::new(Frame::new(self, diameter_a)?);
-        let sample =
-            rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(0), self.count(), self.count().min(SAMPLE));
-        Ok(measure(space, &ParticleReader::new(self, space)?, &sample.into_vec())?)
-    }
-}
 
 /// Measures the contrast on the first particles of a random sample. Returns `None` if they show neither clearly.
 pub fn measure(space: &SearchSpace, reader: &ParticleReader, sample: &[usize]) -> Result<Option<Contrast>> {

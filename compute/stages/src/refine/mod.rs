@@ -87,12 +87,14 @@ pub struct Input<'a> {
     pub mask: Option<&'a Volume>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Outcome {
     /// The particles support no map, for this reason.
     NoMap(String),
     Map(Refined),
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Refined {
     /// These are the particles that are not junk, by rising row.
     pub members: Vec<Member>,

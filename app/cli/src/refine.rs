@@ -1,0 +1,120 @@
+//! `nilas refine` and `nilas reconstruct`.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use nilas_project::{OpticsFlags, parse_within};
+use nilas_session::{HandChoice, MapOptions, PoseSource, RefinementOptions};
+use nilas_stages::symmetry::Symmetry;
+
+use crate::exit::Exit;
+use crate::job::{ContrastFlag, JobArguments};
+use crate::sharpen::describe_map;
+
+/// Make a 3D map from particles
+///
+/// It finds a first map and its symmetry, refines the poses in two independent halves, and gives the map with its
+/// resolution and hand. Each refinement is a new job in DIR/jobs, and DIR/map shows the current map. "No map" is a
+/// result too. The exit statuses are those of `nilas classify`.
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    job: JobArguments,
+    /// The molecule's longest extent [default: estimated]
+    #[arg(long, value_name = "Å", value_parser = |text: &str| parse_within(text, 10.0..f64::MAX))]
+    diameter: Option<f64>,
+    /// auto, or a point group such as C1, C7, D2, T, O or I
+    #[arg(long, value_name = "GROUP", default_value = "auto", value_parser = parse_symmetry)]
+    symmetry: GivenSymmetry,
+    /// Start from this map, of any box and pixel size; only its coarse shape is used
+    #[arg(long, value_name = "MAP")]
+    reference: Option<PathBuf>,
+    /// Search only near the poses that the list gives
+    #[arg(long)]
+    local: bool,
+    /// auto mirrors a map whose helices are left-handed
+    #[arg(long, value_name = "HAND", default_value = "auto", value_parser = hand_parser())]
+    hand: HandChoice,
+    #[command(flatten)]
+    shared: SharedArguments,
+}
+
+/// Make a 3D map from the poses and halves that a list gives
+///
+/// Nothing is searched. The half maps are measured and sharpened as by `nilas refine`, and DIR/map shows the result.
+#[derive(clap::Args)]
+pub struct ReconstructArguments {
+    #[command(flatten)]
+    job: JobArguments,
+    /// The point group, such as C7, D2, T, O or I, on RELION's axes
+    #[arg(long, value_name = "GROUP", default_value = "C1")]
+    symmetry: Symmetry,
+    /// auto mirrors a map whose helices are left-handed
+    #[arg(long, value_name = "HAND", default_value = "keep", value_parser = hand_parser())]
+    hand: HandChoice,
+    #[command(flatten)]
+    shared: SharedArguments,
+}
+
+#[derive(clap::Args)]
+struct SharedArguments {
+    /// The part of the map that counts, in any box and pixel size [default: made from the map]
+    #[arg(long, value_name = "MAP")]
+    mask: Option<PathBuf>,
+    /// The detector's MTF as a STAR file, to be undone in the sharpening
+    #[arg(long, value_name = "FILE")]
+    mtf: Option<PathBuf>,
+    /// The same seed gives the same map on the same device
+    #[arg(long, value_name = "N", default_value_t = MapOptions::USUAL_SEED)]
+    seed: u64,
+    #[command(flatten)]
+    contrast: ContrastFlag,
+    #[command(flatten)]
+    optics: OpticsFlags,
+}
+
+/// It holds `None` for `auto`. A bare `Option` would mean to clap that the flag is absent.
+#[derive(Clone, Copy)]
+struct GivenSymmetry(Option<Symmetry>);
+
+impl Arguments {
+    pub fn execute(self) -> anyhow::Result<Exit> {
+        let Self { job, diameter: diameter_a, symmetry: GivenSymmetry(symmetry), reference, local, hand, shared } =
+            self;
+        shared.run(
+            job,
+            PoseSource::Refined(RefinementOptions { diameter_a, symmetry, reference, is_local: local }),
+            hand,
+        )
+    }
+}
+
+impl ReconstructArguments {
+    pub fn execute(self) -> anyhow::Result<Exit> {
+        self.shared.run(self.job, PoseSource::Listed(self.symmetry), self.hand)
+    }
+}
+
+impl SharedArguments {
+    fn run(self, job: JobArguments, poses: PoseSource, hand: HandChoice) -> anyhow::Result<Exit> {
+        let Self { mask, mtf, seed, contrast, optics } = self;
+        let options =
+            MapOptions { poses, mask, mtf, hand, seed, optics: optics.checked()?, contrast: contrast.given() };
+        let (command, told) = (job.into_command(true)?, OnceLock::new());
+        command.run(
+            |location, list| options.prepare(location, list).inspect(|job| _ = told.set(job.warnings())),
+            |job| describe_map(&command.location, job, told.get_or_init(Vec::new)),
+        )
+    }
+}
+
+fn parse_symmetry(text: &str) -> Result<GivenSymmetry, String> {
+    Ok(GivenSymmetry((!text.eq_ignore_ascii_case("auto")).then(|| text.parse()).transpose()?))
+}
+
+fn hand_parser() -> impl TypedValueParser<Value = HandChoice> {
+    let choose =
+        |name: String| HandChoice::ALL.into_iter().find(|it| it.name() == name).expect("it is one of the names");
+    PossibleValuesParser::new(HandChoice::ALL.map(HandChoice::name)).map(choose)
+}

@@ -1,0 +1,280 @@
+//! The jobs that make a map from particles: a refinement, and a reconstruction from the list's own poses.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use nilas_formats::Volume;
+use nilas_formats::text::relion::GivenOptics;
+use nilas_project::words::{counted, sentence};
+use nilas_project::{JobInput, JobSpec, Jobs, Location, MapFiles, Provenance, Result};
+use nilas_stages::Contrast;
+use nilas_stages::pose::Pose;
+use nilas_stages::postprocess::{self, Evidence, Hand, Verdict};
+use nilas_stages::refine::{self, Input, Member, Outcome, Refiner};
+use nilas_stages::symmetry::Symmetry;
+
+use super::given_maps::GivenMaps;
+use super::job::{Job, JobOutput, JobProgress, JobRun, Pace};
+use super::list_checks::with_optics;
+use super::map_particles::MapParticles;
+use super::prepared::PreparedJob;
+use super::refinement::Refinement;
+
+#[derive(Clone, Debug)]
+pub struct MapOptions {
+    pub poses: PoseSource,
+    pub mask: Option<PathBuf>,
+    pub mtf: Option<PathBuf>,
+    pub hand: HandChoice,
+    pub seed: u64,
+    pub optics: GivenOptics,
+    /// This is how the protein looks in the stacks. By default the data decide.
+    pub contrast: Option<Contrast>,
+}
+
+#[derive(Clone, Debug)]
+pub enum PoseSource {
+    /// The list's poses are taken as they are, with this symmetry.
+    Listed(Symmetry),
+    Refined(RefinementOptions),
+}
+
+/// What is not given is found from the data.
+#[derive(Clone, Debug, Default)]
+pub struct RefinementOptions {
+    pub diameter_a: Option<f64>,
+    pub symmetry: Option<Symmetry>,
+    pub reference: Option<PathBuf>,
+    /// The search stays near the list's poses.
+    pub is_local: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HandChoice {
+    /// The map is mirrored if its helices are left-handed.
+    Auto,
+    Keep,
+    Flip,
+}
+
+struct MapJob {
+    spec: JobSpec,
+    options: MapOptions,
+    list: MapParticles,
+    warnings_at_start: usize,
+    given: GivenMaps,
+    /// A reconstruction has none.
+    refinement: Option<Refinement>,
+    /// These are the particles that the map is made of, in the order of the list.
+    members: Vec<Member>,
+    symmetry: Option<Symmetry>,
+    result: Option<MapResult>,
+}
+
+enum MapResult {
+    Map([Volume; 2], Box<Evidence>),
+    NoMap(String, Option<[Volume; 2]>),
+}
+
+impl MapOptions {
+    pub const USUAL_SEED: u64 = 1;
+
+    /// Checks the list, every stack's header, the given files and the settings.
+    pub fn prepare(self, location: &Location, list: &Path) -> Result<PreparedJob> {
+        PreparedJob::new(location, list, None, |input, jobs, _| Ok(Box::new(MapJob::new(self, location, input, jobs)?)))
+    }
+
+    fn refinement(&self) -> Option<&RefinementOptions> {
+        match &self.poses {
+            PoseSource::Listed(_) => None,
+            PoseSource::Refined(options) => Some(options),
+        }
+    }
+
+    fn symmetry(&self) -> Option<Symmetry> {
+        match &self.poses {
+            PoseSource::Listed(symmetry) => Some(*symmetry),
+            PoseSource::Refined(options) => options.symmetry,
+        }
+    }
+
+    fn diameter_a(&self) -> Option<f64> {
+        self.refinement().and_then(|it| it.diameter_a)
+    }
+
+    fn uses_listed_poses(&self) -> bool {
+        self.refinement().is_none_or(|it| it.is_local)
+    }
+
+    fn spec(&self, provenance: Provenance) -> JobSpec {
+        let kind = MapFiles::kind(if self.refinement().is_some() { "refine" } else { "reconstruct" });
+        let settings = [("symmetry", self.symmetry().map(String::from).into()), ("hand", self.hand.name().into())];
+        let mut spec = with_optics(JobSpec::new(kind, settings, Some(self.seed), provenance), &self.optics);
+        let others = [
+            self.refinement().map(|it| ("diameter", it.diameter_a.into())),
+            self.refinement().filter(|it| it.is_local).map(|_| ("local", true.into())),
+            self.contrast.map(|it| ("contrast", it.name().into())),
+        ];
+        spec.settings.extend(others.into_iter().flatten().map(|(flag, value)| (flag.to_owned(), value)));
+        spec
+    }
+}
+
+impl HandChoice {
+    pub const ALL: [Self; 3] = [Self::Auto, Self::Keep, Self::Flip];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Keep => "keep",
+            Self::Flip => "flip",
+        }
+    }
+}
+
+impl MapJob {
+    fn new(options: MapOptions, location: &Location, input: JobInput, jobs: &Jobs) -> Result<Self> {
+        let (mut list, provenance) = MapParticles::checked(input, &options.optics, options.contrast, location)?;
+        let reference = options.refinement().and_then(|it| it.reference.as_deref());
+        let given = GivenMaps::read([reference, options.mask.as_deref(), options.mtf.as_deref()], &mut list)?;
+        let mut spec = options.spec(provenance);
+        spec.settings
+            .extend(given.checksums.iter().map(|(flag, digest)| (flag.to_string(), digest.to_string().into())));
+        let search =
+            refine::Options { diameter_a: options.diameter_a(), symmetry: options.symmetry(), seed: options.seed };
+        let (refinement, symmetry) =
+            (options.refinement().map(|_| Refinement::new(search, &spec, jobs)), options.symmetry());
+        let warnings_at_start = list.warnings.len();
+        let job = Self {
+            spec,
+            options,
+            list,
+            warnings_at_start,
+            given,
+            refinement,
+            members: Vec::new(),
+            symmetry,
+            result: None,
+        };
+        let poses = job.listed_poses()?;
+        if job.refinement.is_some() {
+            // The true halves need the images, and any will do to check the settings.
+            let halves = Vec::from_iter((0..job.list.particles.count()).map(|row| Some((row % 2) as u8)));
+            Refiner::new(&job.input(&halves, poses.as_deref()), search)?;
+        }
+        Ok(job)
+    }
+
+    fn listed_poses(&self) -> Result<Option<Vec<Pose>>> {
+        self.options.uses_listed_poses().then(|| self.list.listed_poses()).transpose()
+    }
+
+    fn input<'a>(&'a self, halves: &'a [Option<u8>], poses: Option<&'a [Pose]>) -> Input<'a> {
+        let (reference, mask) = (self.given.reference.as_ref(), self.given.mask.as_ref());
+        Input { particles: &self.list.particles, halves, poses, reference, mask }
+    }
+
+    /// Gives `None` if it is stopped.
+    fn make_map(&mut self, run: &mut JobRun) -> Result<Option<MapResult>> {
+        if self.list.screen(self.options.diameter_a(), run)?.is_break() {
+            return Ok(None);
+        }
+        let halves = self.list.split(self.options.diameter_a(), self.options.seed, self.options.uses_listed_poses());
+        let poses = self.listed_poses()?;
+        let Some(refinement) = &self.refinement else {
+            let rows = halves.into_iter().zip(poses.into_iter().flatten()).enumerate();
+            self.members = rows.map(|(row, (half, pose))| Member { row, half, pose }).collect();
+            return self.reconstruct(run);
+        };
+        let halves = Vec::from_iter(halves.into_iter().map(Some));
+        match refinement.run(&self.input(&halves, poses.as_deref()), run)? {
+            None => Ok(None),
+            Some(Outcome::NoMap(reason)) => Ok(Some(MapResult::NoMap(reason, None))),
+            Some(Outcome::Map(refined)) => {
+                (self.members, self.symmetry) = (refined.members, Some(refined.symmetry));
+                self.list.left_out.junk = refined.junk;
+                self.list.warnings.extend(refined.warnings);
+                self.list.drop_repeated(&mut self.members, refined.diameter_a);
+                self.reconstruct(run)
+            }
+        }
+    }
+
+    fn reconstruct(&mut self, run: &mut JobRun) -> Result<Option<MapResult>> {
+        if (0..2).any(|half| self.members.iter().all(|member| member.half != half)) {
+            return Ok(Some(MapResult::NoMap("one of the two halves has no particles left".to_owned(), None)));
+        }
+        let (device, symmetry, mut pace) =
+            (run.devices[0].clone(), self.symmetry.unwrap_or(Symmetry::C1), Pace::default());
+        let mut on_progress = |fraction| run.report(pace.progress("Reconstructing the half maps", fraction, None));
+        let halves =
+            refine::reconstruct(device.as_ref(), &self.list.particles, &self.members, symmetry, &mut on_progress)?;
+        let judging = JobProgress::counting("Measuring and sharpening the map", 0, 0);
+        halves.filter(|_| run.report(judging).is_continue()).map(|halves| self.postprocess(halves)).transpose()
+    }
+
+    fn postprocess(&mut self, halves: [Volume; 2]) -> Result<MapResult> {
+        let poses = &Vec::from_iter(self.members.iter().map(|member| member.pose));
+        let (mask, mtf) = (self.given.mask.as_ref(), self.given.mtf.as_ref());
+        let options = postprocess::Options { mask, mtf, b_factor_a2: None, symmetry: self.symmetry, poses };
+        let evidence = match postprocess::run(&halves, &options)? {
+            Verdict::Map(evidence) => evidence,
+            Verdict::NoMap(reason) => return Ok(MapResult::NoMap(reason, Some(halves))),
+        };
+        match self.options.hand {
+            HandChoice::Flip => {}
+            HandChoice::Auto if evidence.hand == Hand::Left && self.has_given_frame() => {
+                let text =
+                    "the helices were left-handed, so the map and the poses are now the mirror image of what was given";
+                self.list.warnings.push(format!("{text}; --hand keep leaves them"));
+            }
+            HandChoice::Auto if evidence.hand == Hand::Left => {}
+            HandChoice::Auto | HandChoice::Keep => return Ok(MapResult::Map(halves, evidence)),
+        }
+        self.members.iter_mut().for_each(|member| member.pose = member.pose.inverted());
+        Ok(MapResult::Map(halves.map(|half| half.inverted()), Box::new(evidence.inverted())))
+    }
+
+    fn has_given_frame(&self) -> bool {
+        self.options.uses_listed_poses() || self.given.reference.is_some()
+    }
+}
+
+impl Job for MapJob {
+    fn spec(&self) -> JobSpec {
+        self.spec.clone()
+    }
+
+    fn describe(&self) -> String {
+        let ((side, pixel_size_a), particles) =
+            (self.list.first_box(), counted(self.list.particles.count(), "particle"));
+        let symmetry = self.symmetry.map_or("to be found".to_owned(), |it| format!("{it}, of order {}", it.order()));
+        let earlier = self.refinement.as_ref().and_then(|it| it.done_in.as_ref());
+        let reuse = earlier.map(|(number, _)| format!(" Job {number} has refined them already.")).unwrap_or_default();
+        format!("{particles} in boxes of {side} pixels of {pixel_size_a:.3} Å; symmetry: {symmetry}.{reuse}")
+    }
+
+    /// Those that come up during the work are told with the result, as `map.json` holds them.
+    fn warnings(&self) -> Vec<String> {
+        self.list.warnings[..self.warnings_at_start].iter().map(|text| sentence(text)).collect()
+    }
+
+    fn compute(&mut self, run: &mut JobRun) -> Result<ControlFlow<()>> {
+        self.result = self.make_map(run)?;
+        Ok(if self.result.is_some() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    }
+
+    fn write(&mut self, &JobOutput { folder, named, .. }: &JobOutput) -> Result<(usize, String)> {
+        if !self.members.is_empty() {
+            self.list.write(&folder.join(MapFiles::DATA), &self.members)?;
+        }
+        let (particles, left_out) = (Some(self.members.len()), Some(self.list.left_out));
+        let warnings = &Vec::from_iter(self.list.warnings.iter().map(|text| sentence(text)));
+        let files = MapFiles { folder, named, particles, left_out, symmetry: self.symmetry, warnings };
+        let summary = match self.result.take().expect("the map has been computed") {
+            MapResult::Map(halves, evidence) => files.write(&halves, &evidence)?,
+            MapResult::NoMap(reason, halves) => files.write_no_map(&reason, halves.as_ref())?,
+        };
+        Ok((self.members.len(), summary.headline()))
+    }
+}
