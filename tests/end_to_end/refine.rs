@@ -13,18 +13,18 @@ use crate::project::Project;
 
 const TRUTH: &str = "truth/particles.star";
 const RECONSTRUCT: &str = "reconstruct truth/particles.star --device cpu --symmetry O";
-const REFINE: &str = "refine particles.star --device cpu --symmetry O --reference true.mrc --diameter 130";
+const REFINE: &str = "refine particles.star --device cpu --symmetry O --reference truth/map.mrc --diameter 130";
 const DATA: &str = "out/map/run_data.star";
 const STACK: &str = "Particles/stack_00000.mrcs";
 const HEADER_BYTES: usize = 1024;
 
-/// Simulates octahedral cages, and puts their map in `true.mrc`.
+/// Simulates octahedral cages.
 fn cages(count: usize, box_px: usize, junk: f64) -> Project {
     let (project, imaging) = (Project::empty(), Recipe { specimen: Specimen::Cage, ..Recipe::default() });
     let (precision, troubles, views) =
         (Precision::F32, Default::default(), StackViews { are_independent: true, preferred: 0.0 });
     let recipe = StackRecipe { imaging, count, box_px, pixel_size_a: None, junk, precision, troubles, views };
-    write_volume(&project.path("true.mrc"), &write_stacks(&recipe, &project.path(".")).unwrap().true_map()).unwrap();
+    write_stacks(&recipe, &project.path(".")).unwrap();
     project
 }
 
@@ -45,7 +45,7 @@ impl Project {
     /// Returns the mean FSC of a result with the true map, over the lower half of the shells.
     fn likeness(&self, out: &str) -> f64 {
         let [found, truth] =
-            [&format!("{out}/map/run_class001.mrc"), "true.mrc"].map(|it| VolumeSpectrum::of(&self.map(it)));
+            [&format!("{out}/map/run_class001.mrc"), "truth/map.mrc"].map(|it| VolumeSpectrum::of(&self.map(it)));
         let shells = &found.fsc(&truth)[2..found.shells() / 2];
         shells.iter().sum::<f64>() / shells.len() as f64
     }
@@ -143,6 +143,28 @@ fn bad_and_repeated_boxes_are_left_out_and_counted() {
 }
 
 #[test]
+fn picks_that_the_alignment_brings_together_leave_one() {
+    let project = cages(160, 40, 0.0);
+    let pixel_size_a = project.numbers(TRUTH, "optics", "rlnImagePixelSize")[0];
+    let origins_a = project.numbers(TRUTH, "particles", "rlnOriginXAngst");
+    let others_a = project.numbers(TRUTH, "particles", "rlnOriginYAngst");
+    // Two molecules count as one within 26 Å. These lie 18 Å from the one before, and their boxes over 28 Å.
+    let is_repeated = |row: usize| row % 2 == 1 && origins_a[row] - origins_a[row - 1] > 10.0;
+    project.edit_rows("_rlnMicrographName\n_rlnCoordinateX\n_rlnCoordinateY", |row, line| {
+        let x_a = if is_repeated(row) { 300.0 * (row - 1) as f64 + 18.0 } else { 300.0 * row as f64 };
+        format!("{line} a.mrc {} {}", (x_a + origins_a[row]) / pixel_size_a, (99.0 + others_a[row]) / pixel_size_a)
+    });
+    project.write("particles.star", project.text("edited.star").replace("_rlnOrigin", "_true"));
+    assert!(!project.nilas(&format!("{REFINE} --out out"), 0).0.contains("show the same molecule"));
+    let expected = (0..160).filter(|&row| is_repeated(row)).count();
+    assert!(
+        expected > 2 && project.summary("out")["left_out"]["duplicates"] == expected,
+        "{expected}: {}",
+        project.summary("out")
+    );
+}
+
+#[test]
 fn dark_protein_gives_the_same_map() {
     let project = cages(200, 32, 0.0);
     project.nilas(&format!("{RECONSTRUCT} --out bright"), 0);
@@ -165,7 +187,7 @@ fn what_cannot_give_a_map_is_refused_before_the_start() {
     write_volume(&project.path("ball.mrc"), &ball(66.0)).unwrap();
     refused("refine particles.star --mask ball.mrc", "needs --reference or --local");
     refused("refine particles.star --reference none.mrc", "none.mrc");
-    refused("reconstruct truth/particles.star --mask true.mrc", "a mask lies between 0 and 1");
+    refused("reconstruct truth/particles.star --mask truth/map.mrc", "a mask lies between 0 and 1");
     project.write("no_ctf.star", project.text("particles.star").replace("_rlnDefocus", "_other"));
     refused("refine no_ctf.star", "it gives no defocus");
     project.edit_rows("", |_, line| {

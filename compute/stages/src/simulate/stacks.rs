@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use nalgebra::{UnitQuaternion, Vector3};
 use nilas_formats::images::mrc::{self, Precision};
-use nilas_formats::{Image, Size, Volume};
+use nilas_formats::{Image, Size, Volume, write_volume};
 use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum, frequency};
 use num_complex::Complex32;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -30,6 +30,7 @@ use crate::pose::Pose;
 
 const STACKS: &str = "Particles";
 const LIST: &str = "particles.star";
+const MAP: &str = "map.mrc";
 const PER_STACK: usize = 250;
 /// The projections take at most this many pixels in all: 8,192 of them in boxes of 64.
 const LIBRARY_PIXELS: usize = 1 << 25;
@@ -154,7 +155,11 @@ pub fn write_stacks(stacks: &StackRecipe, folder: &Path) -> Result<Stacks, Simul
     write_true_list(&true_star, &recipe, &listed)?;
     write_list(&star, &recipe, &listed)?;
     let truths = numbers.map(|stack| truth_path(folder, stack)).collect();
-    Ok(Stacks { star, true_star, truths, diameter_a, molecule, recipe })
+    let written = Stacks { star, true_star, truths, diameter_a, molecule, recipe };
+    if stacks.views.are_independent {
+        write_volume(&folder.join(TRUTH).join(MAP), &written.true_map())?;
+    }
+    Ok(written)
 }
 
 impl Stacks {
