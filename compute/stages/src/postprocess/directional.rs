@@ -6,7 +6,7 @@ use nalgebra::Vector3;
 use nilas_kernels::cpu::fft::frequency;
 use rayon::prelude::*;
 
-use super::fsc::{FSC_THRESHOLD, correlation, crossing, mean_about};
+use super::fsc::{best_crossing, correlation, mean_about};
 use crate::volume::{VolumeSpectrum, shell_of};
 
 const CONE_HALF_ANGLE_DEG: f32 = 20.0;
@@ -14,8 +14,6 @@ const CONES: usize = 100;
 /// Components are first sorted into the cells of three faces of a cube, each with this many cells along an edge.
 const CELLS_PER_EDGE: usize = 12;
 const CELLS: usize = 3 * CELLS_PER_EDGE * CELLS_PER_EDGE;
-/// No shell counts for more than this distance from the threshold, in choosing where a curve falls through it.
-const MAX_VOTE: f64 = 0.1;
 /// The planes are summed in this many parts, whatever the number of threads.
 const PARTS: usize = 16;
 
@@ -35,7 +33,7 @@ pub fn resolution_range_a(halves: &[VolumeSpectrum; 2]) -> [f64; 2] {
         let is_inside = |&cell: &usize| direction_of(cell).dot(&axis).abs() >= CONE_HALF_ANGLE_DEG.to_radians().cos();
         let mut sums = vec![[0.0; 3]; shells];
         (0..CELLS).filter(is_inside).for_each(|cell| add(&mut sums, &cells[cell * shells..]));
-        halves[0].extent_a / resolved_shell(&smoothed_fsc(&sums))
+        halves[0].extent_a / best_crossing(&smoothed_fsc(&sums))
     };
     let all: Vec<_> = hemisphere(CONES).into_par_iter().map(of_cone).collect();
     [all.iter().copied().fold(f64::INFINITY, f64::min), all.iter().copied().fold(0.0, f64::max)]
@@ -89,14 +87,4 @@ fn direction_of(cell: usize) -> Vector3<f32> {
 fn smoothed_fsc(sums: &[[f64; 3]]) -> Vec<f64> {
     let fsc: Vec<_> = sums.iter().map(|&[cross, a, b]| if a > 0.0 { correlation(cross, a, b) } else { 1.0 }).collect();
     (0..fsc.len()).map(|shell| mean_about(&fsc, shell, 0)).collect()
-}
-
-/// Chooses the crossing that best parts the shells above the threshold from those below, so a chance dip is passed over.
-fn resolved_shell(fsc: &[f64]) -> f64 {
-    let totals = fsc.iter().scan(0.0, |total, value| {
-        *total += (value - FSC_THRESHOLD).clamp(-MAX_VOTE, MAX_VOTE);
-        Some(*total)
-    });
-    let last_above = totals.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(shell, _)| shell);
-    if last_above + 1 < fsc.len() { crossing(fsc, last_above + 1).max(1.0) } else { last_above as f64 }
 }

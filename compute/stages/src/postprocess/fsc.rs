@@ -18,6 +18,8 @@ const FIRST_SHELL: usize = 2;
 /// Beyond the signal, a mean FSC above this is not chance.
 const MAX_TAIL: f64 = 0.08;
 const MIN_TAIL_SHELLS: usize = 4;
+/// No shell counts for more than this distance from the threshold, in choosing where a curve falls through it.
+const MAX_VOTE: f64 = 0.1;
 const PHASE_BITS: u32 = 8;
 
 /// Each curve has a value for every shell below the Nyquist frequency, from shell 0.
@@ -81,10 +83,16 @@ impl Fsc {
         mean_about(&self.randomised, self.resolved_shell() as usize, self.randomised_from + SPREAD_SHELLS)
     }
 
+    /// Returns the resolution at which the curve falls for good, if it rises well again after its first fall.
+    pub fn resolution_after_dip_a(&self) -> Option<f64> {
+        let shell = best_crossing(&self.corrected);
+        (shell > 1.1 * self.resolved_shell() + 2.0).then(|| self.extent_a / shell)
+    }
+
     /// Tells whether the halves agree where they can share only noise: well beyond the resolution, or as much in the
     /// solvent as in the particle.
     pub fn stays_above_zero(&self) -> bool {
-        let tail = self.corrected.get((1.25 * self.resolved_shell()) as usize + 2..).unwrap_or_default();
+        let tail = self.corrected.get((1.25 * best_crossing(&self.corrected)) as usize + 2..).unwrap_or_default();
         let finest = self.corrected.len() * 3 / 4..;
         let (solvent, particle) = (mean(&self.solvent[finest.clone()]), mean(&self.masked[finest]));
         (tail.len() >= MIN_TAIL_SHELLS && mean(tail) > MAX_TAIL) || solvent > MAX_TAIL.max(0.7 * particle)
@@ -107,8 +115,18 @@ pub(super) fn mean_about(curve: &[f64], shell: usize, first_shell: usize) -> f64
     mean(curve.get(shell.saturating_sub(2).max(first_shell)..curve.len().min(shell + 3)).unwrap_or_default())
 }
 
+/// Chooses the crossing that best parts the shells above the threshold from those below, so a chance dip is passed over.
+pub(super) fn best_crossing(fsc: &[f64]) -> f64 {
+    let totals = fsc.iter().scan(0.0, |total, value| {
+        *total += (value - FSC_THRESHOLD).clamp(-MAX_VOTE, MAX_VOTE);
+        Some(*total)
+    });
+    let last_above = totals.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(shell, _)| shell);
+    if last_above + 1 < fsc.len() { crossing(fsc, last_above + 1).max(1.0) } else { last_above as f64 }
+}
+
 /// Interpolates where a curve passes 0.143 on its way down to this shell.
-pub(super) fn crossing(curve: &[f64], shell: usize) -> f64 {
+fn crossing(curve: &[f64], shell: usize) -> f64 {
     let (above, below) = (curve[shell - 1], curve[shell]);
     let share = if above > below { (above - FSC_THRESHOLD) / (above - below) } else { 0.0 };
     (shell - 1) as f64 + share.clamp(0.0, 1.0)

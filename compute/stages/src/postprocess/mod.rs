@@ -217,5 +217,11 @@ fn warnings(fsc: &Fsc, [best_a, worst_a]: [f64; 2], particle_extent_a: f64) -> V
         (fsc.due_to_mask() > MAX_DUE_TO_MASK, tight),
         (has_preferred_views, &preferred_views),
     ];
-    all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect()
+    let dip = fsc.resolution_after_dip_a().map(|resolution_a| {
+        format!(
+            "The FSC rises again after its first fall, and ends at {resolution_a:.1} Å. Too few particles or too \
+             narrow a range of defocus can cause such a dip."
+        )
+    });
+    all.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).chain(dip).collect()
 }

@@ -129,6 +129,13 @@ fn shared_noise_coarse_pixels_and_a_missing_cone_are_each_warned_of() {
 }
 
 #[test]
+fn a_dip_sets_the_resolution_and_is_not_taken_for_shared_noise() {
+    let found = evidence(&halves(&filtered(&ball(), |k| f32::from(!(0.1..0.16).contains(&k.norm()))), NOISE));
+    assert_warns(&found, "rises again");
+    assert!(found.resolution_a > 7.0 && found.warnings.len() == 1, "{} {:?}", found.resolution_a, found.warnings);
+}
+
+#[test]
 fn a_hard_mask_on_another_grid_is_softened_and_does_not_inflate_the_figure() {
     let (halves, hard) = (halves(&ball(), NOISE), Volume::from_fn(50, 2.0, |it| 255.0 * f32::from(length(it) < 30.0)));
     let found = evidence_with(&halves, Options { mask: Some(&hard), ..Options::default() });
