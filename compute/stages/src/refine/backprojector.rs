@@ -103,8 +103,8 @@ impl Backprojector {
         [own[0] + mate[0], own[1] - mate[1], own[2] + mate[2]]
     }
 
-    /// Returns the mean weight of each shell, but at least half that of the shell inside it. That keeps the few
-    /// samples at the rim from counting in full.
+    /// Returns the mean weight of each shell, but at least half that of either neighbour. That keeps the few samples at
+    /// the rim and round the origin from counting in full.
     fn mean_weights(&self) -> Vec<f32> {
         let (centre, shells) = (self.grid.centre() as i32, self.grid.radius + 1);
         let of_plane = |(z, plane): (usize, &[VoxelSum])| {
@@ -122,10 +122,9 @@ impl Backprojector {
         };
         let planes: Vec<_> = self.sums.par_chunks(self.grid.plane_length()).enumerate().map(of_plane).collect();
         let total = |shell: usize, part: usize| planes.iter().map(|sums| sums[shell][part]).sum::<f32>();
-        let floored = |inner: &mut f32, shell| {
-            *inner = (total(shell, 0) / total(shell, 1)).max(0.5 * *inner);
-            Some(*inner)
-        };
-        (0..shells).scan(0.0, floored).collect()
+        let mut means: Vec<_> = (0..shells).map(|shell| total(shell, 0) / total(shell, 1)).collect();
+        (1..shells).for_each(|shell| means[shell] = means[shell].max(0.5 * means[shell - 1]));
+        (1..shells).rev().for_each(|shell| means[shell - 1] = means[shell - 1].max(0.5 * means[shell]));
+        means
     }
 }

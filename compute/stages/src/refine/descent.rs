@@ -2,6 +2,7 @@
 
 use nilas_formats::Volume;
 use nilas_kernels::Device;
+use nilas_kernels::cpu::Cpu;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
@@ -12,7 +13,7 @@ use super::gridding::{Gridding, Reference};
 use super::half_maps::HalfMaps;
 use super::reader::Particle;
 use super::search::{Search, SearchSpace, random_rotation};
-use super::shape::in_sphere;
+use super::shape::{Outline, in_sphere};
 use crate::pose::Pose;
 use crate::symmetry::Symmetry;
 use crate::volume::{VolumeSpectrum, Voxels, soft_edge};
@@ -22,6 +23,8 @@ const CANDIDATES: usize = 6;
 /// This share of each batch, which is likeliest to be junk, is left out. Junk would otherwise take some directions for
 /// itself and distort the map.
 const TRIMMED: f32 = 0.25;
+/// From this level on the map is masked, so that it does not grow the particles' neighbours.
+const MASKED_LEVEL: usize = 3;
 /// Earlier batches count this much less after each step.
 const FADING: f32 = 0.7;
 /// The first map is made of this many particles in random poses. So few leave it lumpy enough to tell views apart.
@@ -39,6 +42,8 @@ pub struct Pool<'a> {
     pub origin_deviation_a: f32,
     /// These are the particles' log likelihoods as junk, in the band that is being searched.
     pub as_junk: Vec<f32>,
+    /// The sums are so small that a GPU would spend longer on the round trip than this spends on the work.
+    pub cpu: Cpu,
 }
 
 #[derive(Clone)]
@@ -48,7 +53,7 @@ pub struct Descent {
     /// Alternate particles of the pool go to these two, whose agreement gives the map's filter.
     sums: [Backprojector; 2],
     /// These are the particles' origins when they were last seen.
-    origins_a: Vec<Option<[f32; 2]>>,
+    origins_a: Vec<[f32; 2]>,
     random: ChaCha8Rng,
 }
 
@@ -65,6 +70,35 @@ impl Pool<'_> {
         self.gridding().reference(&self.space.field, map.clone(), self.max_radius())
     }
 
+    /// Returns a smooth map of these particles in random orientations.
+    fn random_map(
+        &self,
+        chosen: &[usize],
+        origins_a: &[[f32; 2]],
+        random: &mut ChaCha8Rng,
+        symmetry: Symmetry,
+    ) -> Result<Volume> {
+        let (field, radius) = (&self.space.field, self.space.radius(0));
+        let mut at_random = |&particle: &usize| Contribution {
+            particle,
+            pose: Pose::new(random_rotation(random), origins_a[particle]),
+            weight: 1.0,
+        };
+        let mut sums = Backprojector::new(field, self.gridding(), self.max_radius(), symmetry);
+        sums.add(&self.cpu, field, &self.particles, &Vec::from_iter(chosen.iter().map(&mut at_random)))?;
+        let smooth = VolumeSpectrum::of(&sums.map(field.extent_a, DAMPING))
+            .filtered(|it| soft_edge(it - 0.6 * radius, 0.8 * radius));
+        Ok(positive(smooth.into_volume(), self.space.diameter_a))
+    }
+
+    /// Centres each particle on the round mean of all.
+    pub fn first_origins_a(&self, seed: u64) -> Result<Vec<[f32; 2]>> {
+        let (listed, mut random) =
+            (Vec::from_iter(self.particles.iter().map(|it| it.listed_origin_a)), ChaCha8Rng::seed_from_u64(seed));
+        let mean = self.random_map(&Vec::from_iter(0..listed.len()), &listed, &mut random, Symmetry::Octahedral)?;
+        self.search(&self.reference(&mean), Symmetry::Icosahedral).locate(&self.particles, &mut random)
+    }
+
     pub fn search<'a>(&'a self, reference: &'a Reference, symmetry: Symmetry) -> Search<'a> {
         let Self { device, space, origin_deviation_a, .. } = *self;
         let temperature = 1.0;
@@ -73,27 +107,14 @@ impl Pool<'_> {
 }
 
 impl Descent {
-    pub fn new(pool: &Pool, symmetry: Symmetry, seed: u64, stream: u64) -> Result<Self> {
-        let (field, mut random) = (&pool.space.field, ChaCha8Rng::seed_from_u64(seed));
+    pub fn new(pool: &Pool, origins_a: &[[f32; 2]], symmetry: Symmetry, seed: u64, stream: u64) -> Result<Self> {
+        let (count, mut random) = (pool.particles.len(), ChaCha8Rng::seed_from_u64(seed));
         random.set_stream(stream);
-        let empty = Backprojector::new(field, pool.gridding(), pool.max_radius(), symmetry);
-        let count = FIRST_PARTICLES.min(pool.particles.len());
-        let batch: Vec<_> = rand::seq::index::sample(&mut random, pool.particles.len(), count)
-            .iter()
-            .map(|at| pool.particles[at])
-            .collect();
-        let mut at_random = |particle: usize| Contribution {
-            particle,
-            pose: Pose::new(random_rotation(&mut random), batch[particle].listed_origin_a),
-            weight: 1.0,
-        };
-        let mut sums = empty.clone();
-        sums.add(pool.device, field, &batch, &Vec::from_iter((0..count).map(&mut at_random)))?;
-        let radius = pool.space.radius(0);
-        let smooth = VolumeSpectrum::of(&sums.map(field.extent_a, DAMPING))
-            .filtered(|it| soft_edge(it - 0.6 * radius, 0.8 * radius));
-        let map = positive(smooth.into_volume(), pool.space.diameter_a);
-        Ok(Self { symmetry, map, sums: [empty.clone(), empty], origins_a: vec![None; pool.particles.len()], random })
+        let mut chosen = rand::seq::index::sample(&mut random, count, FIRST_PARTICLES.min(count)).into_vec();
+        chosen.sort_unstable();
+        let map = pool.random_map(&chosen, origins_a, &mut random, symmetry)?;
+        let empty = Backprojector::new(&pool.space.field, pool.gridding(), pool.max_radius(), symmetry);
+        Ok(Self { symmetry, map, sums: [empty.clone(), empty], origins_a: origins_a.to_vec(), random })
     }
 
     /// Returns a copy that goes on without the symmetry, and so can find out that it is broken.
@@ -109,9 +130,9 @@ impl Descent {
         let (batch, reference) =
             (Vec::from_iter(chosen.iter().map(|&at| pool.particles[at])), pool.reference(&self.map));
         let search = pool.search(&reference, self.symmetry);
-        let origins_a = self.origins_of(&search, pool, &chosen)?;
+        let origins_a = Vec::from_iter(chosen.iter().map(|&at| self.origins_a[at]));
         let trials = search.run(&batch, &origins_a, level, CANDIDATES, &mut self.random)?;
-        by_particle(&trials).map(best).for_each(|it| self.origins_a[chosen[it.particle]] = Some(it.pose.origin_a));
+        by_particle(&trials).map(best).for_each(|it| self.origins_a[chosen[it.particle]] = it.pose.origin_a);
         let margin = |trials: &[Trial]| log_evidence(trials) - pool.as_junk[chosen[trials[0].particle]];
         let mut margins: Vec<_> = by_particle(&trials).map(margin).collect();
         margins.sort_by(f32::total_cmp);
@@ -121,23 +142,16 @@ impl Descent {
             let fading = FADING;
             sums.fade(fading);
             let own: Vec<_> = added.iter().copied().filter(|it| chosen[it.particle] % 2 == half).collect();
-            sums.add(pool.device, &pool.space.field, &batch, &own)?;
+            sums.add(&pool.cpu, &pool.space.field, &batch, &own)?;
         }
         let maps = self.sums.each_ref().map(|sums| sums.map(pool.space.field.extent_a, DAMPING));
         let sphere = in_sphere(Volume::from_fn(maps[0].side, maps[0].pixel_size_a, |_| 1.0), pool.space.diameter_a);
         let halves = HalfMaps::new(maps, pool.max_radius(), pool.space.diameter_a, Some(sphere));
-        self.map = positive(halves.filtered_mean().into_volume(), pool.space.diameter_a);
+        let (mean, diameter_a) = (halves.filtered_mean(), pool.space.diameter_a);
+        let outline = (level >= MASKED_LEVEL).then(|| Outline::of(&mean, diameter_a).mask(mean.side));
+        let map = positive(mean.into_volume(), diameter_a);
+        self.map = outline.map_or(map.clone(), |mask| map.zip(&mask, |value, mask| value * mask));
         Ok(())
-    }
-
-    fn origins_of(&mut self, search: &Search, pool: &Pool, chosen: &[usize]) -> Result<Vec<[f32; 2]>> {
-        let unseen: Vec<_> = chosen.iter().copied().filter(|&at| self.origins_a[at].is_none()).collect();
-        if !unseen.is_empty() {
-            let found =
-                search.locate(&Vec::from_iter(unseen.iter().map(|&at| pool.particles[at])), &mut self.random)?;
-            unseen.into_iter().zip(found).for_each(|(at, origin_a)| self.origins_a[at] = Some(origin_a));
-        }
-        Ok(chosen.iter().filter_map(|&at| self.origins_a[at]).collect())
     }
 }
 

@@ -39,10 +39,6 @@ impl Field {
         (self.lattice.side / 2) as f32 - 0.25
     }
 
-    pub fn radius_of(&self, resolution_a: f64) -> f32 {
-        ((self.extent_a / resolution_a) as f32).min(self.max_radius())
-    }
-
     /// Returns the points up to a radius, with gains that make a fit's sums log likelihoods. Each is also multiplied by
     /// `share(radius)`.
     pub fn fitting_points(&self, max_radius: f32, share: impl Fn(f32) -> f32) -> Vec<Point> {

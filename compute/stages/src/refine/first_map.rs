@@ -78,10 +78,18 @@ impl Attempts<'_> {
             Vec::from_iter((0..).zip(particles).filter(|it| (it.0 % stride == 0) == judges).map(|it| it.1))
         };
         let Self { device, space, top_level, origin_deviation_a, .. } = *self;
-        let mut pool =
-            Pool { device, space, particles: part(false), top_level, origin_deviation_a, as_junk: Vec::new() };
+        let mut pool = Pool {
+            device,
+            space,
+            particles: part(false),
+            top_level,
+            origin_deviation_a,
+            as_junk: Vec::new(),
+            cpu: Default::default(),
+        };
         let judges = part(true);
-        let start = |(stream, symmetry)| Descent::new(&pool, symmetry, self.seed, stream);
+        let origins_a = pool.first_origins_a(self.seed)?;
+        let start = |(stream, symmetry)| Descent::new(&pool, &origins_a, symmetry, self.seed, stream);
         let mut attempts = (0..).zip(self.symmetries()).map(start).collect::<Result<Vec<_>>>()?;
         let (total, mut done) = (STAGES.iter().map(|stage| stage.steps).sum::<usize>(), 0);
         for stage in &STAGES {
@@ -129,7 +137,8 @@ impl Attempts<'_> {
     fn score(&self, pool: &Pool, judges: &Judges, attempt: &Descent, level: usize) -> Result<f32> {
         let Judges { particles: judges, as_junk } = judges;
         let (reference, mut random) = (pool.reference(&attempt.map), ChaCha8Rng::seed_from_u64(self.seed));
-        let search = pool.search(&reference, attempt.symmetry);
+        // Every attempt is judged on the same grid of directions.
+        let search = pool.search(&reference, Symmetry::C1);
         let trials = search.run(judges, &search.locate(judges, &mut random)?, level, 8, &mut random)?;
         // A box that is likelier as junk says no more against a map than that.
         let gain = |trials: &[Trial]| (log_evidence(trials) - as_junk[trials[0].particle]).max(0.0);

@@ -50,13 +50,12 @@ impl HalfMaps {
         mean(&self.spectra).filtered(|radius| 2.0 * filter(radius) / (1.0 + filter(radius)))
     }
 
-    /// Returns one half, filtered and masked. Within `joined_radius` it is the mean of both, which keeps them from
-    /// drifting apart.
-    pub fn reference(&self, half: usize, joined_radius: f32) -> Volume {
+    /// Returns one half, with the mean of both in its place within a radius.
+    pub fn joined(&self, half: usize, joined_radius: f32) -> VolumeSpectrum {
         let (mut spectrum, other) = (self.spectra[half].clone(), &self.spectra[1 - half]);
         let is_joined = |[x, y, z]: [i32; 3]| ((x * x + y * y + z * z) as f32) < joined_radius * joined_radius;
         spectrum.map(|k, value| if is_joined(k) { (value + other.at(k)) / 2.0 } else { value });
-        spectrum.filtered(self.half_filter()).into_volume().zip(&self.mask, |value, mask| value * mask)
+        spectrum
     }
 }
 

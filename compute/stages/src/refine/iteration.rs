@@ -16,7 +16,7 @@ use super::reader::Reader;
 use super::search::SearchSpace;
 use super::shape::Outline;
 use super::state::State;
-use super::{Context, Result, junk, symmetrise};
+use super::{Context, Result, junk, local_filter, symmetrise};
 use crate::symmetry::Symmetry;
 use crate::volume::resampled;
 
@@ -117,12 +117,12 @@ impl Iteration<'_> {
     pub fn align(&mut self, maps: &HalfMaps, is_global: bool) -> Result<()> {
         let gridding = self.gridding();
         let Self { context, workspace: Workspace { space, halves }, state, checkpoint } = self;
-        let max_radius = (maps.radius_at(0.5 * FSC_THRESHOLD) + 1.0).max(space.radius(0)).min(state.band_radius);
+        let max_radius = (1.12 * maps.radius_at(FSC_THRESHOLD)).max(space.radius(0)).min(state.band_radius);
+        let references = local_filter::references(maps, (state.extent_a / JOINED_A) as f32);
         let (mut random, mut offsets_a) = (ChaCha8Rng::seed_from_u64(context.options.seed), Vec::new());
         random.set_stream(!(state.iterations as u64));
-        for (half, batches) in halves.iter_mut().enumerate() {
-            let reference =
-                gridding.reference(&space.field, maps.reference(half, (state.extent_a / JOINED_A) as f32), max_radius);
+        for (map, batches) in references.into_iter().zip(halves) {
+            let reference = gridding.reference(&space.field, map, max_radius);
             let (symmetry, origin_deviation_a) = (state.applied_symmetry(), state.origin_deviation_a);
             let alignment =
                 Alignment { device: context.device, space, reference: &reference, symmetry, origin_deviation_a };

@@ -16,6 +16,7 @@ mod gridding;
 mod half_maps;
 mod iteration;
 mod junk;
+mod local_filter;
 mod noise;
 mod point_group;
 mod reader;

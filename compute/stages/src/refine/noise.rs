@@ -1,7 +1,8 @@
 //! The noise in the particles' images, by spatial frequency.
 //!
 //! The whole power of a box counts as noise. The molecule adds little to it except at the lowest frequencies, where
-//! neighbours and uneven ice make a cautious weight the right one.
+//! neighbours and uneven ice make a cautious weight the right one. Part of the noise is ice, which has passed through
+//! the CTF as the molecule has. So a coefficient on a peak of the CTF is noisier than one near a zero.
 
 use std::ops::Range;
 
@@ -18,12 +19,17 @@ const LEVEL_LIMIT_PER_A: f32 = 0.25;
 /// A stack that has been low-pass filtered has no power at all in its outer shells.
 const MIN_DENSITY: f32 = 1e-3;
 
+/// At least this share of a shell's noise is taken to be shot noise, whatever a fit says.
+const MIN_SHOT_NOISE: f32 = 0.2;
+
 pub struct Noise {
     /// Each box is scaled to a mean power density of 1 in this band, in 1/Å.
     level_band: Range<f32>,
     /// The power densities of the scaled boxes lie this many 1/Å apart, from zero.
     step_per_a: f32,
     densities: Vec<f32>,
+    /// In each of those shells, the noise relative to its mean is the first number plus the second times the CTF².
+    ctf_lines: Vec<[f32; 2]>,
     /// This is the median of the boxes' [`Self::level`].
     pub usual_level: f32,
 }
@@ -57,17 +63,27 @@ impl Noise {
         let coarsest_a = particles.groups.iter().map(|group| group.pixel_size_a).fold(0.0, f64::max);
         let (limit, first) = (LEVEL_LIMIT_PER_A.min(0.4 / coarsest_a as f32), particles.group_of(0));
         let step_per_a = (first.box_px as f64 * first.pixel_size_a).recip() as f32;
-        let mut noise = Self { level_band: 0.4 * limit..limit, step_per_a, densities: Vec::new(), usual_level: 1.0 };
+        let mut noise = Self {
+            level_band: 0.4 * limit..limit,
+            step_per_a,
+            densities: Vec::new(),
+            ctf_lines: Vec::new(),
+            usual_level: 1.0,
+        };
         let sample: Vec<_> = rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE)).collect();
         let measured = particles.map(&sample, |row, image| {
             let spectrum = BoxSpectrum::new(&image, particles.group_of(row).pixel_size_a);
-            (noise.level(particles, row, &spectrum), noise.shell_densities(particles, row, &spectrum))
+            (noise.level(particles, row, &spectrum), noise.shell_sums(particles, row, &spectrum))
         })?;
         let of_shell = |shell: usize| {
-            let scaled = measured.iter().filter_map(|(level, shells)| Some(shells.get(shell)? / level.powi(2)));
-            median(scaled.filter(|it| it.is_finite()).collect()).unwrap_or(1.0).max(MIN_DENSITY)
+            let scaled =
+                measured.iter().filter_map(|(level, shells)| Some(shells.get(shell)?.divided_by(level.powi(2))));
+            let boxes: Vec<_> = scaled.filter(|it| it.density().is_finite()).collect();
+            let density = median(boxes.iter().map(ShellSums::density).collect()).unwrap_or(1.0);
+            (density.max(MIN_DENSITY), ctf_line(boxes.iter().filter(|it| it.density() < 4.0 * density)))
         };
-        noise.densities = (0..measured.iter().map(|it| it.1.len()).max().unwrap_or(0)).map(of_shell).collect();
+        (noise.densities, noise.ctf_lines) =
+            (0..measured.iter().map(|it| it.1.len()).max().unwrap_or(0)).map(of_shell).unzip();
         noise.densities[0] = noise.densities[1];
         noise.usual_level = median(measured.iter().map(|it| it.0).collect()).unwrap_or(1.0);
         Ok(noise)
@@ -80,6 +96,13 @@ impl Noise {
         self.densities[below] + (self.densities[below + 1] - self.densities[below]) * (place - below as f32)
     }
 
+    /// Returns the inverse of the noise power at a frequency with this CTF², relative to the mean of its shell.
+    #[inline]
+    pub fn precision(&self, [kx, ky]: [f32; 2], weight: f32) -> f32 {
+        let shell = ((kx * kx + ky * ky).sqrt() / self.step_per_a + 0.5) as usize;
+        self.ctf_lines.get(shell).map_or(1.0, |[constant, slope]| (constant + slope * weight).recip())
+    }
+
     /// Returns the number by which a box is divided, so that all boxes have the same noise.
     pub fn level(&self, particles: &Particles, row: usize, spectrum: &BoxSpectrum) -> f32 {
         let (squares, filter) = (self.level_band.start.powi(2)..self.level_band.end.powi(2), filter_of(particles, row));
@@ -88,17 +111,48 @@ impl Noise {
         (sum / count).sqrt().max(f32::MIN_POSITIVE)
     }
 
-    fn shell_densities(&self, particles: &Particles, row: usize, spectrum: &BoxSpectrum) -> Vec<f32> {
-        let nyquist_per_a = 0.5 / particles.group_of(row).pixel_size_a as f32;
-        let (mut sums, filter) =
-            (vec![[0.0; 2]; (nyquist_per_a / self.step_per_a) as usize], filter_of(particles, row));
-        for (k, density) in spectrum.densities() {
-            if let Some([sum, count]) = sums.get_mut((k[0].hypot(k[1]) / self.step_per_a + 0.5) as usize) {
-                (*sum, *count) = (*sum + density, *count + filter(k));
+    fn shell_sums(&self, particles: &Particles, row: usize, spectrum: &BoxSpectrum) -> Vec<ShellSums> {
+        let (nyquist_per_a, transfer) = (0.5 / particles.group_of(row).pixel_size_a as f32, particles.transfer(row));
+        let mut shells = vec![ShellSums::default(); (nyquist_per_a / self.step_per_a) as usize];
+        for ([kx, ky], density) in spectrum.densities() {
+            if let Some(sums) = shells.get_mut(((kx * kx + ky * ky).sqrt() / self.step_per_a + 0.5) as usize) {
+                // The rings of a premultiplied stack are not those of the ice.
+                let weight = transfer.at(kx, ky).1;
+                let (count, weight) = if transfer.is_premultiplied() { (weight, 0.0) } else { (1.0, weight) };
+                sums.counts = [0, 1, 2].map(|power| sums.counts[power] + count * weight.powi(power as i32));
+                sums.densities = [sums.densities[0] + density, sums.densities[1] + density * weight];
             }
         }
-        sums.into_iter().map(|[sum, count]| sum / count).collect()
+        shells
     }
+}
+
+/// These are sums over one shell of a box, each weighted by the CTF² to the power of its index.
+#[derive(Clone, Copy, Default)]
+struct ShellSums {
+    counts: [f32; 3],
+    densities: [f32; 2],
+}
+
+impl ShellSums {
+    fn density(&self) -> f32 {
+        self.densities[0] / self.counts[0]
+    }
+
+    fn divided_by(&self, power: f32) -> Self {
+        Self { densities: self.densities.map(|it| it / power), ..*self }
+    }
+}
+
+/// Fits a line to the relative noise power against the CTF², by least squares.
+fn ctf_line<'a>(boxes: impl Iterator<Item = &'a ShellSums>) -> [f32; 2] {
+    let terms =
+        boxes.map(|ShellSums { counts: [a, b, c], densities: [d, e] }| [a, b, c, d, e].map(|&it| f64::from(it)));
+    let sums = terms.fold([0.0; 5], |all, one| std::array::from_fn(|at| all[at] + one[at]));
+    let [_, weight, square, density, product] = sums.map(|sum| sum / sums[0]);
+    let slope = (product / density - weight) / (square - weight * weight);
+    let ice_share = if slope.is_finite() { ((slope * weight) as f32).clamp(0.0, 1.0 - MIN_SHOT_NOISE) } else { 0.0 };
+    [1.0 - ice_share, if ice_share > 0.0 { ice_share / weight as f32 } else { 0.0 }]
 }
 
 /// Returns the factor by which the making of the stack has changed the noise power at a frequency.

@@ -66,6 +66,7 @@ pub struct Reader<'a> {
 struct Corrected<'a> {
     source: BoxSpectrum,
     transfer: Transfer<'a>,
+    noise: &'a Noise,
     /// These phase factors move the molecule to pixel 0. They are indexed like the spectrum, and one has the scale too.
     centring: [Vec<Complex32>; 2],
 }
@@ -77,7 +78,7 @@ impl Reader<'_> {
             let (source, transfer) = (BoxSpectrum::new(&image, group.pixel_size_a), self.particles.transfer(row));
             let scale = self.noise.level(self.particles, row, &source).recip();
             let cut = Cut::new(group, self.field.extent_a, self.field.lattice.side);
-            let samples = self.samples(&Corrected::new(source, transfer, listed_origin_a, scale), &cut);
+            let samples = self.samples(&Corrected::new(source, transfer, self.noise, listed_origin_a, scale), &cut);
             Particle { row, samples, extent_a: cut.extent_a, listed_origin_a, magnification: transfer.magnification() }
         })?)
     }
@@ -108,14 +109,14 @@ impl Reader<'_> {
 }
 
 impl<'a> Corrected<'a> {
-    fn new(source: BoxSpectrum, transfer: Transfer<'a>, origin_a: [f32; 2], scale: f32) -> Self {
+    fn new(source: BoxSpectrum, transfer: Transfer<'a>, noise: &'a Noise, origin_a: [f32; 2], scale: f32) -> Self {
         let side = source.spectrum.size.height;
         let centring = [(origin_a[0], scale), (origin_a[1], 1.0)].map(|(origin_a, scale)| {
             let turns = (side / 2) as f32 / side as f32 - origin_a / source.extent_a;
             let factor = |at| Complex32::from_polar(scale, TAU * (turns * frequency(at, side) as f32).fract());
             (0..side).map(factor).collect()
         });
-        Self { source, transfer, centring }
+        Self { source, transfer, noise, centring }
     }
 
     /// Returns the value and the weight at a frequency in cycles per box, with kx ≥ 0. Both are 0 from Nyquist on.
@@ -126,14 +127,22 @@ impl<'a> Corrected<'a> {
             return (Complex32::ZERO, 0.0);
         }
         let (x, y) = (kx as usize, index_of(ky, side));
-        let (factor, weight) = self.transfer.at(kx as f32 * per_a, ky as f32 * per_a);
+        let (factor, weight) = self.gains([kx as f32 * per_a, ky as f32 * per_a]);
         (self.source.spectrum.values[x * side + y] * factor * self.centring[0][x] * self.centring[1][y], weight)
     }
 
     /// Returns the weight at a frequency in 1/Å, if that is below Nyquist.
     fn weight(&self, [kx, ky]: [f32; 2]) -> Option<f32> {
         let nyquist_per_a = 0.5 * self.source.spectrum.size.height as f32 / self.source.extent_a;
-        (kx * kx + ky * ky < nyquist_per_a * nyquist_per_a).then(|| self.transfer.at(kx, ky).1)
+        (kx * kx + ky * ky < nyquist_per_a * nyquist_per_a).then(|| self.gains([kx, ky]).1)
+    }
+
+    /// Returns the transfer's factor and weight at a frequency in 1/Å, both weighted by the noise there.
+    #[inline]
+    fn gains(&self, [kx, ky]: [f32; 2]) -> (Complex32, f32) {
+        let (factor, weight) = self.transfer.at(kx, ky);
+        let precision = self.noise.precision([kx, ky], weight);
+        (factor * precision, weight * precision)
     }
 
     /// Resamples the box, and returns the spectrum of the window round the molecule. The multiplication by the CTF has

@@ -164,7 +164,9 @@ impl Search<'_> {
     /// The directions are turned at random each time, so that no pose is always missed.
     fn views(&self, level: usize, random: &mut impl Rng) -> Views<'_> {
         let (basis, turn, mates) = (self.space.basis(level), random_rotation(random), self.symmetry.rotations());
-        let count = ((4.0 * PI * (band(level) / ANGULAR_STEP).powi(2)) as usize).max(4 * mates.len());
+        // A symmetry leaves time for more directions.
+        let count =
+            ((4.0 * PI * (band(level) / ANGULAR_STEP).powi(2)) as usize * mates.len().isqrt()).max(4 * mates.len());
         // Of the directions that the symmetry makes alike, the one nearest to an arbitrary pole is kept.
         let pole = random_rotation(random) * Vector3::z();
         let is_kept = |it: &Vector3<f32>| mates[1..].iter().all(|mate| (mate * it).dot(&pole) < it.dot(&pole));

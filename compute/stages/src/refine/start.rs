@@ -14,14 +14,12 @@ use super::reader::{Particle, Reader};
 use super::search::{SearchSpace, band, random_rotation};
 use super::shape::{Outline, in_sphere, zero_solvent};
 use super::state::State;
-use super::{Context, Error, Report, Result, survey};
+use super::{Context, Report, Result, survey};
 use crate::pose::Pose;
 use crate::symmetry::Symmetry;
 use crate::volume::resampled;
 use crate::volume::{VolumeSpectrum, Voxels, fast_side, soft_edge};
 
-/// A molecule is taken to be this much wider than the mean particle, until its map shows better.
-const MEAN_DIAMETER_MARGIN: f64 = 1.15;
 /// A box that is wider than the first of these numbers of diameters is cut down to the second.
 const FIELD_DIAMETERS: [f64; 2] = [1.7, 1.5];
 /// A molecule spans at least this many pixels, or there is too little of it to align.
@@ -71,9 +69,7 @@ impl<'a> Start<'a> {
     fn new(context: &'a Context) -> Result<Self> {
         let (particles, pixel_size_a) = (context.input.particles, context.pixel_size_a());
         let box_a = particles.group_of(0).box_px as f64 * particles.group_of(0).pixel_size_a;
-        let measured = || {
-            Ok::<_, Error>(MEAN_DIAMETER_MARGIN * survey::mean_diameter_a(particles, &context.noise, &context.rows)?)
-        };
+        let measured = || survey::diameter_a(particles, &context.noise, &context.rows);
         let of_reference = context.input.reference.map(reference_diameter_a);
         let diameter_a = context.options.diameter_a.or(of_reference).map_or_else(measured, Ok)?;
         let diameter_a = diameter_a.max(MIN_DIAMETER_PX * pixel_size_a).min(box_a);

@@ -17,6 +17,9 @@ const MAX_RADIUS: usize = 14;
 const STEPS: usize = 48;
 /// The molecule ends where its profile has fallen to this fraction of its height above the solvent.
 const EDGE: f32 = 0.08;
+/// A long molecule's ends are spread thin in the mean. They are taken to reach further by this fraction of the distance
+/// over which the profile falls from half its height to that edge.
+const TAIL: f64 = 0.6;
 /// The particles are dealt into this many sets, which must all show the same contrast.
 const SETS: usize = 8;
 
@@ -43,14 +46,16 @@ pub fn measure_contrast(particles: &Particles, rows: &[usize]) -> Result<Option<
     })
 }
 
-/// Returns the width of the mean particle. A long molecule reaches further, as its ends are spread thin in the mean.
-pub fn mean_diameter_a(particles: &Particles, noise: &Noise, rows: &[usize]) -> Result<f64> {
+/// Estimates the molecule's longest extent from the mean particle.
+pub fn diameter_a(particles: &Particles, noise: &Noise, rows: &[usize]) -> Result<f64> {
     let (field, sample) = read_sample(particles, noise, rows)?;
     let profile = radial_profile(&field, sample.iter());
     let peak = (0..3 * STEPS / 4).max_by(|&a, &b| profile[a].total_cmp(&profile[b])).expect("there are steps");
     let solvent = profile[peak..].iter().copied().fold(f32::MAX, f32::min);
-    let is_outside = |&step: &usize| profile[step] - solvent <= EDGE * (profile[peak] - solvent);
-    Ok(field.extent_a * (peak..STEPS).find(is_outside).unwrap_or(STEPS) as f64 / STEPS as f64)
+    let reach = |share: f32| {
+        (peak..STEPS).find(|&step| profile[step] - solvent <= share * (profile[peak] - solvent)).unwrap_or(STEPS) as f64
+    };
+    Ok(field.extent_a * (reach(EDGE) + TAIL * (reach(EDGE) - reach(0.5))) / STEPS as f64)
 }
 
 fn read_sample(particles: &Particles, noise: &Noise, rows: &[usize]) -> Result<(Field, Vec<Particle>)> {

@@ -1,5 +1,7 @@
 //! The Fourier transform of a map.
 
+use std::sync::{LazyLock, Mutex, PoisonError};
+
 use nilas_formats::{Size, Volume};
 use nilas_kernels::cpu::fft::{FftScratch, RealFft, frequency, index_of, largest_prime_factor};
 use num_complex::Complex32;
@@ -155,7 +157,8 @@ impl VolumeSpectrum {
 
     fn transform_along_z(&mut self, direction: FftDirection, scale: f32) {
         let (side, plane_length) = (self.side, self.plane_length());
-        let fft = FftPlanner::new().plan_fft(side, direction);
+        static PLANNER: LazyLock<Mutex<FftPlanner<f32>>> = LazyLock::new(|| Mutex::new(FftPlanner::new()));
+        let fft = PLANNER.lock().unwrap_or_else(PoisonError::into_inner).plan_fft(side, direction);
         let mut slices: Vec<_> = (0..=side / 2).map(|_| Vec::with_capacity(side)).collect();
         for plane in self.values.chunks_mut(plane_length) {
             slices.iter_mut().zip(plane.chunks_mut(side)).for_each(|(slice, row)| slice.push(row));
