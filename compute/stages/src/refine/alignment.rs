@@ -22,6 +22,11 @@ const BAND_GROWTH: f32 = 1.7;
 /// A candidate whose log likelihood lies this far below the best is dropped before the band widens.
 const NEGLIGIBLE: f32 = 12.0;
 const STEPS: usize = 3;
+/// A lost particle is sought at this level with this many probes along each side, which reaches a quarter of the
+/// diameter from the pick. The prior's deviation is in diameters.
+const FAR_LEVEL: usize = 3;
+const FAR_PROBES: usize = 3;
+const FAR_DEVIATION: f64 = 0.15;
 
 pub struct Alignment<'a> {
     pub device: &'a dyn Device,
@@ -44,18 +49,50 @@ impl Alignment<'_> {
         self.fitter().fit(batch, &starts, self.reference.max_radius, STEPS)
     }
 
-    /// Searches all directions again, and keeps the present pose unless another is better.
-    pub fn globally(&self, batch: &[&Particle], poses: &[Pose], random: &mut impl Rng) -> Result<Vec<Trial>> {
+    /// Searches all directions again, and keeps the present pose unless another is better. The particles with the
+    /// indices in `lost` may be far off centre, and are searched for in the whole middle of their boxes.
+    pub fn globally(
+        &self,
+        batch: &[&Particle],
+        poses: &[Pose],
+        lost: &[usize],
+        random: &mut impl Rng,
+    ) -> Result<Vec<Trial>> {
         let (mut chosen, mates) = (self.locally(batch, poses)?, self.symmetry.rotations());
-        for found in self.candidates(batch, &Vec::from_iter(poses.iter().map(|pose| pose.origin_a)), random)? {
+        let mut starts: Vec<_> = poses.iter().map(|pose| pose.origin_a).enumerate().collect();
+        starts.extend(self.far_origins_a(batch, lost, random)?);
+        let (searched, origins_a): (Vec<_>, Vec<_>) =
+            starts.iter().map(|&(particle, origin_a)| (batch[particle], origin_a)).unzip();
+        for found in self.candidates(&searched, &origins_a, random)? {
             // Of the symmetry's copies, the nearest is taken. So the poses still tell unequal subunits apart.
-            let (present, copies) = (chosen[found.particle], mates.iter().map(|mate| found.pose.rotation() * mate));
+            let (particle, copies) = (starts[found.particle].0, mates.iter().map(|mate| found.pose.rotation() * mate));
+            let present = chosen[particle].pose.rotation();
             let nearest =
-                copies.max_by(|a, b| a.dot(&present.pose.rotation()).total_cmp(&b.dot(&present.pose.rotation())));
-            let pose = Pose::new(nearest.expect("a group has its identity"), found.pose.origin_a);
-            chosen[found.particle] = best(&[present, Trial { pose, ..found }]);
+                copies.max_by(|a, b| a.dot(&present).total_cmp(&b.dot(&present))).expect("a group has its identity");
+            chosen[particle] =
+                best(&[chosen[particle], Trial { particle, pose: Pose::new(nearest, found.pose.origin_a), ..found }]);
         }
         Ok(chosen)
+    }
+
+    fn far_origins_a(
+        &self,
+        batch: &[&Particle],
+        lost: &[usize],
+        random: &mut impl Rng,
+    ) -> Result<Vec<(usize, [f32; 2])>> {
+        if lost.is_empty() {
+            return Ok(Vec::new());
+        }
+        let search = Search { origin_deviation_a: (FAR_DEVIATION * self.space.diameter_a) as f32, ..self.search() };
+        let level = self.space.level_within(self.reference.max_radius).min(FAR_LEVEL);
+        let found = search.likeliest_origins_a::<2>(
+            &Vec::from_iter(lost.iter().map(|&at| batch[at])),
+            level,
+            FAR_PROBES,
+            random,
+        )?;
+        Ok(lost.iter().zip(found).flat_map(|(&particle, origins_a)| origins_a.map(|it| (particle, it))).collect())
     }
 
     fn candidates(&self, batch: &[&Particle], origins_a: &[[f32; 2]], random: &mut impl Rng) -> Result<Vec<Trial>> {

@@ -64,7 +64,9 @@ impl AxisSearch<'_> {
     /// Returns the best axes of this fold. They are judged by the rotation nearest to a half turn, as a small one
     /// matches about any axis.
     fn axes(&self, fold: usize) -> Vec<Placement> {
-        let steps = (1..=fold / 2).rfind(|&steps| (2..=steps).all(|it| steps % it != 0 || fold % it != 0)).unwrap_or(1);
+        let steps = (1..=fold / 2)
+            .rfind(|&steps| (2..=steps).all(|it| !steps.is_multiple_of(it) || !fold.is_multiple_of(it)))
+            .unwrap_or(1);
         let (symmetry, rotation) = (Symmetry::Cyclic(fold), [about_z(TAU * steps as f32 / fold as f32)]);
         let placed =
             |direction| Placement { symmetry, turn: looking_along(direction).transpose(), centre_a: self.centre_a };

@@ -2,8 +2,11 @@
 
 use nilas_kernels::slices::{Point, Slice};
 
+use rayon::prelude::*;
+
+use super::cut::Cut;
 use super::noise::Noise;
-use super::reader::{Cut, Particle};
+use super::reader::Particle;
 use crate::classify::Particles;
 use crate::classify::lattice::{Lattice, multiplicity, radius};
 use crate::pose::Pose;
@@ -24,15 +27,18 @@ impl Field {
     pub fn new(particles: &Particles, noise: &Noise, extent_a: f64, side: usize) -> Self {
         let (lattice, extent) = (Lattice::new(side), extent_a as f32);
         let deviations = lattice.rings.iter().map(|ring| noise.density(ring.radius / extent).sqrt() / extent).collect();
-        let mut is_seen = vec![false; particles.groups.len()];
-        let examples =
-            (0..particles.count()).filter(|&row| !std::mem::replace(&mut is_seen[particles.set.get(row).optics], true));
+
         let stretch = |row| {
             let [[a, b], [c, d]] = particles.transfer(row).magnification();
             let largest_singular_value = ((a + d).hypot(c - b) + (a - d).hypot(b + c)) / 2.0;
-            largest_singular_value * extent / Cut::new(particles.group_of(row), extent_a, side).extent_a
+            largest_singular_value * extent / Cut::new(particles, row, extent_a, side).extent_a
         };
-        Self { extent_a, deviations, max_stretch: examples.map(stretch).fold(1.0, f32::max), lattice }
+        Self {
+            extent_a,
+            deviations,
+            max_stretch: (0..particles.count()).into_par_iter().map(stretch).reduce(|| 1.0, f32::max),
+            lattice,
+        }
     }
 
     pub fn max_radius(&self) -> f32 {

@@ -130,16 +130,18 @@ impl Iteration<'_> {
                 Reader { particles: context.input.particles, noise: &context.noise, field: &space.field },
                 |batch| {
                     let (batch, poses): (Vec<_>, Vec<_>) = batch.iter().map(|it| (it, state.poses[it.row])).unzip();
+                    let lost: Vec<_> = (0..batch.len()).filter(|&at| state.is_junk[batch[at].row]).collect();
                     let found = if is_global {
-                        alignment.globally(&batch, &poses, &mut random)?
+                        alignment.globally(&batch, &poses, &lost, &mut random)?
                     } else {
                         alignment.locally(&batch, &poses)?
                     };
                     let as_junk =
                         junk::JunkModel::new(space, space.level_within(max_radius), &batch).log_likelihoods(&batch);
-                    for ((particle, trial), as_junk) in batch.iter().zip(found).zip(as_junk) {
-                        (state.poses[particle.row], state.is_junk[particle.row]) =
-                            (trial.pose, junk::is_junk(&trial, as_junk));
+                    for ((particle, trial), is_junk) in
+                        batch.iter().zip(&found).zip(junk::which_are_junk(&found, &as_junk))
+                    {
+                        (state.poses[particle.row], state.is_junk[particle.row]) = (trial.pose, is_junk);
                         offsets_a.extend(
                             [0, 1].map(|axis| (trial.pose.origin_a[axis] - particle.listed_origin_a[axis]).abs()),
                         );
@@ -149,7 +151,7 @@ impl Iteration<'_> {
             )?;
         }
         // A normal distribution's deviation is 1.48 times its median size. A wider prior lets far picks come home.
-        state.origin_deviation_a = (2.0 * median(offsets_a).unwrap_or(0.0)).max(0.02 * state.diameter_a as f32);
+        state.origin_deviation_a = (2.0 * median(offsets_a).unwrap_or(0.0)).max(0.03 * state.diameter_a as f32);
         Ok(())
     }
 

@@ -7,6 +7,7 @@
 use rayon::prelude::*;
 
 use super::fitting::Trial;
+use super::noise::quantile;
 use super::reader::Particle;
 use super::search::SearchSpace;
 
@@ -15,8 +16,10 @@ const MAX_LEVEL: usize = 4;
 /// The power is measured on at most this many boxes.
 const SAMPLE: usize = 1000;
 
-/// The best of all poses gains about this much log likelihood from a box's noise alone.
-const POSE_PENALTY: f32 = 8.0;
+/// A box is junk if the map's lead over the junk model is under this share of the upper quartile of all leads.
+const MIN_SHARE: f32 = 1.0 / 3.0;
+/// The best of all poses gains at least the first of these log likelihoods from noise alone, and hardly ever the second.
+const NEEDED_LEAD: [f32; 2] = [8.0, 25.0];
 
 pub struct JunkModel<'a> {
     space: &'a SearchSpace,
@@ -69,7 +72,9 @@ impl<'a> JunkModel<'a> {
     }
 }
 
-/// Judges a box by its best pose and by its log likelihood as junk.
-pub fn is_junk(best: &Trial, as_junk: f32) -> bool {
-    best.score < as_junk + POSE_PENALTY
+/// Judges each box of a batch by its best pose and by its log likelihood as junk.
+pub fn which_are_junk(best: &[Trial], as_junk: &[f32]) -> Vec<bool> {
+    let leads: Vec<_> = best.iter().zip(as_junk).map(|(trial, as_junk)| trial.score - as_junk).collect();
+    let needed = (MIN_SHARE * quantile(leads.clone(), 0.75).unwrap_or(0.0)).clamp(NEEDED_LEAD[0], NEEDED_LEAD[1]);
+    leads.into_iter().map(|lead| lead < needed).collect()
 }

@@ -8,6 +8,7 @@ mod alignment;
 mod axes;
 mod backprojector;
 mod batches;
+mod cut;
 mod descent;
 mod field;
 mod first_map;

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use nilas_formats::Image;
+use nilas_formats::{Image, Size};
 use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum, frequency};
 
 use super::Result;
@@ -38,19 +38,29 @@ pub struct Noise {
 pub struct BoxSpectrum {
     pub spectrum: Spectrum,
     pub extent_a: f32,
+    /// The image fills this share of the box's area.
+    filled: f32,
 }
 
 impl BoxSpectrum {
-    pub fn new(image: &Image, pixel_size_a: f64) -> Self {
-        let (mut spectrum, scale) = (Spectrum::zeros(image.size), 1.0 / image.size.area() as f32);
-        RealFft::new(image.size).forward_serial(&image.pixels, &mut spectrum.values, &mut FftScratch::default());
-        spectrum.values.iter_mut().for_each(|value| *value *= scale);
-        Self { spectrum, extent_a: (image.size.width as f64 * pixel_size_a) as f32 }
+    /// The image is put in the middle of a box of this side, on the level of its own edge.
+    pub fn new(image: &Image, pixel_size_a: f64, side: usize) -> Self {
+        let (own, size) = (image.size.width, Size::square(side));
+        let edge = (0..own).map(|at| image.at(at, 0) + image.at(at, own - 1) + image.at(0, at) + image.at(own - 1, at));
+        let (level, first, scale) =
+            (edge.sum::<f32>() / (4 * own) as f32, side / 2 - own / 2, 1.0 / size.area() as f32);
+        let (mut pixels, mut spectrum) = (vec![0.0; size.area()], Spectrum::zeros(size));
+        for (to, from) in pixels.chunks_mut(side).skip(first).zip(image.pixels.chunks(own)) {
+            to[first..].iter_mut().zip(from).for_each(|(to, from)| *to = (from - level) * scale);
+        }
+        RealFft::new(size).forward_serial(&pixels, &mut spectrum.values, &mut FftScratch::default());
+        Self { spectrum, extent_a: (side as f64 * pixel_size_a) as f32, filled: image.size.area() as f32 * scale }
     }
 
     /// Gives the frequency (kx, ky) in 1/Å and the power density of each coefficient below Nyquist along both axes.
     fn densities(&self) -> impl Iterator<Item = ([f32; 2], f32)> {
-        let (side, per_a, area) = (self.spectrum.size.height, self.extent_a.recip(), self.extent_a.powi(2));
+        let (side, per_a, area) =
+            (self.spectrum.size.height, self.extent_a.recip(), self.extent_a.powi(2) / self.filled);
         self.spectrum.values.chunks(side).take(side.div_ceil(2)).enumerate().flat_map(move |(x, column)| {
             let k = move |y| [x as f32 * per_a, frequency(y, side) as f32 * per_a];
             column.iter().enumerate().map(move |(y, value)| (k(y), value.norm_sqr() * area))
@@ -72,7 +82,7 @@ impl Noise {
         };
         let sample: Vec<_> = rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE)).collect();
         let measured = particles.map(&sample, |row, image| {
-            let spectrum = BoxSpectrum::new(&image, particles.group_of(row).pixel_size_a);
+            let spectrum = BoxSpectrum::new(&image, particles.group_of(row).pixel_size_a, image.size.width);
             (noise.level(particles, row, &spectrum), noise.shell_sums(particles, row, &spectrum))
         })?;
         let of_shell = |shell: usize| {
@@ -161,7 +171,12 @@ fn filter_of(particles: &Particles, row: usize) -> impl Fn([f32; 2]) -> f32 {
     move |[kx, ky]| if transfer.is_premultiplied() { transfer.at(kx, ky).1 } else { 1.0 }
 }
 
-pub fn median(mut values: Vec<f32>) -> Option<f32> {
-    let middle = values.len() / 2;
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f32::total_cmp).1)
+pub fn median(values: Vec<f32>) -> Option<f32> {
+    quantile(values, 0.5)
+}
+
+/// Returns the value below which this share, under 1, of the values lies.
+pub fn quantile(mut values: Vec<f32>, share: f32) -> Option<f32> {
+    let rank = (share * values.len() as f32) as usize;
+    (!values.is_empty()).then(|| *values.select_nth_unstable_by(rank, f32::total_cmp).1)
 }

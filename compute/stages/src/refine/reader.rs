@@ -8,13 +8,11 @@ use nilas_kernels::slices::Sample;
 use num_complex::Complex32;
 
 use super::Result;
+use super::cut::Cut;
 use super::field::Field;
 use super::noise::{BoxSpectrum, Noise};
-use crate::classify::{Group, Particles};
+use crate::classify::Particles;
 use crate::transfer::Transfer;
-
-/// A box whose length is within this fraction of the field's is sampled as it is, and its slices are stretched to fit.
-const SAME_EXTENT: f64 = 0.005;
 
 pub struct Particle {
     pub row: usize,
@@ -34,24 +32,6 @@ impl Particle {
 
     pub fn origin_a(&self, origin_in_box: [f32; 2]) -> [f32; 2] {
         [0, 1].map(|axis| self.listed_origin_a[axis] + origin_in_box[axis] * self.extent_a)
-    }
-}
-
-/// This says how an optics group's boxes are brought to a field.
-pub struct Cut {
-    /// A box is resampled to this many pixels, of which the field keeps its own number. `None` keeps it as it is.
-    resampled_side: Option<usize>,
-    pub extent_a: f32,
-}
-
-impl Cut {
-    pub fn new(group: &Group, field_extent_a: f64, field_side: usize) -> Self {
-        let box_a = group.box_px as f64 * group.pixel_size_a;
-        if (box_a / field_extent_a - 1.0).abs() < SAME_EXTENT {
-            return Self { resampled_side: None, extent_a: box_a as f32 };
-        }
-        let side = (field_side as f64 * box_a / field_extent_a).round().max(2.0);
-        Self { resampled_side: Some(side as usize), extent_a: (field_side as f64 * box_a / side) as f32 }
     }
 }
 
@@ -75,9 +55,11 @@ impl Reader<'_> {
     pub fn read(&self, rows: &[usize]) -> Result<Vec<Particle>> {
         Ok(self.particles.map(rows, |row, image| {
             let (group, listed_origin_a) = (self.particles.group_of(row), self.particles.origin_a(row));
-            let (source, transfer) = (BoxSpectrum::new(&image, group.pixel_size_a), self.particles.transfer(row));
+            let cut = Cut::new(self.particles, row, self.field.extent_a, self.field.lattice.side);
+            let (source, transfer) =
+                (BoxSpectrum::new(&image, group.pixel_size_a, cut.padded_side), self.particles.transfer(row));
             let scale = self.noise.level(self.particles, row, &source).recip();
-            let cut = Cut::new(group, self.field.extent_a, self.field.lattice.side);
+
             let samples = self.samples(&Corrected::new(source, transfer, self.noise, listed_origin_a, scale), &cut);
             Particle { row, samples, extent_a: cut.extent_a, listed_origin_a, magnification: transfer.magnification() }
         })?)
@@ -145,8 +127,7 @@ impl<'a> Corrected<'a> {
         (factor * precision, weight * precision)
     }
 
-    /// Resamples the box, and returns the spectrum of the window round the molecule. The multiplication by the CTF has
-    /// already brought back the signal that defocus spread beyond that window.
+    /// Resamples the box, and returns the spectrum of the window round the molecule.
     fn windowed(&self, resampled: usize, side: usize) -> Spectrum {
         let (mut whole, mut scratch) = (Spectrum::zeros(Size::square(resampled)), FftScratch::default());
         for (x, column) in whole.values.chunks_mut(resampled).enumerate() {

@@ -126,14 +126,29 @@ impl SearchSpace {
 impl Search<'_> {
     /// Finds each particle's origin on a wide grid, at the lowest resolution.
     pub fn locate(&self, batch: &[&Particle], random: &mut impl Rng) -> Result<Vec<[f32; 2]>> {
-        let views = self.views(0, random);
-        let offset = shift_step(views.basis) * GRID_SIDE as f32 / 2.0;
-        let centres = [[-offset, -offset], [offset, -offset], [-offset, offset], [offset, offset]];
-        let probes: Vec<_> =
-            (0..batch.len() as u32).flat_map(|particle| centres.map(|centre| Probe { centre, particle })).collect();
-        let found = self.compare(&views, batch, &probes, 1)?;
-        let best = found.chunks(centres.len()).map(nilas_kernels::steerable::likeliest);
-        Ok(batch.iter().zip(best).map(|(particle, best)| particle.origin_a(best.centre.map(|it| -it))).collect())
+        Ok(self.likeliest_origins_a::<1>(batch, 0, 2, random)?.into_flattened())
+    }
+
+    /// Covers each box's middle with this many probes along each side, and returns the origins of the best `N` probes.
+    pub fn likeliest_origins_a<const N: usize>(
+        &self,
+        batch: &[&Particle],
+        level: usize,
+        side: usize,
+        random: &mut impl Rng,
+    ) -> Result<Vec<[[f32; 2]; N]>> {
+        let views = self.views(level, random);
+        let place = |at: usize| (at as f32 - (side - 1) as f32 / 2.0) * shift_step(views.basis) * GRID_SIDE as f32;
+        let probe = |at: usize| Probe {
+            centre: [place(at % side), place(at / side % side)],
+            particle: (at / side / side) as u32,
+        };
+        let mut found = self.compare(&views, batch, &Vec::from_iter((0..batch.len() * side * side).map(probe)), 1)?;
+        let best = |(particle, own): (&&Particle, &mut [Candidate])| {
+            own.sort_by(|a, b| b.log_evidence.total_cmp(&a.log_evidence));
+            std::array::from_fn(|rank| particle.origin_a(own[rank].centre.map(|it| -it)))
+        };
+        Ok(batch.iter().zip(found.chunks_mut(side * side)).map(best).collect())
     }
 
     /// Returns up to `count` poses for each particle, near its origin and in different directions. A score is the log

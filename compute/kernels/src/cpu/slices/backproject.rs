@@ -13,13 +13,17 @@ use rayon::prelude::*;
 use super::{Cells, LANES, PointLanes, centred, in_lanes};
 use crate::slices::{Backprojection, Grid, VoxelSum};
 
+/// Every slab goes through all the points, so a small sum is split into fewer.
+const POINTS_PER_SLAB: usize = 100_000;
+
 pub fn backproject(work: &Backprojection, mut sums: &mut [VoxelSum]) {
     let (points, level) = (in_lanes(work.slices.points), Level::new());
     let mut slab_of = |planes: Range<usize>| {
         let sums = sums.split_off_mut(..work.grid.voxels_of(&planes).len()).expect("the sums fill the grid");
         Slab { work, planes, sums }
     };
-    let slabs: Vec<_> = equal_shares(work.grid, rayon::current_num_threads()).map(&mut slab_of).collect();
+    let parts = (work.slices.points.len() * work.weights.len()).div_ceil(POINTS_PER_SLAB);
+    let slabs: Vec<_> = equal_shares(work.grid, parts.clamp(1, rayon::current_num_threads())).map(&mut slab_of).collect();
     slabs.into_par_iter().for_each(|mut slab| {
         for slice in 0..work.weights.len() {
             dispatch!(level, simd => slab.add(simd, &points, slice));
