@@ -67,7 +67,7 @@ fn the_benchmark_ranks_the_devices_and_finds_that_they_agree() {
     let names = |list: &Value| list.as_array().unwrap().iter().map(|it| it["name"].to_string()).collect::<String>();
     for (rank, device) in (1..).zip(devices) {
         assert!(device["rank"] == rank && device["agrees"] == true, "{device}");
-        assert_eq!(names(&device["stages"]), r#""motion""ctf""denoise""pick""extract""classify""#);
+        assert_eq!(names(&device["stages"]), r#""motion""ctf""denoise""pick""extract""classify""refine""#);
         assert!(names(&device["kernels"]).contains("warp and sum"));
         assert_eq!(names(&device["shaders"]).contains("DecodeLzw"), !device["limits"].is_null());
     }

@@ -15,6 +15,8 @@ use nilas_stages::extract::{BoxSize, extract};
 use nilas_stages::motion::{self, Corrected, Detector, MotionError, MotionSettings};
 use nilas_stages::optics::Ctf;
 use nilas_stages::pick::{Known, Picker, View};
+use nilas_stages::refine::{Member, fit_to_map, reconstruct};
+use nilas_stages::symmetry::Symmetry;
 use nilas_stages::simulate::{Format, Recipe, Simulator, StackRecipe, Truth, write_dataset, write_stacks};
 use tempfile::TempDir;
 
@@ -25,13 +27,14 @@ use nilas_project::{Error, Result};
 /// It runs one stage on a device, and gives the numbers by which devices are compared.
 pub type RunStage = fn(&Workload, &dyn Device) -> Result<Vec<f32>>;
 
-pub const STAGES: [(&str, RunStage); 6] = [
+pub const STAGES: [(&str, RunStage); 7] = [
     ("motion", Workload::correct),
     ("ctf", Workload::fit_ctf),
     ("denoise", Workload::denoise),
     ("pick", Workload::pick),
     ("extract", Workload::extract),
     ("classify", Workload::classify),
+    ("refine", Workload::refine),
 ];
 /// This preset is about the smallest that shows Thon rings and particles. It serves to check a device, and not to time
 /// it.
@@ -46,6 +49,8 @@ pub struct Workload {
     source: Source,
     picker: Picker,
     particles: Particles,
+    /// These are the particles that are not junk, with their true poses.
+    posed: Particles,
     _folder: TempDir,
 }
 
@@ -73,7 +78,8 @@ impl Workload {
             troubles: Default::default(),
             views: Default::default(),
         };
-        let particles = Particles::open(&write_stacks(&stacks, &stack_folder).map_err(invalid)?.star, &stack_folder)?;
+        let stacks = write_stacks(&stacks, &stack_folder).map_err(invalid)?;
+        let (particles, posed) = (Particles::open(&stacks.star, &stack_folder)?, Particles::open(&stacks.true_star, &stack_folder)?);
         let (file, truth) = (ImageFile::open(&dataset.movies[0])?, read_json(&dataset.truths[0])?);
         let movie =
             SimulatedMovie { recipe, file, detector: Detector { gain: Some(gain), defects: Vec::new() }, truth };
@@ -87,7 +93,7 @@ impl Workload {
             Known { diameter_a: Some(movie.truth.diameter_a), contrast: Some(Contrast::Dark) },
         )
         .map_err(invalid)?;
-        Ok(Self { movie, corrected, source, picker, particles, _folder: folder })
+        Ok(Self { movie, corrected, source, picker, particles, posed, _folder: folder })
     }
 
     fn correct(&self, device: &dyn Device) -> Result<Vec<f32>> {
@@ -127,6 +133,14 @@ impl Workload {
             ControlFlow::Continue(())
         })?;
         Ok(first.into_iter().flatten().flat_map(|(image, _)| image.pixels).collect())
+    }
+
+    /// Makes half maps from the true poses and fits those poses to one, as an iteration of a refinement does.
+    fn refine(&self, device: &dyn Device) -> Result<Vec<f32>> {
+        let member = |(row, pose)| Member { row, half: (row % 2) as u8, pose };
+        let members: Vec<_> = self.posed.poses()?.into_iter().enumerate().map(member).collect();
+        let halves = reconstruct(device, &self.posed, &members, Symmetry::C1, &mut |_| ControlFlow::Continue(()))?;
+        Ok(fit_to_map(device, &self.posed, &members, &halves.expect("nothing stops it")[0])?)
     }
 }
 

@@ -4,7 +4,7 @@ use nilas_kernels::Device;
 use rand::Rng;
 
 use super::Result;
-use super::fitting::{Fitter, Trial, best, by_particle};
+use super::fitting::{FITTING_STEPS, Fitter, Trial, best, by_particle};
 use super::gridding::Reference;
 use super::reader::Particle;
 use super::search::{LEVELS, Search, SearchSpace};
@@ -21,7 +21,7 @@ const USUAL_LEVEL: usize = 6;
 const BAND_GROWTH: f32 = 1.7;
 /// A candidate whose log likelihood lies this far below the best is dropped before the band widens.
 const NEGLIGIBLE: f32 = 12.0;
-const STEPS: usize = 3;
+
 /// A lost particle is sought at this level with this many probes along each side, which reaches a quarter of the
 /// diameter from the pick. The prior's deviation is in diameters.
 const FAR_LEVEL: usize = 3;
@@ -46,7 +46,7 @@ impl Alignment<'_> {
     /// Moves each pose to the nearest peak.
     pub fn locally(&self, batch: &[&Particle], poses: &[Pose]) -> Result<Vec<Trial>> {
         let starts: Vec<_> = poses.iter().enumerate().map(|(particle, &pose)| Trial::new(particle, pose)).collect();
-        self.fitter().fit(batch, &starts, self.reference.max_radius, STEPS)
+        self.fitter().fit(batch, &starts, self.reference.max_radius, FITTING_STEPS)
     }
 
     /// Searches all directions again, and keeps the present pose unless another is better. The particles with the
@@ -101,7 +101,7 @@ impl Alignment<'_> {
         let (mut trials, mut radius) =
             (self.search().run(batch, origins_a, level, CANDIDATES, random)?, self.space.radius(level));
         loop {
-            trials = by_particle(&self.fitter().fit(batch, &trials, radius, STEPS)?)
+            trials = by_particle(&self.fitter().fit(batch, &trials, radius, FITTING_STEPS)?)
                 .flat_map(|it| self.contenders(it, radius))
                 .collect();
             if radius >= self.reference.max_radius {

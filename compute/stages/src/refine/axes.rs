@@ -3,11 +3,15 @@
 use std::f32::consts::TAU;
 
 use nalgebra::{Matrix3, Rotation3, Vector3};
+use nilas_formats::Volume;
 use rayon::prelude::*;
 
+use super::half_maps::FSC_THRESHOLD;
 use super::search::{looking_along, spiral};
-use super::self_correlation::{Landmarks, Placement, some_rotations};
+use super::self_correlation::{Landmarks, Placement, detail, points_in, some_rotations};
+use super::shape::Outline;
 use crate::symmetry::Symmetry;
+use crate::volume::VolumeSpectrum;
 
 /// Any axis of up to this fold is found, unless the fold is a prime above the last of [`PRIMES`].
 const MAX_FOLD: usize = 40;
@@ -21,17 +25,42 @@ const SPINS: usize = 180;
 /// Every rotation of a proposed group takes at least this share of the map onto itself.
 pub const MIN_AGREEMENT: f32 = 0.25;
 
-pub struct AxisSearch<'a> {
-    pub landmarks: &'a Landmarks,
+/// The axes are sought between these frequencies, in cycles per diameter, at this many of the map's strongest points.
+const BAND: [f64; 2] = [3.0, 12.0];
+const LANDMARKS: usize = 300;
+/// A map is left as it lies if a group agrees this well on its own axes, relative to the best placement.
+const UNMOVED_SHARE: f32 = 0.9;
+
+pub struct AxisSearch {
+    landmarks: Landmarks,
     pub centre_a: Vector3<f32>,
-    pub diameter_a: f64,
+    diameter_a: f64,
 }
 
 pub fn about_z(angle_rad: f32) -> Matrix3<f32> {
     Rotation3::from_axis_angle(&Vector3::z_axis(), angle_rad).into_inner()
 }
 
-impl AxisSearch<'_> {
+impl AxisSearch {
+    /// Each shell of the map counts by its FSC. The points lie in the molecule.
+    pub fn new(map: &VolumeSpectrum, fsc: &[f64], points: &[Vector3<f32>], diameter_a: f64) -> Self {
+        let ([first, last], centre_a) =
+            (BAND.map(|it| (it * map.extent_a / diameter_a) as usize), Outline::of(map, diameter_a).centre_a());
+        let weight = |(shell, fsc): (usize, &f64)| if shell > first { fsc.max(FSC_THRESHOLD) } else { 0.0 };
+        let weights: Vec<_> = fsc.iter().take(last + 1).enumerate().map(weight).collect();
+        let candidates = &points[..points.len().min(12 * LANDMARKS)];
+        Self { landmarks: Landmarks::new(detail(map, &weights, centre_a), candidates, LANDMARKS), centre_a, diameter_a }
+    }
+
+    /// Takes a first map or a reference, which has been filtered and whose solvent is zero.
+    pub fn in_filtered_map(map: &Volume, max_radius: f32, diameter_a: f64) -> Self {
+        let spectrum = VolumeSpectrum::of(map);
+        let points = points_in(&Outline::of(&spectrum, diameter_a).mask(map.side), 12 * LANDMARKS);
+        // The outer shells of such a map are the least certain.
+        let weights: Vec<_> =
+            (0..=max_radius as usize).map(|shell| 1.0 - (shell as f64 / f64::from(max_radius)).powi(2)).collect();
+        Self::new(&spectrum, &weights, &points, diameter_a)
+    }
     /// Returns the best placement of each group that the map may have, the largest group first.
     pub fn proposals(&self) -> Vec<Placement> {
         let axes: Vec<_> = PRIMES.into_par_iter().flat_map(|prime| self.axes(prime)).collect();
@@ -58,7 +87,13 @@ impl AxisSearch<'_> {
     pub fn placement_of(&self, symmetry: Symmetry) -> Placement {
         let placed =
             self.axes(symmetry.fold_along_z()).into_iter().map(|axis| self.spun(Placement { symmetry, ..axis }));
-        placed.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are axes").1
+        let ((agreement, best), unmoved) =
+            (placed.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are axes"), Placement::on_own_axes(symmetry));
+        if self.landmarks.least_agreement(&unmoved, &some_rotations(symmetry)) >= UNMOVED_SHARE * agreement {
+            unmoved
+        } else {
+            best
+        }
     }
 
     /// Returns the best axes of this fold. They are judged by the rotation nearest to a half turn, as a small one

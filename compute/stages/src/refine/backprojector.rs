@@ -72,6 +72,11 @@ impl Backprojector {
         Ok(device.backproject(&Backprojection { grid: self.grid, slices, weights: &weights }, &mut self.sums)?)
     }
 
+    /// Adds later particles only up to this radius, which must not exceed the first one.
+    pub fn set_max_radius(&mut self, max_radius: f32) {
+        self.max_radius = max_radius;
+    }
+
     /// Makes all that has been added count this much less.
     pub fn fade(&mut self, factor: f32) {
         self.sums.as_flattened_mut().iter_mut().for_each(|sum| *sum *= factor);

@@ -14,18 +14,21 @@ use super::half_maps::HalfMaps;
 use super::noise::quantile;
 use super::reader::Particle;
 use super::search::{Search, SearchSpace, random_rotation};
-use super::shape::{Outline, in_sphere};
+use super::shape::{Outline, in_sphere, zero_solvent};
 use crate::pose::Pose;
 use crate::symmetry::Symmetry;
 use crate::volume::{VolumeSpectrum, Voxels, soft_edge};
 
 /// A particle is added in this many of its likeliest directions.
 const CANDIDATES: usize = 6;
+const MIN_WEIGHT: f32 = 0.05;
 /// This share of each batch, which is likeliest to be junk, is left out. Junk would otherwise take some directions for
 /// itself and distort the map.
 const TRIMMED: f32 = 0.25;
 /// From this level on the map is masked, so that it does not grow the particles' neighbours.
 const MASKED_LEVEL: usize = 3;
+/// The sums reach this many levels beyond the search, so that the next stage finds its band filled.
+const SUMMED_LEVELS_AHEAD: usize = 2;
 /// Earlier batches count this much less after each step.
 const FADING: f32 = 0.7;
 /// The first map is made of this many particles in random poses. So few leave it lumpy enough to tell views apart.
@@ -102,8 +105,7 @@ impl Pool<'_> {
 
     pub fn search<'a>(&'a self, reference: &'a Reference, symmetry: Symmetry) -> Search<'a> {
         let Self { device, space, origin_deviation_a, .. } = *self;
-        let temperature = 1.0;
-        Search { device, space, reference, symmetry, origin_deviation_a, temperature }
+        Search { device, space, reference, symmetry, origin_deviation_a, temperature: 1.0 }
     }
 }
 
@@ -138,8 +140,8 @@ impl Descent {
         let least = quantile(by_particle(&trials).map(margin).collect(), TRIMMED).unwrap_or(0.0);
         let added: Vec<_> = by_particle(&trials).filter(|it| margin(it) >= least).flat_map(by_probability).collect();
         for (half, sums) in self.sums.iter_mut().enumerate() {
-            let fading = FADING;
-            sums.fade(fading);
+            sums.fade(FADING);
+            sums.set_max_radius(pool.space.radius(pool.top_level.min(level + SUMMED_LEVELS_AHEAD)));
             let own: Vec<_> = added.iter().copied().filter(|it| chosen[it.particle] % 2 == half).collect();
             sums.add(&pool.cpu, &pool.space.field, &batch, &own)?;
         }
@@ -168,12 +170,13 @@ fn by_probability(trials: &[Trial]) -> impl Iterator<Item = Contribution> {
         pose: it.pose,
         weight: (it.score - total).exp().min(1.0),
     };
-    trials.iter().map(weighted).filter(|it| it.weight > 0.02)
+    trials.iter().map(weighted).filter(|it| it.weight > MIN_WEIGHT)
 }
 
 /// Protein is denser than ice, so what lies below the solvent's level is noise.
 fn positive(mut map: Volume, diameter_a: f64) -> Volume {
-    super::shape::zero_solvent(&mut map, diameter_a);
+    zero_solvent(&mut map, diameter_a);
+
     map.map(|_, value| value.max(0.0));
     in_sphere(map, diameter_a)
 }

@@ -8,7 +8,7 @@ use super::cut::Cut;
 use super::noise::Noise;
 use super::reader::Particle;
 use crate::classify::Particles;
-use crate::classify::lattice::{Lattice, multiplicity, radius};
+use crate::classify::lattice::{Lattice, multiplicity};
 use crate::pose::Pose;
 
 /// Frequencies are radii in cycles per field, unless their names say otherwise.
@@ -45,29 +45,25 @@ impl Field {
         (self.lattice.side / 2) as f32 - 0.25
     }
 
-    /// Returns the points up to a radius, with gains that make a fit's sums log likelihoods. Each is also multiplied by
-    /// `share(radius)`.
-    pub fn fitting_points(&self, max_radius: f32, share: impl Fn(f32) -> f32) -> Vec<Point> {
+    /// Returns the points up to a radius, with gains that make a fit's sums log likelihoods.
+    pub fn fitting_points(&self, max_radius: f32) -> Vec<Point> {
         // Each point stands for its Friedel mate too.
-        self.points(max_radius, |radius, deviation| {
-            [deviation, deviation * deviation].map(|it| 2.0 * share(radius) / it)
-        })
+        self.points(max_radius, |deviation| [2.0 / deviation, 2.0 / (deviation * deviation)])
     }
 
     /// Returns the points up to a radius, with gains that give the images' own values back.
     pub fn summing_points(&self, max_radius: f32) -> Vec<Point> {
-        self.points(max_radius, |_, deviation| [deviation, 1.0])
+        self.points(max_radius, |deviation| [deviation, 1.0])
     }
 
-    fn points(&self, max_radius: f32, gains: impl Fn(f32, f32) -> [f32; 2]) -> Vec<Point> {
+    fn points(&self, max_radius: f32, gains: impl Fn(f32) -> [f32; 2]) -> Vec<Point> {
         let mut points = Vec::new();
         for (ring, &deviation) in
             self.lattice.rings[..self.lattice.rings_within(max_radius)].iter().zip(&self.deviations)
         {
             for &point in &self.lattice.points[ring.points.clone()] {
                 // On an axis the two samples are one coefficient, or Friedel mates.
-                let [value_gain, weight_gain] =
-                    gains(radius(point), deviation).map(|it| it * multiplicity(point) / 4.0);
+                let [value_gain, weight_gain] = gains(deviation).map(|it| it * multiplicity(point) / 4.0);
                 let [kx, ky] = point.map(|it| it as f32);
                 points.extend([[kx, ky], [kx, -ky]].map(|frequency| Point { frequency, value_gain, weight_gain }));
             }

@@ -2,13 +2,16 @@
 
 use nalgebra::Matrix3;
 use nilas_kernels::Device;
-use nilas_kernels::slices::{Fit, Fitting, Point, Slices};
+use nilas_kernels::slices::{Fit, Fitting, Slices};
 
 use super::Result;
 use super::field::Field;
 use super::gridding::Reference;
 use super::reader::Particle;
 use crate::pose::Pose;
+
+/// A fit that starts within reach of its peak gains little after this many steps.
+pub const FITTING_STEPS: usize = 3;
 
 /// A trial is one possible pose of a particle of a batch. Lists of them are sorted by particle.
 #[derive(Clone, Copy, Debug)]
@@ -45,17 +48,7 @@ pub struct Fitter<'a> {
 
 impl Fitter<'_> {
     pub fn fit(&self, batch: &[&Particle], starts: &[Trial], max_radius: f32, max_steps: usize) -> Result<Vec<Trial>> {
-        let points = self.field.fitting_points(max_radius.min(self.reference.max_radius), |_| 1.0);
-        self.fit_on(&points, batch, starts, max_steps)
-    }
-
-    pub fn fit_on(
-        &self,
-        points: &[Point],
-        batch: &[&Particle],
-        starts: &[Trial],
-        max_steps: usize,
-    ) -> Result<Vec<Trial>> {
+        let points = &self.field.fitting_points(max_radius.min(self.reference.max_radius));
         if starts.is_empty() {
             return Ok(Vec::new());
         }

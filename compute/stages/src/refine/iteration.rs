@@ -78,7 +78,7 @@ impl Iteration<'_> {
             return Ok(None);
         }
         if self.state.has_converged() {
-            return Ok(Some(maps));
+            return symmetrise::check_given(self).map(|()| Some(maps));
         }
         let is_global = self.state.symmetry.is_none() || self.state.radii.len() % 3 == 2;
         self.align(&maps, is_global && self.context.input.poses.is_none())?;

@@ -8,6 +8,7 @@ mod alignment;
 mod axes;
 mod backprojector;
 mod batches;
+mod checks;
 mod cut;
 mod descent;
 mod field;
@@ -39,7 +40,7 @@ use serde::{Deserialize, Serialize};
 
 use self::iteration::{Iteration, Workspace};
 use self::noise::Noise;
-pub use self::reconstruct::{host_bytes_needed, reconstruct};
+pub use self::reconstruct::{fit_to_map, host_bytes_needed, reconstruct};
 use self::state::State;
 pub use self::survey::measure_contrast;
 use crate::classify::Particles;
@@ -146,19 +147,8 @@ type Report<'a> = dyn FnMut(&'static str, f64) -> Result<()> + 'a;
 impl Refiner {
     /// Checks the options against the particles, and reads none of them.
     pub fn new(input: &Input, options: Options) -> Result<Self> {
-        let first = input.particles.group_of(0);
-        let (least_a, box_a) = (start::MIN_DIAMETER_PX * first.pixel_size_a, first.box_px as f64 * first.pixel_size_a);
-        if let Some(diameter_a) = options.diameter_a.filter(|it| !(least_a..=box_a).contains(it)) {
-            let boxes = format!("boxes of {} pixels of {} Å", first.box_px, first.pixel_size_a);
-            let message =
-                format!("the diameter is {diameter_a} Å, but {boxes} need one from {least_a:.0} to {box_a:.0} Å");
-            return Err(Error::InvalidInput(message));
-        }
-        if input.mask.is_some() && input.reference.is_none() && input.poses.is_none() {
-            let message = "a first map comes out in any orientation, so a mask needs --reference or --local";
-            return Err(Error::InvalidInput(message.into()));
-        }
-        Ok(Self { options, state: None })
+        checks::problem(input, &options)
+            .map_or(Ok(Self { options, state: None }), |cause| Err(Error::InvalidInput(cause)))
     }
 
     /// Gives `None` if `on_step` breaks off. A later call then goes on from the last finished iteration.
@@ -201,8 +191,9 @@ impl Refiner {
             if let Some(maps) =
                 (Iteration { context, workspace: &mut workspace, state: &mut state, checkpoint }).run()?
             {
-                return Ok(verdict::reason_for_no_map(&maps, &state)
-                    .map_or_else(|| Outcome::Map(context.refined(state)), Outcome::NoMap));
+                let refined = context.refined(&state);
+                return Ok(verdict::reason_for_no_map(&maps, &state, &refined.members)
+                    .map_or(Outcome::Map(refined), Outcome::NoMap));
             }
         }
     }
@@ -214,8 +205,10 @@ impl Refiner {
         fraction_done: f64,
     ) -> Result<()> {
         // Within the shared band the FSC is no evidence, so no figure is shown.
-        let state =
-            self.state.as_ref().filter(|state| state.radii.last().is_some_and(|&it| it > 1.3 * state.shared_radius));
+        let state = self
+            .state
+            .as_ref()
+            .filter(|state| state.radii.last().is_some_and(|&it| it > verdict::MIN_REACH * state.shared_radius));
         let step = Step { refiner: self, activity, fraction_done, resolution_a: state.and_then(State::resolution_a) };
         on_step(&step).continue_value().ok_or(Error::Stopped)
     }
@@ -243,11 +236,11 @@ impl Context<'_> {
         }
     }
 
-    fn refined(&self, state: State) -> Refined {
+    fn refined(&self, state: &State) -> Refined {
         let member = |&row: &usize| Some(Member { row, half: self.input.halves[row]?, pose: state.poses[row] });
         let members: Vec<_> = self.rows.iter().filter(|&&row| !state.is_junk[row]).filter_map(member).collect();
         let (junk, symmetry) = (self.rows.len() - members.len(), state.applied_symmetry());
-        Refined { members, junk, symmetry, diameter_a: state.diameter_a, warnings: state.warnings }
+        Refined { members, junk, symmetry, diameter_a: state.diameter_a, warnings: state.warnings.clone() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Half maps from particles of known pose, at the full size of their boxes.
+//! Half maps from particles of known pose, and poses from a map, at the full size of the boxes.
 
 use std::ops::ControlFlow;
 
@@ -9,6 +9,7 @@ use nilas_kernels::slices::VoxelSum;
 use super::backprojector::{Backprojector, Contribution};
 use super::batches::{BATCH_BYTES, Batches};
 use super::field::Field;
+use super::fitting::{FITTING_STEPS, Fitter, Trial};
 use super::gridding::Gridding;
 use super::noise::Noise;
 use super::reader::Reader;
@@ -35,10 +36,7 @@ pub fn reconstruct(
     if (0..2).any(|half| members.iter().all(|member| member.half != half)) {
         return Err(Error::InvalidInput("one of the two halves has no particles".into()));
     }
-    let (first, noise) =
-        (particles.group_of(0), Noise::measure(particles, &Vec::from_iter(members.iter().map(|it| it.row)))?);
-    let field =
-        Field::new(particles, &noise, first.box_px as f64 * first.pixel_size_a, first.box_px.next_multiple_of(2));
+    let (first, (noise, field)) = (particles.group_of(0), whole_field(particles, members)?);
     let (reader, mut done) = (Reader { particles, noise: &noise, field: &field }, 0);
     let mut half_map = |half: u8| {
         let own: Vec<_> = members.iter().filter(|member| member.half == half).collect();
@@ -55,6 +53,34 @@ pub fn reconstruct(
         Ok(finished(sums.map(field.extent_a, DAMPING), first.pixel_size_a, noise.usual_level))
     };
     unless_stopped(half_map(0).and_then(|first| Ok([first, half_map(1)?])))
+}
+
+/// Fits these particles' poses once to a map that [`reconstruct`] has made of them, and returns their log likelihoods.
+/// They are all held in memory, so this suits a benchmark and not a whole data set.
+pub fn fit_to_map(device: &dyn Device, particles: &Particles, members: &[Member], map: &Volume) -> Result<Vec<f32>> {
+    let ((noise, field), mut map) = (whole_field(particles, members)?, map.clone());
+    let scale = map.side as f32 / noise.usual_level;
+    map.map(|_, value| value * scale);
+    let batch =
+        Reader { particles, noise: &noise, field: &field }.read(&Vec::from_iter(members.iter().map(|it| it.row)))?;
+    let reference = gridding(map.side).reference(&field, map, field.max_radius());
+    let fitter = Fitter { device, field: &field, reference: &reference, origin_deviation_a: field.extent_a as f32 };
+    let starts: Vec<_> =
+        members.iter().enumerate().map(|(particle, member)| Trial::new(particle, member.pose)).collect();
+    Ok(fitter
+        .fit(&Vec::from_iter(&batch), &starts, field.max_radius(), FITTING_STEPS)?
+        .iter()
+        .map(|it| it.score)
+        .collect())
+}
+
+/// Returns the members' noise, and the field of the first particle's box.
+fn whole_field(particles: &Particles, members: &[Member]) -> Result<(Noise, Field)> {
+    let (first, noise) =
+        (particles.group_of(0), Noise::measure(particles, &Vec::from_iter(members.iter().map(|it| it.row)))?);
+    let field =
+        Field::new(particles, &noise, first.box_px as f64 * first.pixel_size_a, first.box_px.next_multiple_of(2));
+    Ok((noise, field))
 }
 
 /// Returns the memory that a reconstruction needs beside the list. A refinement keeps particles in memory only as far

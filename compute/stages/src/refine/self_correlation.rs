@@ -5,6 +5,7 @@ use nilas_formats::Volume;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::pose::Pose;
 use crate::symmetry::Symmetry;
 use crate::volume::{VolumeSpectrum, Voxels, fast_side};
 
@@ -24,6 +25,11 @@ pub struct Placement {
 impl Placement {
     pub fn on_own_axes(symmetry: Symmetry) -> Self {
         Self { symmetry, turn: Matrix3::identity(), centre_a: Vector3::zeros() }
+    }
+
+    /// Changes poses in the map into poses on the group's own axes.
+    pub fn move_to_axes(&self, poses: &mut [Pose]) {
+        poses.iter_mut().for_each(|pose| *pose = pose.in_moved_map(&self.turn, self.centre_a));
     }
 
     /// Returns a function that applies a rotation about the group's axes to a point of the map.

@@ -5,6 +5,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::alignment::Alignment;
+use super::axes::AxisSearch;
 use super::batches::Batches;
 use super::field::Field;
 use super::first_map::{Attempts, MAX_PARTICLES};
@@ -43,10 +44,7 @@ struct Start<'a> {
 pub fn first_state(context: &Context, report: &mut Report) -> Result<State> {
     let (start, input) = (Start::new(context)?, context.input);
     let (extent_a, shared_radius) = (start.space.field.extent_a, start.space.radius(start.level));
-    let (poses, symmetry) = match input.poses {
-        Some(poses) => (poses.to_vec(), context.options.symmetry),
-        None => start.searched_poses(report)?,
-    };
+    let poses = input.poses.map_or_else(|| start.searched_poses(report), |poses| Ok(poses.to_vec()))?;
     let mut state = State {
         extent_a,
         field_side: 0,
@@ -54,7 +52,7 @@ pub fn first_state(context: &Context, report: &mut Report) -> Result<State> {
         shared_radius,
         band_radius: 0.0,
         origin_deviation_a: start.origin_deviation_a,
-        symmetry,
+        symmetry: context.options.symmetry,
         radii: Vec::new(),
         iterations: 0,
         poses,
@@ -99,8 +97,8 @@ impl<'a> Start<'a> {
         Alignment { device, space, reference, symmetry, origin_deviation_a }
     }
 
-    /// Returns a pose for each row, and the symmetry if it is settled and the poses are on its axes.
-    fn searched_poses(&self, report: &mut Report) -> Result<(Vec<Pose>, Option<Symmetry>)> {
+    /// Returns a pose for each row. They are on the axes of the user's symmetry, if there is one.
+    fn searched_poses(&self, report: &mut Report) -> Result<Vec<Pose>> {
         let Context { device, input, options, rows, .. } = self.context;
         let mut random = ChaCha8Rng::seed_from_u64(options.seed);
         let mut chosen: Vec<_> = rand::seq::index::sample(&mut random, rows.len(), rows.len().min(MAX_PARTICLES))
@@ -125,6 +123,9 @@ impl<'a> Start<'a> {
                 (first.map, first.symmetry)
             }
         };
+        let is_unplaced = |given: &Symmetry| ![symmetry, Symmetry::C1].contains(given) && input.mask.is_none();
+        let axes = || AxisSearch::in_filtered_map(&map, space.radius(*level), space.diameter_a);
+        let placement = options.symmetry.filter(is_unplaced).map(|given| axes().placement_of(given));
         let (reference, mut poses) =
             (self.reference(map), vec![Pose::from_euler([0.0; 3], [0.0; 2]); input.halves.len()]);
         let (alignment, mates) = (self.alignment(&reference, symmetry), symmetry.rotations());
@@ -139,7 +140,8 @@ impl<'a> Start<'a> {
             }
             report("Aligning to the first map", 0.3)
         })?;
-        Ok((poses, options.symmetry.filter(|&given| given == symmetry)))
+        placement.iter().for_each(|placement| placement.move_to_axes(&mut poses));
+        Ok(poses)
     }
 
     /// Brings the user's reference to the field, with no detail beyond the shared band.

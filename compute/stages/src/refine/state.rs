@@ -47,7 +47,7 @@ impl State {
 
     /// Imposes a symmetry, and moves the poses to its axes.
     pub fn impose(&mut self, placement: &Placement) {
-        self.poses.iter_mut().for_each(|pose| *pose = pose.in_moved_map(&placement.turn, placement.centre_a));
+        placement.move_to_axes(&mut self.poses);
         (self.symmetry, self.radii) = (Some(placement.symmetry), Vec::new());
     }
 

@@ -1,4 +1,6 @@
-//! Imposes on a refinement the symmetry that its half maps show, or the one that the user has given.
+//! Imposes on a refinement the symmetry that its half maps show, and checks one that the user has given.
+
+use std::iter::repeat_n;
 
 use super::Result;
 use super::half_maps::HalfMaps;
@@ -7,18 +9,15 @@ use super::point_group::SymmetryTest;
 use super::self_correlation::Placement;
 use crate::symmetry::Symmetry;
 
-/// At most this many groups that the halves only come near to are tried out, each for this many iterations.
-const MAX_TRIALS: usize = 3;
-const TRIAL_ITERATIONS: usize = 2;
+/// At most this many groups that the halves only come near to are tried out.
+const MAX_TRIALS: usize = 2;
+/// A trial has this many iterations with the symmetry, and then this many without it.
+const TRIAL_ITERATIONS: [usize; 2] = [2, 4];
 
 /// Settles the symmetry, and tells whether it is now higher than that of these maps.
 pub fn raise_symmetry(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
-    let (given, was_open) = (iteration.context.options.symmetry, iteration.state.symmetry.is_none());
-    let is_raised = match given {
-        None => impose_largest(iteration, maps)?,
-        Some(given) if was_open && given != Symmetry::C1 => impose_given(iteration, maps, given).map(|()| true)?,
-        Some(_) => false,
-    };
+    let was_open = iteration.state.symmetry.is_none();
+    let is_raised = iteration.context.options.symmetry.is_none() && impose_largest(iteration, maps)?;
     if was_open && !is_raised {
         let state = &mut *iteration.state;
         state.symmetry = Some(Symmetry::C1);
@@ -39,36 +38,41 @@ fn test_of(iteration: &Iteration, maps: &HalfMaps) -> SymmetryTest {
 fn impose_largest(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
     let (test, order, mut trials) =
         (test_of(iteration, maps), iteration.state.applied_symmetry().order(), 0..MAX_TRIALS);
-    for candidate in test.candidates(keeps_axes(iteration)).iter().filter(|it| it.symmetry.order() > order) {
+    let candidates = test.candidates(order, keeps_axes(iteration));
+    for candidate in &candidates {
         let before = iteration.state.clone();
         iteration.state.impose(candidate);
-        if test.confirms(candidate) || trials.next().is_some() && survives_trial(iteration, before.applied_symmetry())?
-        {
+        if test.confirms(candidate) || trials.next().is_some() && survives_trial(iteration)? {
             return Ok(true);
         }
         *iteration.state = before;
     }
+    if let Some(Placement { symmetry, .. }) = candidates.first().filter(|_| iteration.state.has_converged()) {
+        let doubt = format!("the map is nearly {symmetry}, but its subunits differ, so that symmetry was not imposed");
+        iteration.state.warnings.push(doubt);
+    }
     Ok(false)
 }
 
-fn impose_given(iteration: &mut Iteration, maps: &HalfMaps, symmetry: Symmetry) -> Result<()> {
-    let test = test_of(iteration, maps);
-    let placement = test.placed(symmetry, keeps_axes(iteration));
-    iteration.state.impose(&placement);
-    if !test.confirms(&placement) && !survives_trial(iteration, Symmetry::C1)? {
-        iteration.state.warnings.push(format!("{symmetry} was imposed as asked, but the particles do not show it"));
+/// Warns if half maps that are made without the user's symmetry refute it.
+pub fn check_given(iteration: &mut Iteration) -> Result<()> {
+    let Some(symmetry) = iteration.context.options.symmetry.filter(|&it| it != Symmetry::C1) else { return Ok(()) };
+    // The poses of a list may all lie in one asymmetric unit, which gives no map without the symmetry.
+    if iteration.context.input.poses.is_none() {
+        let maps = iteration.half_maps(Symmetry::C1)?;
+        let doubt = format!("{symmetry} was imposed as asked, but the particles are less symmetric than that");
+        let is_refuted = test_of(iteration, &maps).refutes(&Placement::on_own_axes(symmetry));
+        iteration.state.warnings.extend(is_refuted.then_some(doubt));
     }
     Ok(())
 }
 
 /// Refines with the symmetry that has just been imposed, which takes out the distortions of a map that has it. Then
-/// tests it on half maps that are made without it. Unequal subunits still show there, as no particle has changed
-/// places with its symmetry mates.
-fn survives_trial(iteration: &mut Iteration, earlier: Symmetry) -> Result<bool> {
-    let symmetry = iteration.state.applied_symmetry();
-    log::debug!("{symmetry} is tried in place of {earlier}");
-    for _ in 0..TRIAL_ITERATIONS {
-        let maps = iteration.half_maps(symmetry)?;
+/// refines without it again, which brings back the differences between unequal subunits, and tests it once more.
+fn survives_trial(iteration: &mut Iteration) -> Result<bool> {
+    let (symmetry, [imposed, relaxed]) = (iteration.state.applied_symmetry(), TRIAL_ITERATIONS);
+    for applied in repeat_n(symmetry, imposed).chain(repeat_n(Symmetry::C1, relaxed)) {
+        let maps = iteration.half_maps(applied)?;
         iteration.align(&maps, false)?;
     }
     let maps = iteration.half_maps(Symmetry::C1)?;

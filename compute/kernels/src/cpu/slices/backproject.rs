@@ -14,7 +14,7 @@ use super::{Cells, LANES, PointLanes, centred, in_lanes};
 use crate::slices::{Backprojection, Grid, VoxelSum};
 
 /// Every slab goes through all the points, so a small sum is split into fewer.
-const POINTS_PER_SLAB: usize = 100_000;
+const POINTS_PER_SLAB: usize = 500_000;
 
 pub fn backproject(work: &Backprojection, mut sums: &mut [VoxelSum]) {
     let (points, level) = (in_lanes(work.slices.points), Level::new());

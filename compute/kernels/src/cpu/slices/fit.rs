@@ -128,9 +128,9 @@ fn slopes<S: Simd>(
 fn interpolate<S: Simd>(simd: S, projector: &Projector, cells: &Cells<S>) -> [[f32x8<S>; 4]; 2] {
     let (width, plane) = (projector.grid.width(), projector.grid.plane_length());
     let mut corners = [[[0.0; LANES]; 8]; 2];
-    for lane in 0..LANES {
-        let [x, y, z] =
-            [cells.corner[0][lane] as usize, cells.corner[1][lane] as usize, cells.corner[2][lane] as usize];
+    let [xs, ys, zs] = &cells.corner;
+    for (lane, ((&x, &y), &z)) in xs.iter().zip(ys).zip(zs).enumerate() {
+        let (x, y, z) = (x as usize, y as usize, z as usize);
         let cell = &projector.values[z * plane + y * width + x..][..plane + width + 2];
         for (row, start) in [0, width, plane, plane + width].into_iter().enumerate() {
             let pair = &cell[start..start + 2];

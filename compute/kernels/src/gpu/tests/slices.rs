@@ -15,7 +15,7 @@ use crate::slices::{Backprojection, Fitting, Grid, Point, Projector, Sample, Sli
 const RADIUS: i32 = 9;
 const GRID: Grid = Grid { radius: 19 };
 /// So many are split among threads by the CPU, and summed in more than one piece by a GPU.
-const PARTICLES: usize = 2500;
+const PARTICLES: usize = 4500;
 
 /// The particles are noiseless views of a few points.
 struct Scene {

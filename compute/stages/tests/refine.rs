@@ -1,0 +1,117 @@
+//! Refinements of simulated particles on the CPU, against their true poses.
+
+use std::ops::ControlFlow;
+
+use nalgebra::Matrix3;
+use nilas_formats::Volume;
+use nilas_formats::images::mrc::Precision;
+use nilas_kernels::cpu::Cpu;
+use nilas_stages::classify::Particles;
+use nilas_stages::pose::{Pose, angle_between_rad};
+use nilas_stages::refine::{Input, Options, Outcome, Refined, Refiner, Result};
+use nilas_stages::simulate::{BoxTruth, Recipe, Specimen, StackRecipe, StackViews, write_stacks};
+use nilas_stages::symmetry::Symmetry;
+use tempfile::TempDir;
+
+const UNSET: Options = Options { diameter_a: None, symmetry: None, seed: 1 };
+
+struct Case {
+    particles: Particles,
+    /// Junk has no pose.
+    truth: Vec<Option<Pose>>,
+    map: Volume,
+    _folder: TempDir,
+}
+
+fn simulate(specimen: Specimen, count: usize, junk: f64, preferred: f64) -> Case {
+    let (folder, imaging) = (tempfile::tempdir().unwrap(), Recipe { specimen, ..Recipe::default() });
+    let (precision, troubles, views) = (Precision::F32, Default::default(), StackViews { are_independent: true, preferred });
+    let recipe = StackRecipe { imaging, count, box_px: 56, pixel_size_a: None, junk, precision, troubles, views };
+    let stacks = write_stacks(&recipe, folder.path()).unwrap();
+    let read = |path| serde_json::from_slice::<Vec<BoxTruth>>(&std::fs::read(path).unwrap()).unwrap();
+    let truth = stacks.truths.iter().flat_map(read).map(|it| it.pose()).collect();
+    Case { particles: Particles::open(&stacks.star, folder.path()).unwrap(), truth, map: stacks.true_map(), _folder: folder }
+}
+
+impl Case {
+    fn refine(&self, options: Options, reference: Option<&Volume>, poses: Option<&[Pose]>) -> Result<Outcome> {
+        let halves = Vec::from_iter((0..self.truth.len()).map(|row| Some((row % 2) as u8)));
+        let input = Input { particles: &self.particles, halves: &halves, poses, reference, mask: None };
+        let outcome = Refiner::new(&input, options)?.run(&Cpu::default(), &input, &mut |_| ControlFlow::Continue(()))?;
+        Ok(outcome.expect("nothing stops it"))
+    }
+
+    fn map_from(&self, options: Options, reference: Option<&Volume>, poses: Option<&[Pose]>) -> Refined {
+        match self.refine(options, reference, poses).unwrap() {
+            Outcome::Map(refined) => refined,
+            Outcome::NoMap(reason) => panic!("no map: {reason}"),
+        }
+    }
+
+    /// Returns the share of the true particles whose pose is right to 10°, on whatever axes and in whichever hand.
+    fn share_right(&self, refined: &Refined) -> f64 {
+        let mates = refined.symmetry.rotations();
+        let in_hand = |hand: fn(&Pose) -> Pose| {
+            let frame = |it: &nilas_stages::refine::Member| Some(self.truth[it.row]?.rotation().transpose() * hand(&it.pose).rotation());
+            let frames: Vec<_> = refined.members.iter().filter_map(frame).collect();
+            let agree = |a: &Matrix3<f32>, b| mates.iter().any(|mate| angle_between_rad(&(a * mate), b) < 10f32.to_radians());
+            frames[..10].iter().map(|a| frames.iter().filter(|b| agree(a, b)).count()).max().unwrap()
+        };
+        in_hand(|pose| *pose).max(in_hand(Pose::inverted)) as f64 / self.truth.iter().flatten().count() as f64
+    }
+}
+
+#[test]
+fn with_nothing_given_it_finds_the_symmetry_and_the_poses_and_leaves_out_the_junk() {
+    let case = simulate(Specimen::Symmetric(Symmetry::Dihedral(3)), 900, 0.15, 0.0);
+    let refined = case.map_from(UNSET, None, None);
+    assert_eq!(refined.symmetry, Symmetry::Dihedral(3));
+    assert!(case.share_right(&refined) > 0.9, "{}", case.share_right(&refined));
+    let junk_kept = refined.members.iter().filter(|member| case.truth[member.row].is_none()).count();
+    assert!(junk_kept < 20 && refined.warnings.is_empty(), "{junk_kept}, {:?}", refined.warnings);
+}
+
+#[test]
+fn a_nearly_symmetric_ring_stays_c1_and_imposing_its_symmetry_is_warned_of() {
+    let case = simulate(Specimen::Ring, 1200, 0.0, 0.0);
+    let refined = case.map_from(UNSET, Some(&case.map), None);
+    assert_eq!(refined.symmetry, Symmetry::C1);
+    assert!(case.share_right(&refined) > 0.9, "{}", case.share_right(&refined));
+    let imposed = case.map_from(Options { symmetry: Some(Symmetry::Cyclic(6)), ..UNSET }, Some(&case.map), None);
+    assert_eq!(imposed.warnings, ["C6 was imposed as asked, but the particles are less symmetric than that"]);
+}
+
+#[test]
+fn junk_gives_no_map_even_with_a_sharp_reference_and_its_symmetry() {
+    let case = simulate(Specimen::Cage, 500, 1.0, 0.0);
+    for symmetry in [None, Some(Symmetry::Octahedral)] {
+        assert!(matches!(case.refine(Options { symmetry, ..UNSET }, Some(&case.map), None), Ok(Outcome::NoMap(_))));
+    }
+}
+
+#[test]
+fn one_view_and_too_few_particles_give_no_map_with_the_cause() {
+    for (count, preferred, cause) in [(600, 1.0, "from one side"), (50, 0.0, "only 25 particles")] {
+        let case = simulate(Specimen::Cluster, count, 0.0, preferred);
+        let Ok(Outcome::NoMap(reason)) = case.refine(UNSET, Some(&case.map), None) else { panic!("{cause} gave a map") };
+        assert!(reason.contains(cause), "{reason}");
+    }
+}
+
+#[test]
+fn a_local_search_mends_poses_and_needs_the_symmetry_of_those_in_one_asymmetric_unit() {
+    let (case, symmetry) = (simulate(Specimen::Cage, 200, 0.0, 0.0), Symmetry::Octahedral);
+    let (mates, nudge) = (symmetry.rotations(), Pose::from_euler([0.0, 4.0, 0.0], [0.0; 2]).rotation());
+    let in_one_unit = |(row, pose): (usize, &Pose)| {
+        let copies = mates.iter().map(|mate| pose.rotation() * mate);
+        let copy = copies.max_by(|a, b| (a[(2, 2)] + 0.1 * a[(2, 0)]).total_cmp(&(b[(2, 2)] + 0.1 * b[(2, 0)]))).unwrap();
+        Pose::new(if row % 4 < 2 { nudge } else { nudge.transpose() } * copy, pose.origin_a)
+    };
+    let poses: Vec<_> = case.truth.iter().flatten().enumerate().map(in_one_unit).collect();
+    assert!(case.refine(UNSET, None, Some(&poses)).unwrap_err().to_string().contains("--symmetry"));
+    let refined = case.map_from(Options { symmetry: Some(symmetry), ..UNSET }, None, Some(&poses));
+    let is_mended = |row: usize, pose: Pose| {
+        mates.iter().any(|mate| angle_between_rad(&(case.truth[row].unwrap().rotation() * mate), &pose.rotation()) < 2.5f32.to_radians())
+    };
+    assert!(refined.members.iter().filter(|it| is_mended(it.row, it.pose)).count() > 160);
+}
