@@ -92,7 +92,8 @@ impl Attempts<'_> {
         let start = |(stream, symmetry)| Descent::new(&pool, &origins_a, symmetry, self.seed, stream);
         let mut attempts = (0..).zip(self.symmetries()).map(start).collect::<Result<Vec<_>>>()?;
         let (total, mut done) = (STAGES.iter().map(|stage| stage.steps).sum::<usize>(), 0);
-        for stage in &STAGES {
+        let stages = &STAGES;
+        for stage in stages {
             if stage.relaxes && attempts[0].symmetry != Symmetry::C1 && self.symmetry.is_none() {
                 attempts.push(attempts[0].relaxed(&pool));
             }

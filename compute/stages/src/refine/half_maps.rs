@@ -29,6 +29,11 @@ impl HalfMaps {
         Self { spectra, mask, masked, fsc: smoothed(&fsc) }
     }
 
+    /// Returns the share of the box that the mask keeps.
+    pub fn mask_share(&self) -> f64 {
+        self.mask.sums(|_, value| [value])[0] / self.mask.voxels.len() as f64
+    }
+
     /// Returns the radius at which the FSC first falls through the threshold, or else that of the last shell.
     pub fn radius_at(&self, threshold: f64) -> f32 {
         crossing(&self.fsc, threshold)

@@ -16,7 +16,7 @@ use super::reader::Reader;
 use super::search::SearchSpace;
 use super::shape::Outline;
 use super::state::State;
-use super::{Context, Result, junk, local_filter, symmetrise};
+use super::{Context, Result, junk, local_filter, symmetrise, verdict};
 use crate::symmetry::Symmetry;
 use crate::volume::resampled;
 
@@ -66,6 +66,7 @@ impl Iteration<'_> {
         let radius = maps.radius_at(FSC_THRESHOLD);
         self.state.radii.push(radius);
         self.state.iterations += 1;
+        self.state.has_shown_detail = self.state.has_shown_detail || verdict::shows_unaligned_detail(&maps, self.state);
         log::debug!(
             "iteration {}: {:.2} Å in {}",
             self.state.iterations,
@@ -118,6 +119,7 @@ impl Iteration<'_> {
         let gridding = self.gridding();
         let Self { context, workspace: Workspace { space, halves }, state, checkpoint } = self;
         let max_radius = (1.12 * maps.radius_at(FSC_THRESHOLD)).max(space.radius(0)).min(state.band_radius);
+        state.aligned_radius = state.aligned_radius.max(max_radius);
         let references = local_filter::references(maps, (state.extent_a / JOINED_A) as f32);
         let (mut random, mut offsets_a) = (ChaCha8Rng::seed_from_u64(context.options.seed), Vec::new());
         random.set_stream(!(state.iterations as u64));

@@ -53,8 +53,8 @@ impl SymmetryTest {
         let fine = weights([shared_radius + 1.0, maps.radius_at(FSC_THRESHOLD).max(MIN_REACH * shared_radius)]);
         // A shell has 4π·r² coefficients in the box, and the mask keeps its share of them.
         let moment = |power| (0..).zip(&fine).map(|(shell, it)| it.powi(power) * f64::from(shell * shell)).sum::<f64>();
-        let share = maps.mask.sums(|_, value| [value])[0] / maps.mask.voxels.len() as f64;
-        let independent = 4.0 * PI * (share * moment(1).powi(2) / moment(2)) as f32;
+
+        let independent = 4.0 * PI * (maps.mask_share() * moment(1).powi(2) / moment(2)) as f32;
         Self {
             axes,
             fine: Landmarks::new(detail(&sum, &fine, centre_a), &points, 2000),

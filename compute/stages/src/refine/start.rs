@@ -50,6 +50,8 @@ pub fn first_state(context: &Context, report: &mut Report) -> Result<State> {
         field_side: 0,
         diameter_a: start.space.diameter_a,
         shared_radius,
+        aligned_radius: shared_radius,
+        has_shown_detail: false,
         band_radius: 0.0,
         origin_deviation_a: start.origin_deviation_a,
         symmetry: context.options.symmetry,

@@ -19,6 +19,10 @@ pub struct State {
     pub diameter_a: f64,
     /// The first poses came from one map for both halves, so the halves' agreement proves nothing within this radius.
     pub shared_radius: f32,
+    /// No pose has been fitted beyond this radius.
+    pub aligned_radius: f32,
+    /// The halves have once agreed beyond that.
+    pub has_shown_detail: bool,
     /// The next half maps are made up to this radius.
     pub band_radius: f32,
     pub origin_deviation_a: f32,

@@ -1,5 +1,7 @@
 //! Decides whether the converged half maps show a molecule at all.
 
+use std::ops::Range;
+
 use nalgebra::{Matrix3, Vector3};
 
 use super::Member;
@@ -13,6 +15,15 @@ use crate::volume::{VolumeSpectrum, Voxels};
 /// The halves must agree this many times as far as the band that they started from together.
 pub const MIN_REACH: f32 = 1.3;
 
+/// The test of unaligned detail starts this many shells beyond the aligned band, as cutting a box mixes neighbouring
+/// shells, and goes this many times as far.
+const GAP: f32 = 1.5;
+const TESTED_REACH: f32 = 1.3;
+/// The halves' correlation there must be this many standard errors.
+const MIN_ERRORS: f64 = 4.5;
+/// With very many particles even a faint leak from the aligned band is significant. True detail has at least this share
+/// of the power at that band's end.
+const MIN_POWER_SHARE: f64 = 0.02;
 /// The views of a map that is seen from one side lie within this angle of one axis, all but this share and this number.
 const CONE_DEG: f32 = 35.0;
 const MIN_SHARE_OUTSIDE: f64 = 0.03;
@@ -38,22 +49,53 @@ fn lack_of_views(members: &[Member], symmetry: Symmetry) -> Option<String> {
     })
 }
 
-/// Noise that has been aligned to one map agrees between the halves within that map's band, and round blobs agree in
-/// their spherical average. So only detail that is neither of these counts.
+/// Noise that has been aligned to one map agrees between the halves within that map's band, and a little beyond it
+/// after many iterations. So the halves must agree well beyond the shared band, and must once have done so in a band
+/// that no alignment had seen.
 fn lack_of_detail(maps: &HalfMaps, state: &State) -> Option<String> {
-    let [first, second] = maps.spectra.clone().map(|spectrum| {
-        let mut map = spectrum.into_volume();
-        subtract_spherical_average(&mut map, Vector3::zeros());
-        VolumeSpectrum::of(&map.zip(&maps.mask, |value, mask| value * mask))
-    });
-    let (mut fsc, shared) = (smoothed(&first.fsc(&second)[..maps.fsc.len()]), state.shared_radius as usize);
-    log::debug!("without the spherical average, the FSC is {fsc:.2?}; {shared} shells are shared");
-    fsc.iter_mut().take(shared).for_each(|it| *it = 1.0);
-    (crossing(&fsc, FSC_THRESHOLD) < MIN_REACH * state.shared_radius).then(|| {
+    let ([first, second], shared) = (detail_beyond(maps, state.shared_radius), state.shared_radius as usize);
+    let mut fsc = first.fsc(&second)[..maps.fsc.len()].to_vec();
+    fsc.iter_mut().take(shared + 1).for_each(|it| *it = 1.0);
+    (!state.has_shown_detail || crossing(&smoothed(&fsc), FSC_THRESHOLD) < MIN_REACH * state.shared_radius).then(|| {
         let needed_a = state.extent_a / f64::from(MIN_REACH * state.shared_radius);
         format!(
             "the two halves do not agree on detail of {needed_a:.0} Å, and coarser agreement can arise from noise; there \
              may be too few particles, or they may be junk or a mixture"
         )
     })
+}
+
+/// Tells whether the halves agree just beyond the band that any pose has been fitted in. No number of noise images can
+/// give that.
+pub fn shows_unaligned_detail(maps: &HalfMaps, state: &State) -> bool {
+    let (aligned, last) = (state.aligned_radius, maps.fsc.len() - 1);
+    let tested = (aligned + GAP) as usize + 1..last.min((TESTED_REACH * aligned + GAP) as usize);
+    if tested.is_empty() {
+        return false;
+    }
+    let [cross, power, count] = mean_products(&detail_beyond(maps, aligned + GAP), tested);
+    let [aligned_cross, ..] = mean_products(&maps.masked, (aligned / MIN_REACH) as usize..aligned as usize);
+    let independent = count * maps.mask_share() / state.applied_symmetry().order() as f64;
+    let errors = cross / power * independent.sqrt();
+    log::debug!("unaligned detail stands {errors:.1} errors high, at {:.3} of the aligned", cross / aligned_cross);
+    errors > MIN_ERRORS && cross > MIN_POWER_SHARE * aligned_cross
+}
+
+/// Returns the halves beyond a radius, masked, and less their spherical averages, in which round blobs agree too.
+fn detail_beyond(maps: &HalfMaps, radius: f32) -> [VolumeSpectrum; 2] {
+    maps.spectra.clone().map(|spectrum| {
+        let mut map = spectrum.filtered(|it| f32::from(it > radius)).into_volume();
+        subtract_spherical_average(&mut map, Vector3::zeros());
+        VolumeSpectrum::of(&map.zip(&maps.mask, |value, mask| value * mask))
+    })
+}
+
+/// Returns the mean product of two spectra in some shells, their mean power, and the number of coefficients.
+fn mean_products([first, second]: &[VolumeSpectrum; 2], shells: Range<usize>) -> [f64; 3] {
+    let sums = first.shell_sums(|_, at| {
+        let (a, b) = (first.values[at], second.values[at]);
+        [(a * b.conj()).re, (a.norm_sqr() + b.norm_sqr()) / 2.0, 1.0]
+    });
+    let [cross, power, count] = [0, 1, 2].map(|part| sums[shells.clone()].iter().map(|it| it[part]).sum::<f64>());
+    [cross / count, power / count, count]
 }
