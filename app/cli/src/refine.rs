@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Search only near the poses that the list gives
     #[arg(long)]
     local: bool,
+    /// auto refines each particle's defocus, where the particles show it; keep leaves the list's
+    #[arg(long, value_name = "CHOICE", default_value = "auto", value_parser = ["auto", "keep"])]
+    optics: String,
     /// auto mirrors a map whose helices are left-handed
     #[arg(long, value_name = "HAND", default_value = "auto", value_parser = hand_parser())]
     hand: HandChoice,
@@ -80,13 +83,9 @@ struct GivenSymmetry(Option<Symmetry>);
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        let Self { job, diameter: diameter_a, symmetry: GivenSymmetry(symmetry), reference, local, hand, shared } =
-            self;
-        shared.run(
-            job,
-            PoseSource::Refined(RefinementOptions { diameter_a, symmetry, reference, is_local: local }),
-            hand,
-        )
+        let Self { job, diameter: diameter_a, symmetry: GivenSymmetry(symmetry), reference, local, optics, hand, shared } = self;
+        let options = RefinementOptions { diameter_a, symmetry, reference, is_local: local, keeps_optics: optics == "keep" };
+        shared.run(job, PoseSource::Refined(options), hand)
     }
 }
 

@@ -47,6 +47,8 @@ pub struct Transfer<'a> {
     aberrations: &'a GroupAberrations,
     scale: f32,
     b_factor_a2: f32,
+    /// This many radians are added to the CTF's phase.
+    added_phase: f32,
     /// This is -1 for a stack with dark protein.
     sign: f32,
     is_premultiplied: bool,
@@ -68,6 +70,7 @@ impl Particles {
             aberrations: &self.aberrations[listed.optics],
             scale: listed.ctf_scale,
             b_factor_a2: listed.ctf_b_factor_a2,
+            added_phase: 0.0,
             sign: if self.contrast == Some(Contrast::Dark) { -1.0 } else { 1.0 },
             is_premultiplied: group.is_premultiplied,
             is_phase_flipped: group.is_phase_flipped,
@@ -82,7 +85,7 @@ impl Transfer<'_> {
     pub fn at(&self, kx: f32, ky: f32) -> (Complex32, f32) {
         let GroupAberrations { magnification, odd, even } = self.aberrations;
         let [kx, ky] = magnification.map(|[x, y]| x * kx + y * ky);
-        let mut ctf = self.scale * self.ctf.map_or(1.0, |ctf| sine(ctf.phase(kx, ky) - even.at(kx, ky)));
+        let mut ctf = self.scale * self.ctf.map_or(1.0, |ctf| sine(ctf.phase(kx, ky) + self.added_phase - even.at(kx, ky)));
         if self.b_factor_a2 != 0.0 {
             ctf *= (-0.25 * self.b_factor_a2 * (kx * kx + ky * ky)).exp();
         }
@@ -96,6 +99,11 @@ impl Transfer<'_> {
         }
         let phase = odd.at(kx, ky);
         (Complex32::new(gain * sine(phase + FRAC_PI_2), -gain * sine(phase)), ctf * ctf)
+    }
+
+    /// Returns the transfer with the CTF's derivative by its phase in place of the CTF.
+    pub fn in_quadrature(self) -> Self {
+        Self { added_phase: FRAC_PI_2, ..self }
     }
 
     /// Tells whether the stored image has been multiplied by its CTF, so that its noise has the CTF's rings.
@@ -119,7 +127,7 @@ mod tests {
 
     fn transfer(aberrations: &GroupAberrations) -> Transfer<'_> {
         let (ctf, is_premultiplied, is_phase_flipped) = (Some(Ctf::new(&OPTICS, &DEFOCUS)), false, false);
-        Transfer { ctf, aberrations, scale: 1.0, b_factor_a2: 0.0, sign: 1.0, is_premultiplied, is_phase_flipped }
+        Transfer { ctf, aberrations, scale: 1.0, b_factor_a2: 0.0, added_phase: 0.0, sign: 1.0, is_premultiplied, is_phase_flipped }
     }
 
     #[test]

@@ -13,7 +13,7 @@ use nilas_stages::simulate::{BoxTruth, Recipe, Specimen, StackRecipe, StackViews
 use nilas_stages::symmetry::Symmetry;
 use tempfile::TempDir;
 
-const UNSET: Options = Options { diameter_a: None, symmetry: None, seed: 1 };
+const UNSET: Options = Options { diameter_a: None, symmetry: None, keeps_optics: false, seed: 1 };
 
 struct Case {
     particles: Particles,
@@ -114,4 +114,17 @@ fn a_local_search_mends_poses_and_needs_the_symmetry_of_those_in_one_asymmetric_
         mates.iter().any(|mate| angle_between_rad(&(case.truth[row].unwrap().rotation() * mate), &pose.rotation()) < 2.5f32.to_radians())
     };
     assert!(refined.members.iter().filter(|it| is_mended(it.row, it.pose)).count() > 160);
+}
+
+#[test]
+fn errors_of_defocus_are_mended_and_a_right_defocus_is_left_alone() {
+    let mut case = simulate(Specimen::Cage, 600, 0.0, 0.0);
+    let (poses, options) = (Vec::from_iter(case.truth.iter().flatten().copied()), Options { symmetry: Some(Symmetry::Octahedral), ..UNSET });
+    assert_eq!(case.map_from(options, None, Some(&poses)).defocus_changes_a, None);
+    let errors_a: Vec<_> = (0..poses.len()).map(|row| 500.0 * (row as f32 * 2.4).sin()).collect();
+    case.particles.set.change_defocus(&errors_a);
+    let changes_a = case.map_from(options, None, Some(&poses)).defocus_changes_a.unwrap();
+    let [before, after] = [0.0, 1.0].map(|share| errors_a.iter().zip(&changes_a).map(|(a, b)| (a + share * b).powi(2)).sum::<f32>());
+    assert!(after < 0.7 * before, "{after} of {before}");
+    assert_eq!(case.map_from(Options { keeps_optics: true, ..options }, None, Some(&poses)).defocus_changes_a, None);
 }

@@ -47,6 +47,8 @@ pub struct RefinementOptions {
     pub reference: Option<PathBuf>,
     /// The search stays near the list's poses.
     pub is_local: bool,
+    /// Each particle keeps the list's defocus.
+    pub keeps_optics: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +115,7 @@ impl MapOptions {
         let others = [
             self.refinement().map(|it| ("diameter", it.diameter_a.into())),
             self.refinement().filter(|it| it.is_local).map(|_| ("local", true.into())),
+            self.refinement().filter(|it| it.keeps_optics).map(|_| ("optics", "keep".into())),
             self.contrast.map(|it| ("contrast", it.name().into())),
         ];
         spec.settings.extend(others.into_iter().flatten().map(|(flag, value)| (flag.to_owned(), value)));
@@ -140,8 +143,9 @@ impl MapJob {
         let mut spec = options.spec(provenance);
         spec.settings
             .extend(given.checksums.iter().map(|(flag, digest)| (flag.to_string(), digest.to_string().into())));
+        let keeps_optics = options.refinement().is_some_and(|it| it.keeps_optics);
         let search =
-            refine::Options { diameter_a: options.diameter_a(), symmetry: options.symmetry(), seed: options.seed };
+            refine::Options { diameter_a: options.diameter_a(), symmetry: options.symmetry(), keeps_optics, seed: options.seed };
         let (refinement, symmetry) =
             (options.refinement().map(|_| Refinement::new(search, &spec, jobs)), options.symmetry());
         let warnings_at_start = list.warnings.len();
@@ -194,6 +198,7 @@ impl MapJob {
                 (self.members, self.symmetry) = (refined.members, Some(refined.symmetry));
                 self.list.left_out.junk = refined.junk;
                 self.list.warnings.extend(refined.warnings);
+                refined.defocus_changes_a.iter().for_each(|changes_a| self.list.particles.set.change_defocus(changes_a));
                 self.list.drop_repeated(&mut self.members, refined.diameter_a);
                 self.reconstruct(run)
             }

@@ -1,8 +1,11 @@
 //! Goes through any number of particles in batches, and keeps as many in memory as it may.
 
+use std::slice::Chunks;
+
 use nilas_kernels::slices::Sample;
 
 use super::Result;
+use super::field::Field;
 use super::reader::{Particle, Reader};
 
 /// A batch has at most this many bytes of samples.
@@ -22,12 +25,17 @@ impl Batches {
         Self { rows, kept: Vec::new(), budget_bytes }
     }
 
+    /// Gives the rows of each batch.
+    pub fn rows(&self, field: &Field) -> Chunks<'_, usize> {
+        self.rows.chunks(batch_length(field))
+    }
+
     /// Every call must come with the same reader.
     pub fn for_each(&mut self, reader: Reader, mut work: impl FnMut(&[Particle]) -> Result<()>) -> Result<()> {
-        let particle_bytes = 2 * reader.field.lattice.points.len() * size_of::<Sample>() + size_of::<Particle>();
-        let length = (BATCH_BYTES / particle_bytes).clamp(1, MAX_BATCH);
+        let length = batch_length(reader.field);
         for (index, rows) in self.rows.chunks(length).enumerate() {
-            if index == self.kept.len() && (index * length + rows.len()) * particle_bytes <= self.budget_bytes {
+            let bytes_with_it = (index * length + rows.len()) * particle_bytes(reader.field);
+            if index == self.kept.len() && bytes_with_it <= self.budget_bytes {
                 self.kept.push(reader.read(rows)?);
             }
             match self.kept.get(index) {
@@ -37,4 +45,12 @@ impl Batches {
         }
         Ok(())
     }
+}
+
+fn particle_bytes(field: &Field) -> usize {
+    2 * field.lattice.points.len() * size_of::<Sample>() + size_of::<Particle>()
+}
+
+fn batch_length(field: &Field) -> usize {
+    (BATCH_BYTES / particle_bytes(field)).clamp(1, MAX_BATCH)
 }

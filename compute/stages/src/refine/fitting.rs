@@ -2,7 +2,7 @@
 
 use nalgebra::Matrix3;
 use nilas_kernels::Device;
-use nilas_kernels::slices::{Fit, Fitting, Slices};
+use nilas_kernels::slices::{Fit, Fitting, Point, Slices};
 
 use super::Result;
 use super::field::Field;
@@ -48,7 +48,16 @@ pub struct Fitter<'a> {
 
 impl Fitter<'_> {
     pub fn fit(&self, batch: &[&Particle], starts: &[Trial], max_radius: f32, max_steps: usize) -> Result<Vec<Trial>> {
-        let points = &self.field.fitting_points(max_radius.min(self.reference.max_radius));
+        self.fit_on(&self.field.fitting_points(max_radius.min(self.reference.max_radius)), batch, starts, max_steps)
+    }
+
+    pub fn fit_on(
+        &self,
+        points: &[Point],
+        batch: &[&Particle],
+        starts: &[Trial],
+        max_steps: usize,
+    ) -> Result<Vec<Trial>> {
         if starts.is_empty() {
             return Ok(Vec::new());
         }

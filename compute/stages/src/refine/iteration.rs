@@ -1,6 +1,7 @@
 //! One iteration of the refinement: half maps from the poses, then new poses from the half maps.
 
 use nalgebra::Vector3;
+use nilas_formats::Volume;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
@@ -8,21 +9,23 @@ use super::alignment::Alignment;
 use super::backprojector::{Backprojector, Contribution};
 use super::batches::Batches;
 use super::field::Field;
+use super::fitting::{Fitter, Trial};
 use super::gridding::Gridding;
 use super::half_maps::{FSC_THRESHOLD, HalfMaps};
 use super::noise::median;
 
-use super::reader::Reader;
 use super::search::SearchSpace;
 use super::shape::Outline;
 use super::state::State;
-use super::{Context, Result, junk, local_filter, symmetrise, verdict};
+use super::{Context, Result, defocus, junk, local_filter, symmetrise, verdict};
 use crate::symmetry::Symmetry;
 use crate::volume::resampled;
 
 /// The halves are joined at resolutions coarser than this, as in RELION.
 const JOINED_A: f64 = 40.0;
 const DAMPING: f32 = 0.05;
+/// Poses are fitted this many times as far as the resolution, as the best part of a molecule is better than the whole.
+const FITTED_REACH: f32 = 1.12;
 /// The sphere round the molecule is this much wider than its outline.
 pub const DIAMETER_MARGIN: f64 = 1.05;
 /// The symmetry is decided after this many iterations without it.
@@ -101,7 +104,7 @@ impl Iteration<'_> {
         let field = &workspace.space.field;
         for batches in &mut workspace.halves {
             let mut sums = Backprojector::new(field, gridding, state.band_radius, symmetry);
-            batches.for_each(Reader { particles: context.input.particles, noise: &context.noise, field }, |batch| {
+            batches.for_each(context.reader(field), |batch| {
                 let good = batch.iter().enumerate().filter(|(_, it)| !state.is_junk[it.row]);
                 let added: Vec<_> = good
                     .map(|(particle, it)| Contribution { particle, pose: state.poses[it.row], weight: 1.0 })
@@ -115,12 +118,40 @@ impl Iteration<'_> {
         Ok(HalfMaps::new(maps.try_into().expect("there are two halves"), state.band_radius, state.diameter_a, mask))
     }
 
-    pub fn align(&mut self, maps: &HalfMaps, is_global: bool) -> Result<()> {
-        let gridding = self.gridding();
+    /// Returns each half's reference, and the radius up to which they hold signal.
+    fn references(&self, maps: &HalfMaps) -> ([Volume; 2], f32) {
+        let max_radius = (FITTED_REACH * maps.radius_at(FSC_THRESHOLD)).max(self.workspace.space.radius(0));
+        (
+            local_filter::references(maps, (self.state.extent_a / JOINED_A) as f32),
+            max_radius.min(self.state.band_radius),
+        )
+    }
+
+    /// Returns the change of each row's defocus, if the particles show any.
+    pub fn defocus_changes_a(&mut self, maps: &HalfMaps) -> Result<Option<Vec<f32>>> {
+        let (gridding, (references, max_radius), mut slopes) = (self.gridding(), self.references(maps), Vec::new());
         let Self { context, workspace: Workspace { space, halves }, state, checkpoint } = self;
-        let max_radius = (1.12 * maps.radius_at(FSC_THRESHOLD)).max(space.radius(0)).min(state.band_radius);
+        let (field, reader) = (&space.field, context.reader(&space.field));
+        for (map, batches) in references.into_iter().zip(halves) {
+            let reference = &gridding.reference(field, map, max_radius);
+            let fitter =
+                Fitter { device: context.device, field, reference, origin_deviation_a: state.origin_deviation_a };
+            for rows in batches.rows(field) {
+                let good: Vec<_> = rows.iter().copied().filter(|&row| !state.is_junk[row]).collect();
+                let batch = reader.read_through(&good, |transfer| transfer.in_quadrature())?;
+                let poses: Vec<_> =
+                    good.iter().enumerate().map(|(at, &row)| Trial::new(at, state.poses[row])).collect();
+                slopes.extend(defocus::slopes(&fitter, reader.particles, &Vec::from_iter(&batch), &poses)?);
+                checkpoint()?;
+            }
+        }
+        Ok(defocus::changes_a(&slopes, state.poses.len()))
+    }
+
+    pub fn align(&mut self, maps: &HalfMaps, is_global: bool) -> Result<()> {
+        let (gridding, (references, max_radius)) = (self.gridding(), self.references(maps));
+        let Self { context, workspace: Workspace { space, halves }, state, checkpoint } = self;
         state.aligned_radius = state.aligned_radius.max(max_radius);
-        let references = local_filter::references(maps, (state.extent_a / JOINED_A) as f32);
         let (mut random, mut offsets_a) = (ChaCha8Rng::seed_from_u64(context.options.seed), Vec::new());
         random.set_stream(!(state.iterations as u64));
         for (map, batches) in references.into_iter().zip(halves) {
@@ -128,29 +159,24 @@ impl Iteration<'_> {
             let (symmetry, origin_deviation_a) = (state.applied_symmetry(), state.origin_deviation_a);
             let alignment =
                 Alignment { device: context.device, space, reference: &reference, symmetry, origin_deviation_a };
-            batches.for_each(
-                Reader { particles: context.input.particles, noise: &context.noise, field: &space.field },
-                |batch| {
-                    let (batch, poses): (Vec<_>, Vec<_>) = batch.iter().map(|it| (it, state.poses[it.row])).unzip();
-                    let lost: Vec<_> = (0..batch.len()).filter(|&at| state.is_junk[batch[at].row]).collect();
-                    let found = if is_global {
-                        alignment.globally(&batch, &poses, &lost, &mut random)?
-                    } else {
-                        alignment.locally(&batch, &poses)?
-                    };
-                    let as_junk =
-                        junk::JunkModel::new(space, space.level_within(max_radius), &batch).log_likelihoods(&batch);
-                    for ((particle, trial), is_junk) in
-                        batch.iter().zip(&found).zip(junk::which_are_junk(&found, &as_junk))
-                    {
-                        (state.poses[particle.row], state.is_junk[particle.row]) = (trial.pose, is_junk);
-                        offsets_a.extend(
-                            [0, 1].map(|axis| (trial.pose.origin_a[axis] - particle.listed_origin_a[axis]).abs()),
-                        );
-                    }
-                    checkpoint()
-                },
-            )?;
+            batches.for_each(context.reader(&space.field), |batch| {
+                let (batch, poses): (Vec<_>, Vec<_>) = batch.iter().map(|it| (it, state.poses[it.row])).unzip();
+                let lost: Vec<_> = (0..batch.len()).filter(|&at| state.is_junk[batch[at].row]).collect();
+                let found = if is_global {
+                    alignment.globally(&batch, &poses, &lost, &mut random)?
+                } else {
+                    alignment.locally(&batch, &poses)?
+                };
+                let as_junk =
+                    junk::JunkModel::new(space, space.level_within(max_radius), &batch).log_likelihoods(&batch);
+                for ((particle, trial), is_junk) in batch.iter().zip(&found).zip(junk::which_are_junk(&found, &as_junk))
+                {
+                    (state.poses[particle.row], state.is_junk[particle.row]) = (trial.pose, is_junk);
+                    offsets_a
+                        .extend([0, 1].map(|axis| (trial.pose.origin_a[axis] - particle.listed_origin_a[axis]).abs()));
+                }
+                checkpoint()
+            })?;
         }
         // A normal distribution's deviation is 1.48 times its median size. A wider prior lets far picks come home.
         state.origin_deviation_a = (2.0 * median(offsets_a).unwrap_or(0.0)).max(0.03 * state.diameter_a as f32);

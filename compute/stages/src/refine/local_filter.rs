@@ -16,7 +16,7 @@ const BANDS: usize = 5;
 const REACH: f32 = 1.05;
 /// The signal is averaged in a Gaussian window whose standard deviation is this many of the band's periods. That holds
 /// a hundred or more independent values, so chance agreement of the halves hardly shapes the filter.
-const WINDOW_PERIODS: f32 = 1.3;
+const WINDOW_PERIODS: f32 = 1.1;
 
 /// Returns both references. Within `joined_radius` they are the mean of the halves, which keeps them from drifting
 /// apart.
@@ -37,6 +37,7 @@ pub fn references(maps: &HalfMaps, joined_radius: f32) -> [Volume; 2] {
             *reference = reference.zip(&half.zip(&gains, |value, gain| value * gain), |sum, value| sum + value);
         }
     }
+
     references.map(|map| map.zip(&maps.mask, |value, mask| value * mask))
 }
 
@@ -45,8 +46,7 @@ pub fn references(maps: &HalfMaps, joined_radius: f32) -> [Volume; 2] {
 fn wiener_gains([first, second]: &[Volume; 2], mask: &Volume, radius: f32) -> Volume {
     let squared_difference = first.zip(second, |a, b| 0.5 * (a - b).powi(2)).zip(mask, |value, mask| value * mask);
     let noise = (squared_difference.sums(|_, value| [value])[0] / mask.sums(|_, value| [value])[0]) as f32;
-    let window = WINDOW_PERIODS;
-    let per_cycle = std::f32::consts::TAU * window / radius;
+    let per_cycle = std::f32::consts::TAU * WINDOW_PERIODS / radius;
     let shared =
         VolumeSpectrum::of(&first.zip(second, |a, b| a * b)).resized(fast_side((8.0 / per_cycle) as usize + 4));
     let mut gains = shared.filtered(|it| (-0.5 * (it * per_cycle).powi(2)).exp()).resized(first.side).into_volume();

@@ -10,6 +10,7 @@ mod backprojector;
 mod batches;
 mod checks;
 mod cut;
+mod defocus;
 mod descent;
 mod field;
 mod first_map;
@@ -38,8 +39,11 @@ use nilas_formats::Volume;
 use nilas_kernels::{Device, host_memory_bytes};
 use serde::{Deserialize, Serialize};
 
+use self::field::Field;
+use self::half_maps::HalfMaps;
 use self::iteration::{Iteration, Workspace};
 use self::noise::Noise;
+use self::reader::Reader;
 pub use self::reconstruct::{fit_to_map, host_bytes_needed, reconstruct};
 use self::state::State;
 pub use self::survey::measure_contrast;
@@ -74,6 +78,8 @@ pub struct Options {
     /// Both are found from the data by default.
     pub diameter_a: Option<f64>,
     pub symmetry: Option<Symmetry>,
+    /// With this, no particle's defocus is changed.
+    pub keeps_optics: bool,
     pub seed: u64,
 }
 
@@ -102,6 +108,8 @@ pub struct Refined {
     /// These are the particles that are not junk, by rising row.
     pub members: Vec<Member>,
     pub junk: usize,
+    /// Where the particles show their own heights in the ice, this is to be added to each row's defocus.
+    pub defocus_changes_a: Option<Vec<f32>>,
     pub symmetry: Symmetry,
     pub diameter_a: f64,
     pub warnings: Vec<String>,
@@ -188,12 +196,9 @@ impl Refiner {
             let activity = if state.symmetry.is_some() { "Refining" } else { "Refining without symmetry" };
             let done = 1.0 - 0.7 * 0.87f64.powi(state.iterations as i32);
             let checkpoint = &mut || self.report(on_step, activity, done);
-            if let Some(maps) =
-                (Iteration { context, workspace: &mut workspace, state: &mut state, checkpoint }).run()?
-            {
-                let refined = context.refined(&state);
-                return Ok(verdict::reason_for_no_map(&maps, &state, &refined.members)
-                    .map_or(Outcome::Map(refined), Outcome::NoMap));
+            let mut iteration = Iteration { context, workspace: &mut workspace, state: &mut state, checkpoint };
+            if let Some(maps) = iteration.run()? {
+                return outcome(&mut iteration, &maps);
             }
         }
     }
@@ -236,12 +241,24 @@ impl Context<'_> {
         }
     }
 
-    fn refined(&self, state: &State) -> Refined {
-        let member = |&row: &usize| Some(Member { row, half: self.input.halves[row]?, pose: state.poses[row] });
-        let members: Vec<_> = self.rows.iter().filter(|&&row| !state.is_junk[row]).filter_map(member).collect();
-        let (junk, symmetry) = (self.rows.len() - members.len(), state.applied_symmetry());
-        Refined { members, junk, symmetry, diameter_a: state.diameter_a, warnings: state.warnings.clone() }
+    fn reader<'a>(&'a self, field: &'a Field) -> Reader<'a> {
+        Reader { particles: self.input.particles, noise: &self.noise, field }
     }
+}
+
+/// Judges the half maps of the last iteration.
+fn outcome(iteration: &mut Iteration, maps: &HalfMaps) -> Result<Outcome> {
+    let (Context { input, options, rows, .. }, state) = (iteration.context, &*iteration.state);
+    let member = |&row: &usize| Some(Member { row, half: input.halves[row]?, pose: state.poses[row] });
+    let members: Vec<_> = rows.iter().filter(|&&row| !state.is_junk[row]).filter_map(member).collect();
+    if let Some(reason) = verdict::reason_for_no_map(maps, state, &members) {
+        return Ok(Outcome::NoMap(reason));
+    }
+    let (junk, symmetry) = (rows.len() - members.len(), state.applied_symmetry());
+    let (diameter_a, warnings) = (state.diameter_a, state.warnings.clone());
+    let is_wanted = !options.keeps_optics && defocus::can_be_refined(input.particles);
+    let defocus_changes_a = if is_wanted { iteration.defocus_changes_a(maps)? } else { None };
+    Ok(Outcome::Map(Refined { members, junk, defocus_changes_a, symmetry, diameter_a, warnings }))
 }
 
 fn unless_stopped<T>(result: Result<T>) -> Result<Option<T>> {

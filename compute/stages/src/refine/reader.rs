@@ -53,11 +53,16 @@ struct Corrected<'a> {
 
 impl Reader<'_> {
     pub fn read(&self, rows: &[usize]) -> Result<Vec<Particle>> {
+        self.read_through(rows, |transfer| transfer)
+    }
+
+    /// Reads the particles with another transfer than their own.
+    pub fn read_through(&self, rows: &[usize], change: fn(Transfer) -> Transfer) -> Result<Vec<Particle>> {
         Ok(self.particles.map(rows, |row, image| {
             let (group, listed_origin_a) = (self.particles.group_of(row), self.particles.origin_a(row));
             let cut = Cut::new(self.particles, row, self.field.extent_a, self.field.lattice.side);
             let (source, transfer) =
-                (BoxSpectrum::new(&image, group.pixel_size_a, cut.padded_side), self.particles.transfer(row));
+                (BoxSpectrum::new(&image, group.pixel_size_a, cut.padded_side), change(self.particles.transfer(row)));
             let scale = self.noise.level(self.particles, row, &source).recip();
 
             let samples = self.samples(&Corrected::new(source, transfer, self.noise, listed_origin_a, scale), &cut);

@@ -83,7 +83,7 @@ impl<'a> Start<'a> {
     }
 
     fn reader(&self) -> Reader<'_> {
-        Reader { particles: self.context.input.particles, noise: &self.context.noise, field: &self.space.field }
+        self.context.reader(&self.space.field)
     }
 
     fn gridding(&self) -> Gridding {

@@ -63,13 +63,16 @@ impl ParticleSet {
     ) -> Result<()> {
         let mut star = StarWriter::new(path);
         let groups = optics::write(&mut star, self.optics_table.as_ref(), &self.optics, &self.overruled, false)?;
-        let added = [&orientation::LABELS[..], &[SCALE_GROUP, GROUP]].concat();
+        let changed: &[_] = if self.has_changed_defocus { &["rlnDefocusU", "rlnDefocusV"] } else { &[] };
+        let added = [&orientation::LABELS[..], &[SCALE_GROUP, GROUP], changed].concat();
         let dropped = [&OUTDATED, &[assignment::PROBABILITY][..], self.moved_to_optics(), &self.overruled].concat();
         let (_, scale_groups) = self.scale_groups_of(|row| orientation_of(row).is_some());
         self.rewrite(star, path, &dropped, &added, |pending| {
             let Some(orientation) = orientation_of(pending.row) else { return Ok(()) };
-            let (scale_group, group) = (scale_groups[pending.row] as usize + 1, &groups[self.get(pending.row).optics]);
-            pending.write(&[&orientation.values()[..], &[Count(scale_group), Text(group)]].concat())
+            let listed = self.get(pending.row);
+            let groups = [Count(scale_groups[pending.row] as usize + 1), Text(&groups[listed.optics])];
+            let defocus = [listed.defocus_u_a, listed.defocus_v_a].map(|it| Number(it.into()));
+            pending.write(&[&orientation.values()[..], &groups, &defocus[..changed.len()]].concat())
         })
     }
 

@@ -35,6 +35,8 @@ pub struct ParticleSet {
     /// The file's values under these labels no longer hold.
     pub(super) overruled: Vec<&'static str>,
     pub(super) columns: Columns,
+    /// The particles' defocus is no longer that of the file.
+    pub(super) has_changed_defocus: bool,
     /// These rows of the file, in rising order, are not among the particles.
     left_out: Vec<usize>,
     lines: LineIndex,
@@ -68,6 +70,7 @@ impl ParticleSet {
             optics_table,
             overruled: Vec::new(),
             columns,
+            has_changed_defocus: false,
             left_out: Vec::new(),
             lines,
             file,
@@ -110,6 +113,15 @@ impl ParticleSet {
         self.columns = self.columns.rebuilt(|row, particle| is_kept(row).then_some(particle));
         let mut kept = (0..).map(is_kept);
         self.ids.retain(|_| kept.next() == Some(true));
+    }
+
+    /// Adds a change to each particle's defocus, in the set and in a refined list that is written from it.
+    pub fn change_defocus(&mut self, changes_a: &[f32]) {
+        self.has_changed_defocus = true;
+        self.columns = self.columns.rebuilt(|row, particle| {
+            let [defocus_u_a, defocus_v_a] = [particle.defocus_u_a, particle.defocus_v_a].map(|it| it + changes_a[row]);
+            Some(ListedParticle { defocus_u_a, defocus_v_a, ..particle })
+        });
     }
 
     /// Gives each row of a part of the file that is among the particles, with its number there.
