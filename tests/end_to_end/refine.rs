@@ -81,13 +81,13 @@ fn true_poses_give_the_true_map_in_boxes_of_any_parity() {
 
 #[test]
 fn optics_groups_may_differ_in_box_and_pixel_size() {
-    let (project, finer) = (cages(60, 36, 0.0), cages(240, 48, 0.0));
+    let (project, finer) = (cages(100, 36, 0.0), cages(240, 48, 0.0));
     project.write("finer.mrcs", finer.bytes(STACK));
     // The seed is the same, so the first rows of both lists have the same poses, and are taken once.
     let [own, other] = [&project, &finer].map(|it| it.text(TRUTH));
     let optics_row = |text: &str| text.lines().find(|line| line.starts_with("opticsGroup1")).unwrap().to_owned();
     let both = format!("{}\n{}", optics_row(&own), optics_row(&other).replace("opticsGroup1 1", "opticsGroup2 2"));
-    let rows = other.lines().filter(|line| line.contains('@')).skip(60).map(|line| {
+    let rows = other.lines().filter(|line| line.contains('@')).skip(100).map(|line| {
         let mut words = Vec::from_iter(line.split_whitespace());
         words[5] = "2";
         words.join(" ").replace(STACK, "finer.mrcs") + "\n"
@@ -211,6 +211,20 @@ fn too_few_particles_give_no_map() {
     assert_eq!((&summary["verdict"], &summary["resolution_a"]), (&json!("no map"), &Value::Null));
     assert!(!project.path("out/map/postprocess.mrc").exists());
     project.nilas("jobs out", 0).has("no map");
+    project.nilas(&format!("{RECONSTRUCT} --out out"), 0).has("No map").has("only 25 particles");
+}
+
+#[test]
+fn poses_in_one_asymmetric_unit_need_their_symmetry() {
+    let project = cages(120, 32, 0.0);
+    project.edit_rows("", |row, line| {
+        let (mut words, angles) =
+            (Vec::from_iter(line.split_whitespace()), [row % 45, row % 50].map(|it| it.to_string()));
+        (words[6], words[7]) = (&angles[0], &angles[1]);
+        words.join(" ")
+    });
+    project.nilas("reconstruct edited.star --device cpu --out out", 2).has("give that symmetry with --symmetry");
+    project.nilas("reconstruct edited.star --device cpu --out out --symmetry C1", 0);
 }
 
 #[test]

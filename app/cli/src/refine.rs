@@ -50,9 +50,9 @@ pub struct Arguments {
 pub struct ReconstructArguments {
     #[command(flatten)]
     job: JobArguments,
-    /// The point group, such as C7, D2, T, O or I, on RELION's axes
-    #[arg(long, value_name = "GROUP", default_value = "C1")]
-    symmetry: Symmetry,
+    /// The point group, such as C7, D2, T, O or I, on RELION's axes [default: C1]
+    #[arg(long, value_name = "GROUP")]
+    symmetry: Option<Symmetry>,
     /// auto mirrors a map whose helices are left-handed
     #[arg(long, value_name = "HAND", default_value = "keep", value_parser = hand_parser())]
     hand: HandChoice,
@@ -83,8 +83,18 @@ struct GivenSymmetry(Option<Symmetry>);
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        let Self { job, diameter: diameter_a, symmetry: GivenSymmetry(symmetry), reference, local, optics, hand, shared } = self;
-        let options = RefinementOptions { diameter_a, symmetry, reference, is_local: local, keeps_optics: optics == "keep" };
+        let Self {
+            job,
+            diameter: diameter_a,
+            symmetry: GivenSymmetry(symmetry),
+            reference,
+            local,
+            optics,
+            hand,
+            shared,
+        } = self;
+        let options =
+            RefinementOptions { diameter_a, symmetry, reference, is_local: local, keeps_optics: optics == "keep" };
         shared.run(job, PoseSource::Refined(options), hand)
     }
 }

@@ -85,7 +85,8 @@ impl Transfer<'_> {
     pub fn at(&self, kx: f32, ky: f32) -> (Complex32, f32) {
         let GroupAberrations { magnification, odd, even } = self.aberrations;
         let [kx, ky] = magnification.map(|[x, y]| x * kx + y * ky);
-        let mut ctf = self.scale * self.ctf.map_or(1.0, |ctf| sine(ctf.phase(kx, ky) + self.added_phase - even.at(kx, ky)));
+        let mut ctf =
+            self.scale * self.ctf.map_or(1.0, |ctf| sine(ctf.phase(kx, ky) + self.added_phase - even.at(kx, ky)));
         if self.b_factor_a2 != 0.0 {
             ctf *= (-0.25 * self.b_factor_a2 * (kx * kx + ky * ky)).exp();
         }
@@ -127,7 +128,16 @@ mod tests {
 
     fn transfer(aberrations: &GroupAberrations) -> Transfer<'_> {
         let (ctf, is_premultiplied, is_phase_flipped) = (Some(Ctf::new(&OPTICS, &DEFOCUS)), false, false);
-        Transfer { ctf, aberrations, scale: 1.0, b_factor_a2: 0.0, added_phase: 0.0, sign: 1.0, is_premultiplied, is_phase_flipped }
+        Transfer {
+            ctf,
+            aberrations,
+            scale: 1.0,
+            b_factor_a2: 0.0,
+            added_phase: 0.0,
+            sign: 1.0,
+            is_premultiplied,
+            is_phase_flipped,
+        }
     }
 
     #[test]

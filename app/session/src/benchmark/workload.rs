@@ -16,8 +16,8 @@ use nilas_stages::motion::{self, Corrected, Detector, MotionError, MotionSetting
 use nilas_stages::optics::Ctf;
 use nilas_stages::pick::{Known, Picker, View};
 use nilas_stages::refine::{Member, fit_to_map, reconstruct};
-use nilas_stages::symmetry::Symmetry;
 use nilas_stages::simulate::{Format, Recipe, Simulator, StackRecipe, Truth, write_dataset, write_stacks};
+use nilas_stages::symmetry::Symmetry;
 use tempfile::TempDir;
 
 use nilas_project::cache::sum_of;
@@ -79,7 +79,8 @@ impl Workload {
             views: Default::default(),
         };
         let stacks = write_stacks(&stacks, &stack_folder).map_err(invalid)?;
-        let (particles, posed) = (Particles::open(&stacks.star, &stack_folder)?, Particles::open(&stacks.true_star, &stack_folder)?);
+        let (particles, posed) =
+            (Particles::open(&stacks.star, &stack_folder)?, Particles::open(&stacks.true_star, &stack_folder)?);
         let (file, truth) = (ImageFile::open(&dataset.movies[0])?, read_json(&dataset.truths[0])?);
         let movie =
             SimulatedMovie { recipe, file, detector: Detector { gain: Some(gain), defects: Vec::new() }, truth };

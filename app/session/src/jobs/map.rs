@@ -34,8 +34,8 @@ pub struct MapOptions {
 
 #[derive(Clone, Debug)]
 pub enum PoseSource {
-    /// The list's poses are taken as they are, with this symmetry.
-    Listed(Symmetry),
+    /// The list's poses are taken as they are, with this symmetry. The default is none.
+    Listed(Option<Symmetry>),
     Refined(RefinementOptions),
 }
 
@@ -95,7 +95,7 @@ impl MapOptions {
 
     fn symmetry(&self) -> Option<Symmetry> {
         match &self.poses {
-            PoseSource::Listed(symmetry) => Some(*symmetry),
+            PoseSource::Listed(symmetry) => Some(symmetry.unwrap_or(Symmetry::C1)),
             PoseSource::Refined(options) => options.symmetry,
         }
     }
@@ -144,8 +144,12 @@ impl MapJob {
         spec.settings
             .extend(given.checksums.iter().map(|(flag, digest)| (flag.to_string(), digest.to_string().into())));
         let keeps_optics = options.refinement().is_some_and(|it| it.keeps_optics);
-        let search =
-            refine::Options { diameter_a: options.diameter_a(), symmetry: options.symmetry(), keeps_optics, seed: options.seed };
+        let search = refine::Options {
+            diameter_a: options.diameter_a(),
+            symmetry: options.symmetry(),
+            keeps_optics,
+            seed: options.seed,
+        };
         let (refinement, symmetry) =
             (options.refinement().map(|_| Refinement::new(search, &spec, jobs)), options.symmetry());
         let warnings_at_start = list.warnings.len();
@@ -161,6 +165,9 @@ impl MapJob {
             result: None,
         };
         let poses = job.listed_poses()?;
+        if let (PoseSource::Listed(None), Some(poses)) = (&job.options.poses, &poses) {
+            refine::part_of_sphere(poses).map_or(Ok(()), |cause| Err(job.list.refusal(cause)))?;
+        }
         if job.refinement.is_some() {
             // The true halves need the images, and any will do to check the settings.
             let halves = Vec::from_iter((0..job.list.particles.count()).map(|row| Some((row % 2) as u8)));
@@ -198,7 +205,10 @@ impl MapJob {
                 (self.members, self.symmetry) = (refined.members, Some(refined.symmetry));
                 self.list.left_out.junk = refined.junk;
                 self.list.warnings.extend(refined.warnings);
-                refined.defocus_changes_a.iter().for_each(|changes_a| self.list.particles.set.change_defocus(changes_a));
+                refined
+                    .defocus_changes_a
+                    .iter()
+                    .for_each(|changes_a| self.list.particles.set.change_defocus(changes_a));
                 self.list.drop_repeated(&mut self.members, refined.diameter_a);
                 self.reconstruct(run)
             }
@@ -206,8 +216,8 @@ impl MapJob {
     }
 
     fn reconstruct(&mut self, run: &mut JobRun) -> Result<Option<MapResult>> {
-        if (0..2).any(|half| self.members.iter().all(|member| member.half != half)) {
-            return Ok(Some(MapResult::NoMap("one of the two halves has no particles left".to_owned(), None)));
+        if let Some(reason) = refine::lack_of_particles(self.members.iter().map(|member| member.half)) {
+            return Ok(Some(MapResult::NoMap(reason, None)));
         }
         let (device, symmetry, mut pace) =
             (run.devices[0].clone(), self.symmetry.unwrap_or(Symmetry::C1), Pace::default());

@@ -145,7 +145,8 @@ impl Evidence {
         let [best_a, worst_a] = directional::resolution_range_a(&particle);
         let directional_resolution_a =
             [best_a.min(resolution_a).max(2.0 * mask.pixel_size_a), worst_a.max(resolution_a)];
-        let warnings = warnings(&fsc, [best_a, worst_a], particle[0].extent_a);
+        let views = Views::of(options.poses, options.symmetry.unwrap_or(Symmetry::C1));
+        let warnings = warnings(&fsc, [best_a, worst_a], particle[0].extent_a, views.as_ref());
         let (local, particle) = (LocalResolution::of(&particle, resolution_a), mean_of(particle));
         let hand = Hand::of(&particle, &sharpening, resolution_a, options.symmetry);
         let local_filtered = VolumeSpectrum::of(&local.filter(&particle, &sharpening)).resized(particle_side);
@@ -162,7 +163,7 @@ impl Evidence {
             limited_by_pixel: fsc.is_limited_by_pixel(),
             directional_resolution_a,
             hand,
-            views: Views::of(options.poses, options.symmetry.unwrap_or(Symmetry::C1)),
+            views,
             local_resolution: local.within(&mask),
             fsc,
             sharpening,
@@ -199,9 +200,11 @@ fn mean_of([mut first, second]: [VolumeSpectrum; 2]) -> VolumeSpectrum {
     first
 }
 
-fn warnings(fsc: &Fsc, [best_a, worst_a]: [f64; 2], particle_extent_a: f64) -> Vec<String> {
+fn warnings(fsc: &Fsc, [best_a, worst_a]: [f64; 2], particle_extent_a: f64, views: Option<&Views>) -> Vec<String> {
     let shells_apart = particle_extent_a / best_a - particle_extent_a / worst_a;
-    let has_preferred_views = worst_a > MAX_ANISOTROPY * best_a && shells_apart >= MIN_ANISOTROPY_SHELLS;
+    let has_preferred_views = worst_a > MAX_ANISOTROPY * best_a
+        && shells_apart >= MIN_ANISOTROPY_SHELLS
+        && views.is_none_or(Views::are_uneven);
     let preferred_views = format!(
         "The map suffers from preferred views: its resolution ranges from {best_a:.1} to {worst_a:.1} Å with the \
          direction. Particles from a tilted specimen would fill the gap."

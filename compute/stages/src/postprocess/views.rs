@@ -2,13 +2,18 @@
 
 use std::f32::consts::TAU;
 
-use nalgebra::Vector3;
+use nalgebra::{Matrix3, Vector3};
 
 use crate::pose::Pose;
 use crate::symmetry::Symmetry;
 
 /// No more directions than about this many are counted, as more would not change the picture.
 const MAX_DIRECTIONS: usize = 2_000_000;
+
+/// The spreads along two axes differ by more than this if a sixth of the views lie along one of them.
+const MIN_UNEVEN_SPREAD: f32 = 0.15;
+
+const CROWDED_DENSITY: f32 = 6.0;
 
 /// The sphere is divided into cells of equal area: by rot from -180° to 180°, and by the cosine of tilt from 1 to -1.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,9 +38,41 @@ impl Views {
         (even > 0.0).then(|| Self { densities: counts.into_iter().map(|count| count as f32 / even).collect() })
     }
 
+    /// Tells whether the views crowd together, or lean towards an axis or a plane.
+    /// Even ones have a third of their spread along each axis.
+    pub fn are_uneven(&self) -> bool {
+        let of_cell = |(cell, density): (usize, &f32)| {
+            let z = 1.0 - (2 * (cell / Self::ROT_CELLS) + 1) as f32 / Self::TILT_CELLS as f32;
+            let (sin, cos) = (TAU * ((cell % Self::ROT_CELLS) as f32 + 0.5) / Self::ROT_CELLS as f32).sin_cos();
+            let view = Vector3::new(cos * (1.0 - z * z).sqrt(), sin * (1.0 - z * z).sqrt(), z);
+            view * view.transpose() * (density / self.densities.len() as f32)
+        };
+        let spreads = self.densities.iter().enumerate().map(of_cell).sum::<Matrix3<f32>>().symmetric_eigenvalues();
+        // A symmetry can spread a few views evenly over the axes.
+        let crowded: f32 = self.densities.iter().filter(|&&density| density > CROWDED_DENSITY).sum();
+        spreads.max() - spreads.min() > MIN_UNEVEN_SPREAD || crowded > 0.5 * self.densities.len() as f32
+    }
+
     fn cell_of(view: Vector3<f32>) -> usize {
         let cell = |share: f32, cells: usize| ((share * cells as f32) as usize).min(cells - 1);
         cell(0.5 - 0.5 * view.z, Self::TILT_CELLS) * Self::ROT_CELLS
             + cell(0.5 + view.y.atan2(view.x) / TAU, Self::ROT_CELLS)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn views_are_uneven_in_a_cone_even_if_a_symmetry_copies_it_to_every_axis() {
+        let are_uneven = |least_cosine: f32, symmetry| {
+            let tilt_deg = |at: f32| (1.0 - (1.0 - least_cosine) * at / 500.0).acos().to_degrees();
+            let poses: Vec<_> =
+                (0..500).map(|at| Pose::from_euler([137.5 * at as f32, tilt_deg(at as f32), 0.0], [0.0; 2])).collect();
+            Views::of(&poses, symmetry).unwrap().are_uneven()
+        };
+        assert!(!are_uneven(-1.0, Symmetry::C1) && !are_uneven(-1.0, Symmetry::Octahedral));
+        assert!(are_uneven(0.5, Symmetry::C1) && are_uneven(0.98, Symmetry::Octahedral));
     }
 }

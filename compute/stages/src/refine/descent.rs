@@ -46,7 +46,7 @@ pub struct Pool<'a> {
     pub origin_deviation_a: f32,
     /// These are the particles' log likelihoods as junk, in the band that is being searched.
     pub as_junk: Vec<f32>,
-    /// The sums are so small that a GPU would spend longer on the round trip than this spends on the work.
+
     pub cpu: Cpu,
 }
 
@@ -64,6 +64,11 @@ pub struct Descent {
 impl Pool<'_> {
     fn max_radius(&self) -> f32 {
         self.space.radius(self.top_level)
+    }
+
+    /// Without symmetry the sums are so small that a GPU's round trip would take longer than the CPU's work.
+    fn summing_device(&self, symmetry: Symmetry) -> &dyn Device {
+        if symmetry == Symmetry::C1 { &self.cpu } else { self.device }
     }
 
     fn gridding(&self) -> Gridding {
@@ -89,7 +94,12 @@ impl Pool<'_> {
             weight: 1.0,
         };
         let mut sums = Backprojector::new(field, self.gridding(), self.max_radius(), symmetry);
-        sums.add(&self.cpu, field, &self.particles, &Vec::from_iter(chosen.iter().map(&mut at_random)))?;
+        sums.add(
+            self.summing_device(symmetry),
+            field,
+            &self.particles,
+            &Vec::from_iter(chosen.iter().map(&mut at_random)),
+        )?;
         let smooth = VolumeSpectrum::of(&sums.map(field.extent_a, DAMPING))
             .filtered(|it| soft_edge(it - 0.6 * radius, 0.8 * radius));
         Ok(positive(smooth.into_volume(), self.space.diameter_a))
@@ -143,7 +153,7 @@ impl Descent {
             sums.fade(FADING);
             sums.set_max_radius(pool.space.radius(pool.top_level.min(level + SUMMED_LEVELS_AHEAD)));
             let own: Vec<_> = added.iter().copied().filter(|it| chosen[it.particle] % 2 == half).collect();
-            sums.add(&pool.cpu, &pool.space.field, &batch, &own)?;
+            sums.add(pool.summing_device(self.symmetry), &pool.space.field, &batch, &own)?;
         }
         let maps = self.sums.each_ref().map(|sums| sums.map(pool.space.field.extent_a, DAMPING));
         let sphere = in_sphere(Volume::from_fn(maps[0].side, maps[0].pixel_size_a, |_| 1.0), pool.space.diameter_a);
@@ -152,6 +162,7 @@ impl Descent {
         let outline = (level >= MASKED_LEVEL).then(|| Outline::of(&mean, diameter_a).mask(mean.side));
         let map = positive(mean.into_volume(), diameter_a);
         self.map = outline.map_or(map.clone(), |mask| map.zip(&mask, |value, mask| value * mask));
+
         Ok(())
     }
 }

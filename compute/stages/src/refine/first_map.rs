@@ -44,6 +44,9 @@ const STAGES: [Stage; 5] = [
     Stage { level: 5, steps: 12, batch: 300, kept: 1, relaxes: true },
     Stage { level: 6, steps: 12, batch: 400, kept: 1, relaxes: false },
 ];
+/// From this level on, an attempt without symmetry that scores this well aligns most particles, and the search ends.
+const DECISIVE_LEVEL: usize = 4;
+const DECISIVE_SCORE: f32 = 12.0;
 /// An attempt is given up if its score is below this share of the best, less a margin that matters while all are poor.
 const MIN_SHARE_OF_BEST: f32 = 0.5;
 const SCORE_MARGIN: f32 = 1.0;
@@ -92,8 +95,7 @@ impl Attempts<'_> {
         let start = |(stream, symmetry)| Descent::new(&pool, &origins_a, symmetry, self.seed, stream);
         let mut attempts = (0..).zip(self.symmetries()).map(start).collect::<Result<Vec<_>>>()?;
         let (total, mut done) = (STAGES.iter().map(|stage| stage.steps).sum::<usize>(), 0);
-        let stages = &STAGES;
-        for stage in stages {
+        for stage in &STAGES {
             if stage.relaxes && attempts[0].symmetry != Symmetry::C1 && self.symmetry.is_none() {
                 attempts.push(attempts[0].relaxed(&pool));
             }
@@ -106,7 +108,11 @@ impl Attempts<'_> {
                 done += STEPS_PER_REPORT;
                 report(done as f64 / total as f64)?;
             }
-            attempts = self.best_of(&pool, &judges, attempts, stage)?;
+            let score;
+            (score, attempts) = self.best_of(&pool, &judges, attempts, stage)?;
+            if stage.level >= DECISIVE_LEVEL && score > DECISIVE_SCORE && attempts[0].symmetry == Symmetry::C1 {
+                break;
+            }
         }
         let Descent { map, symmetry, .. } = attempts.swap_remove(0);
         Ok(FirstMap { map, symmetry })
@@ -118,23 +124,31 @@ impl Attempts<'_> {
         imposed.flat_map(|it| [it; SYMMETRIC_ATTEMPTS]).chain([Symmetry::C1; PLAIN_ATTEMPTS]).collect()
     }
 
-    /// Returns the attempts that go on, the best first.
-    fn best_of(&self, pool: &Pool, judges: &Judges, attempts: Vec<Descent>, stage: &Stage) -> Result<Vec<Descent>> {
+    /// Returns the best score, and the attempts that go on, the best first.
+    fn best_of(
+        &self,
+        pool: &Pool,
+        judges: &Judges,
+        attempts: Vec<Descent>,
+        stage: &Stage,
+    ) -> Result<(f32, Vec<Descent>)> {
         let level = stage.level.min(self.top_level);
         let scores = map_on_threads(&attempts, attempts.len(), |attempt| self.score(pool, judges, attempt, level));
         let mut ranked: Vec<_> = scores.into_iter().collect::<Result<Vec<_>>>()?.into_iter().zip(attempts).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let (least, mut kept) = (MIN_SHARE_OF_BEST * ranked[0].0 - SCORE_MARGIN, Vec::<Descent>::new());
+        let (top, mut kept) = (ranked[0].0, Vec::<Descent>::new());
         for (score, attempt) in ranked {
             log::debug!("first map at level {level}: {} scores {score:.2}", attempt.symmetry);
-            if score >= least && kept.iter().filter(|it| it.symmetry == attempt.symmetry).count() < stage.kept {
+            if score >= MIN_SHARE_OF_BEST * top - SCORE_MARGIN
+                && kept.iter().filter(|it| it.symmetry == attempt.symmetry).count() < stage.kept
+            {
                 kept.push(attempt);
             }
         }
-        Ok(kept)
+        Ok((top, kept))
     }
 
-    /// Returns the mean log likelihood of the particles that were kept back.
+    /// Returns how much likelier the particles that were kept back are with this map than as junk, as a mean logarithm.
     fn score(&self, pool: &Pool, judges: &Judges, attempt: &Descent, level: usize) -> Result<f32> {
         let Judges { particles: judges, as_junk } = judges;
         let (reference, mut random) = (pool.reference(&attempt.map), ChaCha8Rng::seed_from_u64(self.seed));
@@ -143,8 +157,7 @@ impl Attempts<'_> {
         let trials = search.run(judges, &search.locate(judges, &mut random)?, level, 8, &mut random)?;
         // A box that is likelier as junk says no more against a map than that.
         let gain = |trials: &[Trial]| (log_evidence(trials) - as_junk[trials[0].particle]).max(0.0);
-        let score = by_particle(&trials).map(gain).sum::<f32>() / judges.len() as f32;
-        Ok(score)
+        Ok(by_particle(&trials).map(gain).sum::<f32>() / judges.len() as f32)
     }
 }
 

@@ -15,20 +15,18 @@ use super::half_maps::{FSC_THRESHOLD, HalfMaps};
 use super::noise::median;
 
 use super::search::SearchSpace;
-use super::shape::Outline;
+use super::shape::{DIAMETER_MARGIN, Outline};
 use super::state::State;
-use super::{Context, Result, defocus, junk, local_filter, symmetrise, verdict};
+use super::{Context, Result, defocus, given, junk, local_filter, symmetrise, verdict};
 use crate::symmetry::Symmetry;
-use crate::volume::resampled;
 
-/// The halves are joined at resolutions coarser than this, as in RELION.
+/// The halves are joined at resolutions coarser than this, as in RELION, but never beyond the shared band.
 const JOINED_A: f64 = 40.0;
 const DAMPING: f32 = 0.05;
 /// Poses are fitted this many times as far as the resolution, as the best part of a molecule is better than the whole.
 const FITTED_REACH: f32 = 1.12;
-/// The sphere round the molecule is this much wider than its outline.
-pub const DIAMETER_MARGIN: f64 = 1.05;
-/// The symmetry is decided after this many iterations without it.
+
+/// The symmetry is decided after this many iterations without it, in which the diameter is measured too.
 const ITERATIONS_WITHOUT_SYMMETRY: usize = 3;
 /// Those iterations use detail up to this many cycles per diameter.
 const BAND_WITHOUT_SYMMETRY: f32 = 32.0;
@@ -77,16 +75,17 @@ impl Iteration<'_> {
             self.state.applied_symmetry()
         );
         let is_due = self.state.symmetry.is_none() && self.state.radii.len() > ITERATIONS_WITHOUT_SYMMETRY;
-        if (is_due || self.state.has_converged()) && symmetrise::raise_symmetry(self, &maps)? {
+        if self.state.is_focused && self.state.has_converged() {
+            return Ok(Some(maps));
+        } else if (is_due || self.state.has_converged()) && symmetrise::raise_symmetry(self, &maps)? {
             self.context.set_band(self.state, 1.5 * radius + 4.0);
             return Ok(None);
-        }
-        if self.state.has_converged() {
+        } else if self.state.has_converged() {
             return symmetrise::check_given(self).map(|()| Some(maps));
         }
         let is_global = self.state.symmetry.is_none() || self.state.radii.len() % 3 == 2;
-        self.align(&maps, is_global && self.context.input.poses.is_none())?;
-        if self.state.symmetry.is_none() {
+        self.align(&maps, is_global && self.context.input.poses.is_none() && !self.state.is_focused)?;
+        if self.state.iterations <= ITERATIONS_WITHOUT_SYMMETRY {
             self.measure_diameter(&maps);
         }
         let limit = if self.state.symmetry.is_none() { self.state.radius_of(BAND_WITHOUT_SYMMETRY) } else { f32::MAX };
@@ -114,17 +113,16 @@ impl Iteration<'_> {
             })?;
             maps.push(sums.map(field.extent_a, DAMPING));
         }
-        let mask = context.input.mask.map(|mask| resampled(mask, gridding.side, maps[0].pixel_size_a));
+        let mask = context.input.mask.filter(|_| state.is_focused);
+        let mask = mask.map(|mask| given::mask(mask, gridding.side, maps[0].pixel_size_a, symmetry));
         Ok(HalfMaps::new(maps.try_into().expect("there are two halves"), state.band_radius, state.diameter_a, mask))
     }
 
     /// Returns each half's reference, and the radius up to which they hold signal.
     fn references(&self, maps: &HalfMaps) -> ([Volume; 2], f32) {
         let max_radius = (FITTED_REACH * maps.radius_at(FSC_THRESHOLD)).max(self.workspace.space.radius(0));
-        (
-            local_filter::references(maps, (self.state.extent_a / JOINED_A) as f32),
-            max_radius.min(self.state.band_radius),
-        )
+        let joined_radius = ((self.state.extent_a / JOINED_A) as f32).min(self.state.shared_radius);
+        (local_filter::references(maps, joined_radius), max_radius.min(self.state.band_radius))
     }
 
     /// Returns the change of each row's defocus, if the particles show any.
@@ -171,7 +169,9 @@ impl Iteration<'_> {
                     junk::JunkModel::new(space, space.level_within(max_radius), &batch).log_likelihoods(&batch);
                 for ((particle, trial), is_junk) in batch.iter().zip(&found).zip(junk::which_are_junk(&found, &as_junk))
                 {
-                    (state.poses[particle.row], state.is_junk[particle.row]) = (trial.pose, is_junk);
+                    state.poses[particle.row] = trial.pose;
+                    // A part of the molecule cannot compete with the model of junk.
+                    state.is_junk[particle.row] = if state.is_focused { state.is_junk[particle.row] } else { is_junk };
                     offsets_a
                         .extend([0, 1].map(|axis| (trial.pose.origin_a[axis] - particle.listed_origin_a[axis]).abs()));
                 }
@@ -184,7 +184,7 @@ impl Iteration<'_> {
     }
 
     fn measure_diameter(&mut self, maps: &HalfMaps) {
-        if self.context.options.diameter_a.is_none() && self.context.input.mask.is_none() {
+        if self.context.options.diameter_a.is_none() {
             let measured_a = Outline::of(&maps.filtered_mean(), self.state.diameter_a).diameter_a(Vector3::zeros());
             self.state.diameter_a =
                 (DIAMETER_MARGIN * measured_a).clamp(0.4 * self.state.extent_a, self.state.extent_a);

@@ -15,6 +15,7 @@ mod descent;
 mod field;
 mod first_map;
 mod fitting;
+mod given;
 mod gridding;
 mod half_maps;
 mod iteration;
@@ -39,6 +40,7 @@ use nilas_formats::Volume;
 use nilas_kernels::{Device, host_memory_bytes};
 use serde::{Deserialize, Serialize};
 
+pub use self::checks::{lack_of_particles, part_of_sphere};
 use self::field::Field;
 use self::half_maps::HalfMaps;
 use self::iteration::{Iteration, Workspace};
@@ -52,8 +54,6 @@ use crate::pose::Pose;
 use crate::symmetry::Symmetry;
 use crate::volume::fast_side;
 
-/// Each half needs at least this many particles.
-const MIN_HALF: usize = 50;
 /// Poses are fitted up to this many cycles per field, which keeps a reference to about 1 GB.
 const MAX_BAND_RADIUS: f32 = 160.0;
 
@@ -166,10 +166,8 @@ impl Refiner {
         input: &Input,
         on_step: &mut dyn FnMut(&Step) -> ControlFlow<()>,
     ) -> Result<Option<Outcome>> {
-        let smaller_half =
-            [0, 1].map(|half| input.halves.iter().filter(|&&it| it == Some(half)).count()).into_iter().min();
-        if let Some(count) = smaller_half.filter(|&count| count < MIN_HALF) {
-            return Ok(Some(Outcome::NoMap(format!("one half has only {count} particles, and each needs {MIN_HALF}"))));
+        if let Some(reason) = lack_of_particles(input.halves.iter().flatten().copied()) {
+            return Ok(Some(Outcome::NoMap(reason)));
         }
         let rows: Vec<_> = (0..input.halves.len()).filter(|&row| input.halves[row].is_some()).collect();
         let context = Context {
@@ -193,12 +191,17 @@ impl Refiner {
             if !workspace.suits(&state) {
                 workspace = Workspace::new(context, &state);
             }
-            let activity = if state.symmetry.is_some() { "Refining" } else { "Refining without symmetry" };
+            let activity = match state.symmetry {
+                None => "Refining without symmetry",
+                Some(_) if state.is_focused => "Refining inside the mask",
+                Some(_) => "Refining",
+            };
             let done = 1.0 - 0.7 * 0.87f64.powi(state.iterations as i32);
             let checkpoint = &mut || self.report(on_step, activity, done);
             let mut iteration = Iteration { context, workspace: &mut workspace, state: &mut state, checkpoint };
-            if let Some(maps) = iteration.run()? {
-                return outcome(&mut iteration, &maps);
+            let Some(maps) = iteration.run()? else { continue };
+            if let Some(outcome) = outcome(&mut iteration, &maps)? {
+                return Ok(outcome);
             }
         }
     }
@@ -234,7 +237,7 @@ impl Context<'_> {
     /// wide margin, as that means reading all particles again.
     fn set_band(&self, state: &mut State, radius: f32) {
         let nyquist = (0.5 * state.extent_a / self.pixel_size_a()).round() as f32;
-        state.band_radius = radius.min(MAX_BAND_RADIUS).min(nyquist - 1.0);
+        state.band_radius = radius.max(state.radius_of(search::band(0))).min(MAX_BAND_RADIUS).min(nyquist - 1.0);
         if 2.0 * state.band_radius + 2.0 > state.field_side as f32 {
             state.field_side =
                 fast_side(2 * (2.0 * state.band_radius).min(MAX_BAND_RADIUS + 1.0).min(nyquist) as usize);
@@ -246,19 +249,29 @@ impl Context<'_> {
     }
 }
 
-/// Judges the half maps of the last iteration.
-fn outcome(iteration: &mut Iteration, maps: &HalfMaps) -> Result<Outcome> {
+/// Judges the half maps of a refinement that has converged. Gives `None` if it is to go on inside the user's mask.
+fn outcome(iteration: &mut Iteration, maps: &HalfMaps) -> Result<Option<Outcome>> {
     let (Context { input, options, rows, .. }, state) = (iteration.context, &*iteration.state);
     let member = |&row: &usize| Some(Member { row, half: input.halves[row]?, pose: state.poses[row] });
     let members: Vec<_> = rows.iter().filter(|&&row| !state.is_junk[row]).filter_map(member).collect();
-    if let Some(reason) = verdict::reason_for_no_map(maps, state, &members) {
-        return Ok(Outcome::NoMap(reason));
+    if !state.is_focused {
+        if let Some(reason) = verdict::reason_for_no_map(maps, state, &members) {
+            let doubt = input.reference.map(|map| {
+                let width_a = given::GivenReference::new(map).diameter_a;
+                format!("; or the reference, which is {width_a:.0} Å across, may not show this molecule")
+            });
+            return Ok(Some(Outcome::NoMap(reason + &doubt.unwrap_or_default())));
+        }
+        if input.mask.is_some() {
+            (iteration.state.is_focused, iteration.state.radii) = (true, Vec::new());
+            return Ok(None);
+        }
     }
     let (junk, symmetry) = (rows.len() - members.len(), state.applied_symmetry());
     let (diameter_a, warnings) = (state.diameter_a, state.warnings.clone());
     let is_wanted = !options.keeps_optics && defocus::can_be_refined(input.particles);
     let defocus_changes_a = if is_wanted { iteration.defocus_changes_a(maps)? } else { None };
-    Ok(Outcome::Map(Refined { members, junk, defocus_changes_a, symmetry, diameter_a, warnings }))
+    Ok(Some(Outcome::Map(Refined { members, junk, defocus_changes_a, symmetry, diameter_a, warnings })))
 }
 
 fn unless_stopped<T>(result: Result<T>) -> Result<Option<T>> {

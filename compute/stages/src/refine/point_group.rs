@@ -68,7 +68,7 @@ impl SymmetryTest {
     /// Returns the groups above an order that the halves come near to having, the largest first. With `keeps_axes`, a group must
     /// already lie on RELION's axes.
     pub fn candidates(&self, above_order: usize, keeps_axes: bool) -> Vec<Placement> {
-        let is_near = |placement: &Placement| self.keeps(placement, NEAR_SHARE);
+        let is_near = |placement: &Placement| self.comes_near(placement);
         let placed = |proposal: &Placement| {
             let unmoved = Some(Placement::on_own_axes(proposal.symmetry)).filter(is_near);
             unmoved.or_else(|| {
@@ -82,6 +82,10 @@ impl SymmetryTest {
     pub fn refutes(&self, placement: &Placement) -> bool {
         let wanted = MIN_SHARE * self.correlation(placement, &Matrix3::identity()) - ERRORS_TO_REFUTE * self.error;
         some_rotations(placement.symmetry).iter().any(|rotation| self.correlation(placement, rotation) < wanted)
+    }
+
+    pub fn comes_near(&self, placement: &Placement) -> bool {
+        self.keeps(placement, NEAR_SHARE)
     }
 
     pub fn confirms(&self, placement: &Placement) -> bool {

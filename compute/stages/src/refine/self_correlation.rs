@@ -15,7 +15,7 @@ const VOXELS_PER_PERIOD: f32 = 3.5;
 const MAX_ROTATIONS: usize = 6;
 
 /// This places a point group in a map. The point r on the group's own axes is the map's point `turn · r + centre_a`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Placement {
     pub symmetry: Symmetry,
     pub turn: Matrix3<f32>,

@@ -16,6 +16,9 @@ const MASK_EDGE: [f32; 2] = [0.01, 0.3];
 /// This fraction of the molecule's volume lies within its diameter, which leaves out specks of noise.
 const ENCLOSED: f32 = 0.995;
 
+/// The sphere round the molecule is this much wider than its outline.
+pub const DIAMETER_MARGIN: f64 = 1.05;
+
 /// Returns the map times a sphere that is 1 up to this diameter, and then falls softly.
 pub fn in_sphere(mut map: Volume, diameter_a: f64) -> Volume {
     let outer_a = (0.58 * diameter_a).min(0.5 * map.extent_a()) as f32;

@@ -10,16 +10,17 @@ use super::batches::Batches;
 use super::field::Field;
 use super::first_map::{Attempts, MAX_PARTICLES};
 use super::fitting::{Fitter, Trial};
+use super::given::{GivenReference, peak};
 use super::gridding::{Gridding, Reference};
 use super::reader::{Particle, Reader};
 use super::search::{SearchSpace, band, random_rotation};
-use super::shape::{Outline, in_sphere, zero_solvent};
+use super::self_correlation::Placement;
+use super::shape::{in_sphere, zero_solvent};
 use super::state::State;
-use super::{Context, Report, Result, survey};
+use super::{Context, Error, Report, Result, survey};
 use crate::pose::Pose;
 use crate::symmetry::Symmetry;
-use crate::volume::resampled;
-use crate::volume::{VolumeSpectrum, Voxels, fast_side, soft_edge};
+use crate::volume::{Voxels, fast_side, soft_edge};
 
 /// A box that is wider than the first of these numbers of diameters is cut down to the second.
 const FIELD_DIAMETERS: [f64; 2] = [1.7, 1.5];
@@ -36,6 +37,7 @@ const FIRST_ORIGIN_DEVIATION: f64 = 0.06;
 /// This is the search space of the shared band, which both halves start from.
 struct Start<'a> {
     context: &'a Context<'a>,
+    given: Option<GivenReference<'a>>,
     space: SearchSpace,
     level: usize,
     origin_deviation_a: f32,
@@ -55,11 +57,16 @@ pub fn first_state(context: &Context, report: &mut Report) -> Result<State> {
         band_radius: 0.0,
         origin_deviation_a: start.origin_deviation_a,
         symmetry: context.options.symmetry,
+        is_focused: false,
         radii: Vec::new(),
         iterations: 0,
         poses,
         is_junk: vec![false; input.halves.len()],
-        warnings: Vec::new(),
+        warnings: Vec::from_iter(start.given.and_then(|it| it.offset_a).filter(|_| input.poses.is_none()).map(
+            |offset_a| {
+                format!("the reference lies {:.0} Å off centre, so the map does not overlay it", offset_a.norm())
+            },
+        )),
     };
     context.set_band(&mut state, if input.poses.is_some() { shared_radius } else { 1.8 * shared_radius });
     Ok(state)
@@ -70,8 +77,9 @@ impl<'a> Start<'a> {
         let (particles, pixel_size_a) = (context.input.particles, context.pixel_size_a());
         let box_a = particles.group_of(0).box_px as f64 * particles.group_of(0).pixel_size_a;
         let measured = || survey::diameter_a(particles, &context.noise, &context.rows);
-        let of_reference = context.input.reference.map(reference_diameter_a);
-        let diameter_a = context.options.diameter_a.or(of_reference).map_or_else(measured, Ok)?;
+        let given = context.input.reference.map(GivenReference::new);
+        let diameter_a =
+            context.options.diameter_a.or(given.as_ref().map(|it| it.diameter_a)).map_or_else(measured, Ok)?;
         let diameter_a = diameter_a.max(MIN_DIAMETER_PX * pixel_size_a).min(box_a);
         let extent_a = if box_a > FIELD_DIAMETERS[0] * diameter_a { FIELD_DIAMETERS[1] * diameter_a } else { box_a };
         let finest_a = SHARED_LIMIT_A.max(SHARED_LIMIT_PX * pixel_size_a);
@@ -79,7 +87,7 @@ impl<'a> Start<'a> {
         let side = fast_side((2.0 * f64::from(band(level)) * extent_a / diameter_a) as usize + 3);
         log::debug!("the molecule is taken to be {diameter_a:.0} Å wide, in a field of {extent_a:.0} Å");
         let space = SearchSpace::new(Field::new(particles, &context.noise, extent_a, side), diameter_a);
-        Ok(Self { context, space, level, origin_deviation_a: (FIRST_ORIGIN_DEVIATION * diameter_a) as f32 })
+        Ok(Self { context, given, space, level, origin_deviation_a: (FIRST_ORIGIN_DEVIATION * diameter_a) as f32 })
     }
 
     fn reader(&self) -> Reader<'_> {
@@ -109,7 +117,7 @@ impl<'a> Start<'a> {
             .collect();
         chosen.sort_unstable();
         let (sample, Self { space, level, origin_deviation_a, .. }) = (self.reader().read(&chosen)?, self);
-        let (map, symmetry) = match input.reference {
+        let (map, symmetry) = match &self.given {
             Some(given) => (self.scaled(self.filtered(given), &sample, &mut random)?, Symmetry::C1),
             None => {
                 let (symmetry, seed) = (options.symmetry, options.seed);
@@ -125,9 +133,7 @@ impl<'a> Start<'a> {
                 (first.map, first.symmetry)
             }
         };
-        let is_unplaced = |given: &Symmetry| ![symmetry, Symmetry::C1].contains(given) && input.mask.is_none();
-        let axes = || AxisSearch::in_filtered_map(&map, space.radius(*level), space.diameter_a);
-        let placement = options.symmetry.filter(is_unplaced).map(|given| axes().placement_of(given));
+        let placement = self.placement(&map, symmetry)?;
         let (reference, mut poses) =
             (self.reference(map), vec![Pose::from_euler([0.0; 3], [0.0; 2]); input.halves.len()]);
         let (alignment, mates) = (self.alignment(&reference, symmetry), symmetry.rotations());
@@ -146,10 +152,27 @@ impl<'a> Start<'a> {
         Ok(poses)
     }
 
+    /// Finds the user's symmetry in a map that has this one already, unless they are the same.
+    fn placement(&self, map: &Volume, imposed: Symmetry) -> Result<Option<Placement>> {
+        let Some(given) = self.context.options.symmetry.filter(|it| ![imposed, Symmetry::C1].contains(it)) else {
+            return Ok(None);
+        };
+        let found =
+            AxisSearch::in_filtered_map(map, self.space.radius(self.level), self.space.diameter_a).placement_of(given);
+        if self.context.input.mask.is_some() && found != Placement::on_own_axes(given) {
+            let cause =
+                format!("the reference does not lie on RELION's axes for {given}, and the mask fixes its orientation");
+            return Err(Error::InvalidInput(format!(
+                "{cause}; refine once without the mask, and make it for that map"
+            )));
+        }
+        Ok(Some(found))
+    }
+
     /// Brings the user's reference to the field, with no detail beyond the shared band.
-    fn filtered(&self, given: &Volume) -> Volume {
-        let (side, radius) = (self.gridding().side, self.space.radius(self.level));
-        let spectrum = VolumeSpectrum::of(&resampled(given, side, self.space.field.extent_a / side as f64));
+    fn filtered(&self, given: &GivenReference) -> Volume {
+        let (spectrum, radius) =
+            (given.spectrum(self.gridding().side, self.space.field.extent_a), self.space.radius(self.level));
         let mut map = spectrum.filtered(|it| soft_edge(it - 0.7 * radius, 0.3 * radius)).into_volume();
         zero_solvent(&mut map, self.space.diameter_a);
         in_sphere(map, self.space.diameter_a)
@@ -164,7 +187,7 @@ impl<'a> Start<'a> {
                 trials.iter().map(|it| it.correlation).sum::<f32>() / trials.iter().map(|it| it.power).sum::<f32>();
             map.map(|_, value| value * scale.abs());
         };
-        let peak = map.voxels.iter().fold(f32::MIN_POSITIVE, |peak, value| peak.max(value.abs()));
+        let peak = peak(&map);
         map.map(|_, value| value / peak);
         let at_random =
             |particle: usize| Trial::new(particle, Pose::new(random_rotation(random), batch[particle].listed_origin_a));
@@ -180,11 +203,4 @@ impl<'a> Start<'a> {
         rescale(&mut map, self.alignment(&reference, Symmetry::C1).afresh(&batch, random)?);
         Ok(map)
     }
-}
-
-fn reference_diameter_a(reference: &Volume) -> f64 {
-    let mut map = resampled(reference, 48, reference.extent_a() / 48.0);
-    zero_solvent(&mut map, reference.extent_a());
-    let outline = Outline::of(&VolumeSpectrum::of(&map), 0.85 * map.extent_a());
-    super::iteration::DIAMETER_MARGIN * outline.diameter_a(nalgebra::Vector3::zeros())
 }

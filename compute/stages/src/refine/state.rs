@@ -28,7 +28,9 @@ pub struct State {
     pub origin_deviation_a: f32,
     /// It is `None` while the halves are refined without symmetry in order to find it.
     pub symmetry: Option<Symmetry>,
-    /// This holds the FSC's radius of each iteration since the symmetry was last set.
+    /// The whole molecule has been refined, and the poses are now fitted inside the user's mask.
+    pub is_focused: bool,
+    /// This holds the FSC's radius of each iteration since the symmetry or the mask was last set.
     pub radii: Vec<f32>,
     pub iterations: usize,
     /// Each row of the list has an entry, even if it is left out.
@@ -46,7 +48,7 @@ impl State {
         let (earlier, recent) = self.radii.split_at(self.radii.len().saturating_sub(STALLED_ITERATIONS));
         let best = |radii: &[f32]| radii.iter().copied().fold(0.0, f32::max);
         let has_stalled = earlier.len() > 1 && best(recent) < MIN_GAIN * best(earlier);
-        self.symmetry.is_some() && (has_stalled || self.iterations >= MAX_ITERATIONS)
+        self.symmetry.is_some() && (has_stalled || self.radii.len() >= MAX_ITERATIONS)
     }
 
     /// Imposes a symmetry, and moves the poses to its axes.

@@ -2,11 +2,11 @@
 
 use std::iter::repeat_n;
 
-use super::Result;
 use super::half_maps::HalfMaps;
 use super::iteration::Iteration;
 use super::point_group::SymmetryTest;
 use super::self_correlation::Placement;
+use super::{Result, part_of_sphere};
 use crate::symmetry::Symmetry;
 
 /// At most this many groups that the halves only come near to are tried out.
@@ -54,16 +54,21 @@ fn impose_largest(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
     Ok(false)
 }
 
-/// Warns if half maps that are made without the user's symmetry refute it.
+/// Warns unless half maps that are made without the user's symmetry show it.
 pub fn check_given(iteration: &mut Iteration) -> Result<()> {
     let Some(symmetry) = iteration.context.options.symmetry.filter(|&it| it != Symmetry::C1) else { return Ok(()) };
-    // The poses of a list may all lie in one asymmetric unit, which gives no map without the symmetry.
-    if iteration.context.input.poses.is_none() {
-        let maps = iteration.half_maps(Symmetry::C1)?;
-        let doubt = format!("{symmetry} was imposed as asked, but the particles are less symmetric than that");
-        let is_refuted = test_of(iteration, &maps).refutes(&Placement::on_own_axes(symmetry));
-        iteration.state.warnings.extend(is_refuted.then_some(doubt));
+    // Poses in one asymmetric unit give no map without the symmetry.
+    if iteration.context.input.poses.and_then(part_of_sphere).is_some() {
+        return Ok(());
     }
+    let maps = iteration.half_maps(Symmetry::C1)?;
+    let (test, placement) = (test_of(iteration, &maps), Placement::on_own_axes(symmetry));
+    let doubt = match (test.refutes(&placement), test.comes_near(&placement)) {
+        (true, _) => "the particles are less symmetric than that",
+        (false, false) => "the particles alone do not show it, so the map may be wrong",
+        (false, true) => return Ok(()),
+    };
+    iteration.state.warnings.push(format!("{symmetry} was imposed as asked, but {doubt}"));
     Ok(())
 }
 

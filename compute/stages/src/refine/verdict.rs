@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use nalgebra::{Matrix3, Vector3};
 
-use super::Member;
+use super::{Member, lack_of_particles};
 
 use super::half_maps::{FSC_THRESHOLD, HalfMaps, crossing, smoothed};
 use super::self_correlation::subtract_spherical_average;
@@ -31,7 +31,9 @@ const MIN_COUNT_OUTSIDE: usize = 2000;
 
 /// Returns the reason why there is no map, if there is none.
 pub fn reason_for_no_map(maps: &HalfMaps, state: &State, members: &[Member]) -> Option<String> {
-    lack_of_detail(maps, state).or_else(|| lack_of_views(members, state.applied_symmetry()))
+    let too_few =
+        || lack_of_particles(members.iter().map(|it| it.half)).map(|cause| format!("without the junk, {cause}"));
+    lack_of_detail(maps, state).or_else(too_few).or_else(|| lack_of_views(members, state.applied_symmetry()))
 }
 
 fn lack_of_views(members: &[Member], symmetry: Symmetry) -> Option<String> {

@@ -23,7 +23,8 @@ pub fn backproject(work: &Backprojection, mut sums: &mut [VoxelSum]) {
         Slab { work, planes, sums }
     };
     let parts = (work.slices.points.len() * work.weights.len()).div_ceil(POINTS_PER_SLAB);
-    let slabs: Vec<_> = equal_shares(work.grid, parts.clamp(1, rayon::current_num_threads())).map(&mut slab_of).collect();
+    let slabs: Vec<_> =
+        equal_shares(work.grid, parts.clamp(1, rayon::current_num_threads())).map(&mut slab_of).collect();
     slabs.into_par_iter().for_each(|mut slab| {
         for slice in 0..work.weights.len() {
             dispatch!(level, simd => slab.add(simd, &points, slice));
