@@ -16,11 +16,11 @@ use crate::volume::{VolumeSpectrum, Voxels};
 pub const MIN_REACH: f32 = 1.3;
 
 /// The test of unaligned detail starts this many shells beyond the aligned band, as cutting a box mixes neighbouring
-/// shells, and goes this many times as far.
+/// shells, and goes this many times as far. A narrow band suits weak data, and a wide one high symmetry.
 const GAP: f32 = 1.5;
-const TESTED_REACH: f32 = 1.3;
+const TESTED_REACHES: [f32; 2] = [1.3, 1.7];
 /// The halves' correlation there must be this many standard errors.
-const MIN_ERRORS: f64 = 4.5;
+const MIN_ERRORS: f64 = 4.0;
 /// With very many particles even a faint leak from the aligned band is significant. True detail has at least this share
 /// of the power at that band's end.
 const MIN_POWER_SHARE: f64 = 0.02;
@@ -70,17 +70,22 @@ fn lack_of_detail(maps: &HalfMaps, state: &State) -> Option<String> {
 /// Tells whether the halves agree just beyond the band that any pose has been fitted in. No number of noise images can
 /// give that.
 pub fn shows_unaligned_detail(maps: &HalfMaps, state: &State) -> bool {
-    let (aligned, last) = (state.aligned_radius, maps.fsc.len() - 1);
-    let tested = (aligned + GAP) as usize + 1..last.min((TESTED_REACH * aligned + GAP) as usize);
-    if tested.is_empty() {
+    let (aligned, first) = (state.aligned_radius, (state.aligned_radius + GAP) as usize + 1);
+    if first + 1 >= maps.fsc.len() {
         return false;
     }
-    let [cross, power, count] = mean_products(&detail_beyond(maps, aligned + GAP), tested);
-    let [aligned_cross, ..] = mean_products(&maps.masked, (aligned / MIN_REACH) as usize..aligned as usize);
-    let independent = count * maps.mask_share() / state.applied_symmetry().order() as f64;
-    let errors = cross / power * independent.sqrt();
-    log::debug!("unaligned detail stands {errors:.1} errors high, at {:.3} of the aligned", cross / aligned_cross);
-    errors > MIN_ERRORS && cross > MIN_POWER_SHARE * aligned_cross
+    let [aligned_cross, ..] =
+        mean_products(&detail_beyond(maps, 0.0), (aligned / MIN_REACH) as usize..aligned as usize);
+    let unaligned = detail_beyond(maps, aligned + GAP);
+    TESTED_REACHES.iter().any(|reach| {
+        let [cross, power, count] =
+            mean_products(&unaligned, first..maps.fsc.len().min((reach * aligned + GAP) as usize + 1));
+        // Fisher's transformation of a correlation has a standard error of one over the root of the count.
+        let errors =
+            (cross / power).atanh() * (count * maps.mask_share() / state.applied_symmetry().order() as f64).sqrt();
+        log::debug!("unaligned detail stands {errors:.1} errors high, at {:.3} of the aligned", cross / aligned_cross);
+        errors > MIN_ERRORS && cross > MIN_POWER_SHARE * aligned_cross
+    })
 }
 
 /// Returns the halves beyond a radius, masked, and less their spherical averages, in which round blobs agree too.

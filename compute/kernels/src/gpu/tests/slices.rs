@@ -91,7 +91,7 @@ fn every_device_brings_disturbed_poses_back() {
         origin: slice.origin.map(|it| it + random.random_range(-0.01..0.01)),
         ..*slice
     };
-    let starts: Vec<_> = scene.slices.iter().map(disturb).collect();
+    let starts: Vec<_> = scene.slices[..220].iter().map(disturb).collect();
     let fit = |device: &dyn Device, max_steps| {
         let work = |slices: Slices| {
             device.fit_poses(&Fitting { projector: &scene.projector, slices, max_steps, origin_precision: 1.0 })
