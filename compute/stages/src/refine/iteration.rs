@@ -26,6 +26,8 @@ const DAMPING: f32 = 0.05;
 /// Poses are fitted this many times as far as the resolution, as the best part of a molecule is better than the whole.
 const FITTED_REACH: f32 = 1.12;
 
+/// Until the halves have agreed beyond the fitted band, it grows only by this factor, which leaves detail to test.
+const CAUTIOUS_GROWTH: f32 = 1.12;
 /// The symmetry is decided after this many iterations without it, in which the diameter is measured too.
 const ITERATIONS_WITHOUT_SYMMETRY: usize = 3;
 /// Those iterations use detail up to this many cycles per diameter.
@@ -120,7 +122,9 @@ impl Iteration<'_> {
 
     /// Returns each half's reference, and the radius up to which they hold signal.
     fn references(&self, maps: &HalfMaps) -> ([Volume; 2], f32) {
-        let max_radius = (FITTED_REACH * maps.radius_at(FSC_THRESHOLD)).max(self.workspace.space.radius(0));
+        let allowed = if self.state.has_shown_detail { f32::MAX } else { CAUTIOUS_GROWTH * self.state.aligned_radius };
+        let max_radius =
+            (FITTED_REACH * maps.radius_at(FSC_THRESHOLD)).min(allowed).max(self.workspace.space.radius(0));
         let joined_radius = ((self.state.extent_a / JOINED_A) as f32).min(self.state.shared_radius);
         (local_filter::references(maps, joined_radius), max_radius.min(self.state.band_radius))
     }

@@ -23,7 +23,7 @@ const TESTED_REACHES: [f32; 2] = [1.3, 1.7];
 const MIN_ERRORS: f64 = 4.0;
 /// With very many particles even a faint leak from the aligned band is significant. True detail has at least this share
 /// of the power at that band's end.
-const MIN_POWER_SHARE: f64 = 0.02;
+const MIN_POWER_SHARE: f64 = 0.005;
 /// The views of a map that is seen from one side lie within this angle of one axis, all but this share and this number.
 const CONE_DEG: f32 = 35.0;
 const MIN_SHARE_OUTSIDE: f64 = 0.03;
