@@ -35,8 +35,8 @@ const BAND_WITHOUT_SYMMETRY: f32 = 32.0;
 
 /// This holds the particles of both halves, on the field of a [`State`].
 pub struct Workspace {
-    space: SearchSpace,
-    halves: [Batches; 2],
+    pub space: SearchSpace,
+    pub halves: [Batches; 2],
 }
 
 pub struct Iteration<'a> {
@@ -81,6 +81,9 @@ impl Iteration<'_> {
             return Ok(Some(maps));
         } else if (is_due || self.state.has_converged()) && symmetrise::raise_symmetry(self, &maps)? {
             self.context.set_band(self.state, 1.5 * radius + 4.0);
+            return Ok(None);
+        } else if self.state.has_converged() && symmetrise::give_up_if_broken(self, &maps)? {
+            self.context.set_band(self.state, radius.min(self.state.radius_of(BAND_WITHOUT_SYMMETRY)));
             return Ok(None);
         } else if self.state.has_converged() {
             return symmetrise::check_given(self).map(|()| Some(maps));

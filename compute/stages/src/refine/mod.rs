@@ -25,6 +25,7 @@ mod noise;
 mod point_group;
 mod reader;
 mod reconstruct;
+mod relaxation;
 mod search;
 mod self_correlation;
 mod shape;

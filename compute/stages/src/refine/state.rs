@@ -28,6 +28,8 @@ pub struct State {
     pub origin_deviation_a: f32,
     /// It is `None` while the halves are refined without symmetry in order to find it.
     pub symmetry: Option<Symmetry>,
+    /// The subunits of a symmetry that was found have been searched for differences.
+    pub is_relaxed: bool,
     /// The whole molecule has been refined, and the poses are now fitted inside the user's mask.
     pub is_focused: bool,
     /// This holds the FSC's radius of each iteration since the symmetry or the mask was last set.

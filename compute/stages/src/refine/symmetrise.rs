@@ -2,15 +2,21 @@
 
 use std::iter::repeat_n;
 
+use nalgebra::{Matrix3, Vector3};
+
 use super::half_maps::HalfMaps;
-use super::iteration::Iteration;
+use super::iteration::{Iteration, Workspace};
 use super::point_group::SymmetryTest;
+use super::relaxation::Relaxation;
 use super::self_correlation::Placement;
 use super::{Result, part_of_sphere};
+use crate::map_on_threads;
 use crate::symmetry::Symmetry;
 
 /// At most this many groups that the halves only come near to are tried out.
 const MAX_TRIALS: usize = 2;
+/// The warning of a symmetry that was not imposed starts with these words.
+const NEARLY: &str = "the map is nearly";
 /// A trial has this many iterations with the symmetry, and then this many without it.
 const TRIAL_ITERATIONS: [usize; 2] = [2, 4];
 
@@ -48,10 +54,45 @@ fn impose_largest(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
         *iteration.state = before;
     }
     if let Some(Placement { symmetry, .. }) = candidates.first().filter(|_| iteration.state.has_converged()) {
-        let doubt = format!("the map is nearly {symmetry}, but its subunits differ, so that symmetry was not imposed");
+        let doubt = format!("{NEARLY} {symmetry}, but its subunits differ, so that symmetry was not imposed");
         iteration.state.warnings.push(doubt);
     }
     Ok(false)
+}
+
+/// Once in a refinement, looks for differences between the subunits of the symmetry that it has found. If there are
+/// any, it sorts the particles by them and leaves the symmetry open again. Tells whether it has done so.
+pub fn give_up_if_broken(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
+    let Iteration { context, workspace: Workspace { space, halves }, state, checkpoint } = iteration;
+    if context.options.symmetry.is_some() || state.applied_symmetry() == Symmetry::C1 || state.is_relaxed {
+        return Ok(false);
+    }
+    state.is_relaxed = true;
+    let (relaxation, reader) =
+        (Relaxation::new(context.device, &space.field, state, maps), context.reader(&space.field));
+    let found = map_on_threads(&[0, 1], 2, |&half: &u8| {
+        let is_used = |row: &&usize| context.input.halves[**row] == Some(half) && !state.is_junk[**row];
+        let rows: Vec<_> = context.rows.iter().filter(is_used).copied().collect();
+        let step = rows.len().div_ceil(relaxation.particles_wanted()).max(1);
+        let batch = reader.read(&Vec::from_iter(rows.iter().copied().step_by(step)))?;
+        relaxation.learn(&Vec::from_iter(&batch), rows.len(), context.options.seed.wrapping_add(half.into()))
+    });
+    let found = found.into_iter().collect::<Result<Vec<_>>>()?;
+    let Some(second_from_first) = relaxation.shared_by([&found[0], &found[1]]) else { return Ok(false) };
+    let mut poses = state.poses.clone();
+    for ((batches, found), turn) in halves.iter_mut().zip(&found).zip([Matrix3::identity(), second_from_first]) {
+        batches.for_each(reader, |batch| {
+            let best = relaxation.best_poses(found, &Vec::from_iter(batch))?;
+            batch
+                .iter()
+                .zip(best)
+                .for_each(|(particle, pose)| poses[particle.row] = pose.in_moved_map(&turn, Vector3::zeros()));
+            checkpoint()
+        })?;
+    }
+    (state.poses, state.symmetry, state.radii) = (poses, None, Vec::new());
+    state.warnings.retain(|warning| !warning.starts_with(NEARLY));
+    Ok(true)
 }
 
 /// Warns unless half maps that are made without the user's symmetry show it.
