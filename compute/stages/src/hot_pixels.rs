@@ -3,6 +3,8 @@
 use nilas_formats::{Image, Size};
 use rayon::prelude::*;
 
+use crate::quantile::quantile;
+
 /// A pixel is hot or dead if it is this many standard deviations from the pixels around it. Noise never is, even that of
 /// a few counts a pixel.
 const MAX_DEVIATIONS: f32 = 12.0;
@@ -28,7 +30,7 @@ pub fn replace_hot_pixels(image: &mut Image) -> usize {
 /// Measures the noise between neighbours, so that carbon and shading do not count.
 fn noise(pixels: &[f32]) -> f32 {
     let pairs = pixels.windows(2).step_by((pixels.len() / SAMPLE_SIZE) | 1);
-    quantile(pairs.map(|pair| (pair[0] - pair[1]).abs()).collect(), 0.95) / DIFFERENCE_AT_95
+    quantile(&mut Vec::from_iter(pairs.map(|pair| (pair[0] - pair[1]).abs())), 0.95) / DIFFERENCE_AT_95
 }
 
 /// Gives the index and the replacement of each hot pixel. The suspects are those that differ much from one a little way
@@ -47,14 +49,9 @@ fn replacement(image: &Image, [x, y]: [usize; 2], limit: f32) -> Option<f32> {
     let span = |at: usize, length: usize| at.saturating_sub(REACH)..length.min(at + REACH + 1);
     let around: Vec<_> =
         span(y, image.size.height).flat_map(|y| &image.row(y)[span(x, image.size.width)]).copied().collect();
-    let median = quantile(around.clone(), 0.5);
-    let spread = quantile(around.iter().map(|value| (value - median).abs()).collect(), 0.5);
+    let median = quantile(&mut around.clone(), 0.5);
+    let spread = quantile(&mut Vec::from_iter(around.iter().map(|value| (value - median).abs())), 0.5);
     ((image.at(x, y) - median).abs() > limit.max(MAX_DEVIATIONS * spread)).then_some(median)
-}
-
-fn quantile(mut values: Vec<f32>, fraction: f32) -> f32 {
-    let index = (fraction * values.len() as f32) as usize;
-    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(index, f32::total_cmp).1 }
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ pub mod pick;
 pub mod places;
 pub mod pose;
 pub mod postprocess;
+mod quantile;
 pub mod refine;
 pub mod simulate;
 pub mod symmetry;

@@ -1,5 +1,7 @@
 //! A particle's orientation and origin, in RELION's conventions.
 
+use std::f32::consts::TAU;
+
 use nalgebra::{Matrix3, Rotation3, Vector3};
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +51,20 @@ impl Pose {
         let [x, y, view] = self.rows;
         Self { rows: [x.map(|it| -it), y.map(|it| -it), view], ..*self }
     }
+}
+
+/// Spreads directions evenly over the sphere, along a Fibonacci spiral from +z to -z.
+pub(crate) fn spiral(count: usize) -> impl Iterator<Item = Vector3<f32>> {
+    (0..count).map(move |at| {
+        let (z, turns) = (1.0 - (2 * at + 1) as f32 / count as f32, (at as f64 * 0.618_033_988_749_895).fract());
+        let ((sin, cos), radius) = ((TAU * turns as f32).sin_cos(), (1.0 - z * z).sqrt());
+        Vector3::new(radius * cos, radius * sin, z)
+    })
+}
+
+/// Spreads directions evenly over the upper half of the sphere.
+pub(crate) fn hemisphere(count: usize) -> Vec<Vector3<f32>> {
+    spiral(2 * count).take(count).collect()
 }
 
 /// Returns the angle of the rotation that takes one orientation to the other.

@@ -182,3 +182,13 @@ fn a_hard_mask_of_any_scale_round_a_part_loses_no_particles() {
     assert_eq!(focused.junk, whole.junk);
     assert!(focused.members != whole.members && case.share_right(&focused) > 0.8, "{}", case.share_right(&focused));
 }
+
+#[test]
+fn a_difference_between_subunits_is_found_after_the_poses_have_averaged_it_away() {
+    let (case, mates) = (simulate(Specimen::Ring, 2400, 0.0, 0.0), Symmetry::Cyclic(6).rotations());
+    let on_any_mate = |(row, pose): (usize, &Pose)| Pose::new(pose.rotation() * mates[row / 2 % 6], pose.origin_a);
+    let poses: Vec<_> = case.truth.iter().flatten().enumerate().map(on_any_mate).collect();
+    let refined = case.map_from(UNSET, None, Some(&poses));
+    assert_eq!(refined.symmetry, Symmetry::C1);
+    assert!(case.share_right(&refined) > 0.5, "{}", case.share_right(&refined));
+}

@@ -5,6 +5,7 @@ use std::f32::consts::PI;
 use nalgebra::{SMatrix, SVector};
 
 use super::spectrum::{PowerSpectrum, Sample};
+use crate::quantile::median;
 
 /// The half plane has this many angular sectors.
 pub const SECTORS: usize = 48;
@@ -230,10 +231,6 @@ fn background_basis(frequency: f64) -> SVector<f64, 5> {
 /// function.
 fn log_variance(variance: f64) -> f64 {
     variance + variance.powi(2) / 2.0 + variance.powi(3) / 6.0
-}
-
-fn median(values: &mut [f32]) -> f32 {
-    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(values.len() / 2, f32::total_cmp).1 }
 }
 
 /// Returns the median and spread of each shell. The spread is measured, since an uneven image is noisier than theory

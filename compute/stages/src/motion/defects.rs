@@ -4,8 +4,9 @@ use nilas_formats::{Image, Size, sum_in_lanes};
 use nilas_kernels::DefectMask;
 use rayon::prelude::*;
 
-use super::limits::{BLOCK, THRESHOLD, median, normal_ranges, robust_deviation};
+use super::limits::{BLOCK, THRESHOLD, normal_ranges, robust_deviation};
 use super::{FoundDefects, MotionError};
+use crate::quantile::median;
 
 /// A row or column is compared with this many others on each side.
 const NEIGHBOUR_LINES: usize = 12;

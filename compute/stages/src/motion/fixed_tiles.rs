@@ -4,9 +4,9 @@
 use nilas_kernels::Result;
 use nilas_kernels::tiles::{LANES, PatchPower, TileSpectra, Weights};
 
-use super::limits::median;
 use super::search::BAND_A;
 use super::tiling::Tiling;
+use crate::quantile::median;
 
 /// A tile whose signal is this many times the median has something besides ice and particles in it.
 const OUTLIER_RATIO: f32 = 2.0;

@@ -4,6 +4,8 @@ use nilas_formats::{Image, Size};
 use nilas_kernels::DefectMask;
 use rayon::prelude::*;
 
+use crate::quantile::median;
+
 /// A pixel is an outlier beyond this many standard deviations, which one in a billion reaches by chance.
 pub const THRESHOLD: f32 = 6.0;
 /// A block has this size in pixels. Each block has its own limits, so that dark and bright areas are treated
@@ -40,11 +42,6 @@ pub fn normal_ranges(sum: &Image, known: &DefectMask) -> Vec<Vec<[f32; 2]>> {
         [if zeros_are_dead { low.max(f32::MIN_POSITIVE) } else { low }, high]
     };
     (0..strips.len()).map(|row| (0..strips[row].len()).map(|column| range(row, column)).collect()).collect()
-}
-
-/// Returns the median of the values, or 0 if there are none.
-pub fn median(values: &mut [f32]) -> f32 {
-    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(values.len() / 2, f32::total_cmp).1 }
 }
 
 /// Returns the standard deviation of normal values that have these absolute deviations from their median.

@@ -1,12 +1,11 @@
 //! The resolution in each direction, from the FSC within cones (Tan et al. 2017).
 
-use std::f32::consts::PI;
-
 use nalgebra::Vector3;
 use nilas_kernels::cpu::fft::frequency;
 use rayon::prelude::*;
 
 use super::fsc::{best_crossing, correlation, mean_about};
+use crate::pose::hemisphere;
 use crate::volume::{VolumeSpectrum, shell_of};
 
 const CONE_HALF_ANGLE_DEG: f32 = 20.0;
@@ -16,15 +15,6 @@ const CELLS_PER_EDGE: usize = 12;
 const CELLS: usize = 3 * CELLS_PER_EDGE * CELLS_PER_EDGE;
 /// The planes are summed in this many parts, whatever the number of threads.
 const PARTS: usize = 16;
-
-/// Returns directions that cover the upper half of the sphere evenly, along a Fibonacci spiral.
-pub(super) fn hemisphere(count: usize) -> Vec<Vector3<f32>> {
-    let direction = |at: usize| {
-        let (z, azimuth) = (1.0 - (at as f32 + 0.5) / count as f32, at as f32 * PI * (3.0 - 5f32.sqrt()));
-        Vector3::new((1.0 - z * z).sqrt() * azimuth.cos(), (1.0 - z * z).sqrt() * azimuth.sin(), z)
-    };
-    (0..count).map(direction).collect()
-}
 
 /// Returns the best and the worst resolution of any cone, given the spectra of the masked halves.
 pub fn resolution_range_a(halves: &[VolumeSpectrum; 2]) -> [f64; 2] {

@@ -7,9 +7,10 @@ use nilas_formats::Volume;
 use rayon::prelude::*;
 
 use super::half_maps::FSC_THRESHOLD;
-use super::search::{looking_along, spiral};
+use super::search::looking_along;
 use super::self_correlation::{Landmarks, Placement, detail, points_in, some_rotations};
 use super::shape::Outline;
+use crate::pose::hemisphere;
 use crate::symmetry::Symmetry;
 use crate::volume::VolumeSpectrum;
 
@@ -106,8 +107,7 @@ impl AxisSearch {
         let placed =
             |direction| Placement { symmetry, turn: looking_along(direction).transpose(), centre_a: self.centre_a };
         let scored = |placement| (self.landmarks.agreement(&placement, &rotation), placement);
-        let mut all: Vec<_> =
-            Vec::from_iter(spiral(2 * DIRECTIONS).take(DIRECTIONS)).into_par_iter().map(placed).map(scored).collect();
+        let mut all: Vec<_> = hemisphere(DIRECTIONS).into_par_iter().map(placed).map(scored).collect();
         all.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut best: Vec<Placement> = Vec::new();
         for (_, placement) in all {

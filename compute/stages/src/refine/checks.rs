@@ -3,10 +3,10 @@
 use nalgebra::Vector3;
 
 use super::given::{self, GivenReference};
-use super::search::spiral;
+
 use super::start::MIN_DIAMETER_PX;
 use super::{Input, Options};
-use crate::pose::Pose;
+use crate::pose::{Pose, hemisphere};
 use crate::symmetry::Symmetry;
 
 /// Each half needs at least this many particles.
@@ -54,7 +54,7 @@ pub fn part_of_sphere(poses: &[Pose]) -> Option<String> {
 
 /// A view and its opposite count as one.
 fn empty_cells(poses: &[Pose]) -> usize {
-    let (centres, mut is_empty): (Vec<_>, _) = (spiral(2 * CELLS).take(CELLS).collect(), [true; CELLS]);
+    let (centres, mut is_empty) = (hemisphere(CELLS), [true; CELLS]);
     for view in poses.iter().map(|pose| Vector3::from(pose.rows[2])) {
         let nearness = |cell: &usize| centres[*cell].dot(&view).abs();
         is_empty[(0..CELLS).max_by(|a, b| nearness(a).total_cmp(&nearness(b))).expect("there are cells")] = false;

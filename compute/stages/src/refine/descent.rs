@@ -11,11 +11,11 @@ use super::backprojector::{Backprojector, Contribution};
 use super::fitting::{Trial, best, by_particle};
 use super::gridding::{Gridding, Reference};
 use super::half_maps::HalfMaps;
-use super::noise::quantile;
 use super::reader::Particle;
 use super::search::{Search, SearchSpace, random_rotation};
 use super::shape::{Outline, in_sphere, zero_solvent};
 use crate::pose::Pose;
+use crate::quantile::quantile;
 use crate::symmetry::Symmetry;
 use crate::volume::{VolumeSpectrum, Voxels, soft_edge};
 
@@ -147,7 +147,7 @@ impl Descent {
         let trials = search.run(&batch, &origins_a, level, CANDIDATES, &mut self.random)?;
         by_particle(&trials).map(best).for_each(|it| self.origins_a[chosen[it.particle]] = it.pose.origin_a);
         let margin = |trials: &[Trial]| log_evidence(trials) - pool.as_junk[chosen[trials[0].particle]];
-        let least = quantile(by_particle(&trials).map(margin).collect(), TRIMMED).unwrap_or(0.0);
+        let least = quantile(&mut Vec::from_iter(by_particle(&trials).map(margin)), TRIMMED);
         let added: Vec<_> = by_particle(&trials).filter(|it| margin(it) >= least).flat_map(by_probability).collect();
         for (half, sums) in self.sums.iter_mut().enumerate() {
             sums.fade(FADING);

@@ -12,12 +12,12 @@ use super::field::Field;
 use super::fitting::{Fitter, Trial};
 use super::gridding::Gridding;
 use super::half_maps::{FSC_THRESHOLD, HalfMaps};
-use super::noise::median;
 
 use super::search::SearchSpace;
 use super::shape::{DIAMETER_MARGIN, Outline};
 use super::state::State;
 use super::{Context, Result, defocus, given, junk, local_filter, symmetrise, verdict};
+use crate::quantile::median;
 use crate::symmetry::Symmetry;
 
 /// The halves are joined at resolutions coarser than this, as in RELION, but never beyond the shared band.
@@ -186,7 +186,7 @@ impl Iteration<'_> {
             })?;
         }
         // A normal distribution's deviation is 1.48 times its median size. A wider prior lets far picks come home.
-        state.origin_deviation_a = (2.0 * median(offsets_a).unwrap_or(0.0)).max(0.03 * state.diameter_a as f32);
+        state.origin_deviation_a = (2.0 * median(&mut offsets_a)).max(0.03 * state.diameter_a as f32);
         Ok(())
     }
 

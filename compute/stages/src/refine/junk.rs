@@ -7,9 +7,9 @@
 use rayon::prelude::*;
 
 use super::fitting::Trial;
-use super::noise::quantile;
 use super::reader::Particle;
 use super::search::SearchSpace;
+use crate::quantile::quantile;
 
 /// The model ends at this level of the search. Finer detail of an unknown object cannot be told from noise.
 const MAX_LEVEL: usize = 4;
@@ -75,6 +75,6 @@ impl<'a> JunkModel<'a> {
 /// Judges each box of a batch by its best pose and by its log likelihood as junk.
 pub fn which_are_junk(best: &[Trial], as_junk: &[f32]) -> Vec<bool> {
     let leads: Vec<_> = best.iter().zip(as_junk).map(|(trial, as_junk)| trial.score - as_junk).collect();
-    let needed = (MIN_SHARE * quantile(leads.clone(), 0.75).unwrap_or(0.0)).clamp(NEEDED_LEAD[0], NEEDED_LEAD[1]);
+    let needed = (MIN_SHARE * quantile(&mut leads.clone(), 0.75)).clamp(NEEDED_LEAD[0], NEEDED_LEAD[1]);
     leads.into_iter().map(|lead| lead < needed).collect()
 }

@@ -269,7 +269,7 @@ fn outcome(iteration: &mut Iteration, maps: &HalfMaps) -> Result<Option<Outcome>
         }
     }
     let (junk, symmetry) = (rows.len() - members.len(), state.applied_symmetry());
-    let (diameter_a, warnings) = (state.diameter_a, state.warnings.clone());
+    let (diameter_a, warnings) = (state.diameter_a, state.all_warnings());
     let is_wanted = !options.keeps_optics && defocus::can_be_refined(input.particles);
     let defocus_changes_a = if is_wanted { iteration.defocus_changes_a(maps)? } else { None };
     Ok(Some(Outcome::Map(Refined { members, junk, defocus_changes_a, symmetry, diameter_a, warnings })))

@@ -11,6 +11,7 @@ use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum, frequency};
 
 use super::Result;
 use crate::classify::Particles;
+use crate::quantile::median;
 
 /// The spectrum is the median of at most this many particles.
 const SAMPLE: usize = 400;
@@ -89,13 +90,13 @@ impl Noise {
             let scaled =
                 measured.iter().filter_map(|(level, shells)| Some(shells.get(shell)?.divided_by(level.powi(2))));
             let boxes: Vec<_> = scaled.filter(|it| it.density().is_finite()).collect();
-            let density = median(boxes.iter().map(ShellSums::density).collect()).unwrap_or(1.0);
+            let density = median(&mut Vec::from_iter(boxes.iter().map(ShellSums::density)));
             (density.max(MIN_DENSITY), ctf_line(boxes.iter().filter(|it| it.density() < 4.0 * density)))
         };
         (noise.densities, noise.ctf_lines) =
             (0..measured.iter().map(|it| it.1.len()).max().unwrap_or(0)).map(of_shell).unzip();
         noise.densities[0] = noise.densities[1];
-        noise.usual_level = median(measured.iter().map(|it| it.0).collect()).unwrap_or(1.0);
+        noise.usual_level = median(&mut Vec::from_iter(measured.iter().map(|it| it.0)));
         Ok(noise)
     }
 
@@ -169,14 +170,4 @@ fn ctf_line<'a>(boxes: impl Iterator<Item = &'a ShellSums>) -> [f32; 2] {
 fn filter_of(particles: &Particles, row: usize) -> impl Fn([f32; 2]) -> f32 {
     let transfer = particles.transfer(row);
     move |[kx, ky]| if transfer.is_premultiplied() { transfer.at(kx, ky).1 } else { 1.0 }
-}
-
-pub fn median(values: Vec<f32>) -> Option<f32> {
-    quantile(values, 0.5)
-}
-
-/// Returns the value below which this share, under 1, of the values lies.
-pub fn quantile(mut values: Vec<f32>, share: f32) -> Option<f32> {
-    let rank = (share * values.len() as f32) as usize;
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(rank, f32::total_cmp).1)
 }

@@ -2,7 +2,7 @@
 //!
 //! It is the search of the 2D classification, with the map's projections as the classes.
 
-use std::f32::consts::{PI, TAU};
+use std::f32::consts::PI;
 use std::sync::OnceLock;
 
 use nalgebra::{Matrix3, Quaternion, Rotation3, UnitQuaternion, Vector3};
@@ -19,7 +19,7 @@ use super::fitting::Trial;
 use super::gridding::Reference;
 use super::reader::Particle;
 use crate::classify::basis::Basis;
-use crate::pose::Pose;
+use crate::pose::{Pose, spiral};
 use crate::symmetry::Symmetry;
 
 /// The bands of the search are numbered by level. Level 0 ends at this many cycles per diameter of the molecule.
@@ -66,15 +66,6 @@ pub fn band(level: usize) -> f32 {
 pub fn random_rotation(random: &mut impl Rng) -> Matrix3<f32> {
     let [w, x, y, z] = std::array::from_fn(|_| random.sample(StandardNormal));
     UnitQuaternion::from_quaternion(Quaternion::new(w, x, y, z)).to_rotation_matrix().into_inner()
-}
-
-/// Spreads directions evenly over the sphere, along a Fibonacci spiral from +z to -z.
-pub fn spiral(count: usize) -> impl Iterator<Item = Vector3<f32>> {
-    (0..count).map(move |at| {
-        let (z, turns) = (1.0 - (2 * at + 1) as f32 / count as f32, (at as f64 * 0.618_033_988_749_895).fract());
-        let ((sin, cos), radius) = ((TAU * turns as f32).sin_cos(), (1.0 - z * z).sqrt());
-        Vector3::new(radius * cos, radius * sin, z)
-    })
 }
 
 /// Returns the rows of a rotation whose last row is this direction.

@@ -57,6 +57,7 @@ pub fn first_state(context: &Context, report: &mut Report) -> Result<State> {
         band_radius: 0.0,
         origin_deviation_a: start.origin_deviation_a,
         symmetry: context.options.symmetry,
+        near_symmetry: None,
         is_relaxed: false,
         is_focused: false,
         radii: Vec::new(),

@@ -28,6 +28,8 @@ pub struct State {
     pub origin_deviation_a: f32,
     /// It is `None` while the halves are refined without symmetry in order to find it.
     pub symmetry: Option<Symmetry>,
+    /// At the last test the map came near to this higher symmetry.
+    pub near_symmetry: Option<Symmetry>,
     /// The subunits of a symmetry that was found have been searched for differences.
     pub is_relaxed: bool,
     /// The whole molecule has been refined, and the poses are now fitted inside the user's mask.
@@ -44,6 +46,13 @@ pub struct State {
 impl State {
     pub fn resolution_a(&self) -> Option<f64> {
         self.radii.last().map(|&radius| self.extent_a / f64::from(radius))
+    }
+
+    pub fn all_warnings(&self) -> Vec<String> {
+        let near = |symmetry| {
+            format!("the map is nearly {symmetry}, but its subunits differ, so that symmetry was not imposed")
+        };
+        self.warnings.iter().cloned().chain(self.near_symmetry.map(near)).collect()
     }
 
     pub fn has_converged(&self) -> bool {

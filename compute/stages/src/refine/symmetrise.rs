@@ -15,8 +15,7 @@ use crate::symmetry::Symmetry;
 
 /// At most this many groups that the halves only come near to are tried out.
 const MAX_TRIALS: usize = 2;
-/// The warning of a symmetry that was not imposed starts with these words.
-const NEARLY: &str = "the map is nearly";
+
 /// A trial has this many iterations with the symmetry, and then this many without it.
 const TRIAL_ITERATIONS: [usize; 2] = [2, 4];
 
@@ -53,10 +52,7 @@ fn impose_largest(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
         }
         *iteration.state = before;
     }
-    if let Some(Placement { symmetry, .. }) = candidates.first().filter(|_| iteration.state.has_converged()) {
-        let doubt = format!("{NEARLY} {symmetry}, but its subunits differ, so that symmetry was not imposed");
-        iteration.state.warnings.push(doubt);
-    }
+    iteration.state.near_symmetry = candidates.first().map(|it| it.symmetry);
     Ok(false)
 }
 
@@ -91,7 +87,7 @@ pub fn give_up_if_broken(iteration: &mut Iteration, maps: &HalfMaps) -> Result<b
         })?;
     }
     (state.poses, state.symmetry, state.radii) = (poses, None, Vec::new());
-    state.warnings.retain(|warning| !warning.starts_with(NEARLY));
+
     Ok(true)
 }
 

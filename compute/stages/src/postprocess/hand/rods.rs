@@ -6,7 +6,7 @@ use nalgebra::Vector3;
 use nilas_formats::Volume;
 use rayon::prelude::*;
 
-use crate::postprocess::directional::hemisphere;
+use crate::pose::hemisphere;
 use crate::volume::Voxels;
 
 /// Rods show between these resolutions, and are sought on voxels of this size.
