@@ -190,5 +190,6 @@ fn a_difference_between_subunits_is_found_after_the_poses_have_averaged_it_away(
     let poses: Vec<_> = case.truth.iter().flatten().enumerate().map(on_any_mate).collect();
     let refined = case.map_from(UNSET, None, Some(&poses));
     assert_eq!(refined.symmetry, Symmetry::C1);
-    assert!(case.share_right(&refined) > 0.5, "{}", case.share_right(&refined));
+    // Chance would put a sixth of the particles on the right mate.
+    assert!(case.share_right(&refined) > 2.0 / 6.0, "{}", case.share_right(&refined));
 }

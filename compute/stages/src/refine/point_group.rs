@@ -92,6 +92,13 @@ impl SymmetryTest {
         self.keeps(placement, MIN_SHARE)
     }
 
+    /// Tells whether every rotation keeps the share that a symmetry must, with no allowance for error.
+    pub fn confirms_strictly(&self, placement: &Placement) -> bool {
+        let wanted = MIN_SHARE * self.correlation(placement, &Matrix3::identity());
+        let keeps_enough = |rotation: &Matrix3<f32>| self.correlation(placement, rotation) > wanted;
+        self.confirms(placement) && some_rotations(placement.symmetry).iter().all(keeps_enough)
+    }
+
     /// Tells whether a group's rotations keep this share of the halves' agreement.
     fn keeps(&self, placement: &Placement, share: f32) -> bool {
         let (symmetry, own) = (placement.symmetry, self.correlation(placement, &Matrix3::identity()));

@@ -14,6 +14,9 @@ use super::noise::{BoxSpectrum, Noise};
 use crate::classify::Particles;
 use crate::transfer::Transfer;
 
+/// A window blurs a spectrum by about this many of its cycles to either side.
+const WINDOW_BLUR: f32 = 0.3;
+
 pub struct Particle {
     pub row: usize,
     pub samples: Vec<Sample>,
@@ -76,7 +79,7 @@ impl Reader<'_> {
         let at = |[kx, ky]: [isize; 2]| match &windowed {
             None => corrected.at([kx, ky]),
             Some(spectrum) => {
-                let weight = corrected.weight([kx, ky].map(|it| it as f32 / cut.extent_a));
+                let weight = corrected.weight([kx, ky].map(|it| it as f32 / cut.extent_a), cut.extent_a);
                 (
                     spectrum.values[kx as usize * side + index_of(ky, side)] * f32::from(weight.is_some()),
                     weight.unwrap_or(0.0),
@@ -118,10 +121,13 @@ impl<'a> Corrected<'a> {
         (self.source.spectrum.values[x * side + y] * factor * self.centring[0][x] * self.centring[1][y], weight)
     }
 
-    /// Returns the weight at a frequency in 1/Å, if that is below Nyquist.
-    fn weight(&self, [kx, ky]: [f32; 2]) -> Option<f32> {
+    /// Returns the weight at a frequency in 1/Å, if that is below Nyquist, after a window of this length. The window
+    /// fills the CTF's zeros with their neighbours' noise, so the weight is blurred likewise.
+    fn weight(&self, [kx, ky]: [f32; 2], window_a: f32) -> Option<f32> {
         let nyquist_per_a = 0.5 * self.source.spectrum.size.height as f32 / self.source.extent_a;
-        (kx * kx + ky * ky < nyquist_per_a * nyquist_per_a).then(|| self.gains([kx, ky]).1)
+        let radius = (kx * kx + ky * ky).sqrt();
+        let beside = |cycles: f32| self.gains([kx, ky].map(|it| it * (1.0 + cycles / (window_a * radius)))).1;
+        (radius < nyquist_per_a).then(|| (beside(-WINDOW_BLUR) + beside(WINDOW_BLUR)) / 2.0)
     }
 
     /// Returns the transfer's factor and weight at a frequency in 1/Å, both weighted by the noise there.

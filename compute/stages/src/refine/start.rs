@@ -59,6 +59,7 @@ pub fn first_state(context: &Context, report: &mut Report) -> Result<State> {
         symmetry: context.options.symmetry,
         near_symmetry: None,
         is_relaxed: false,
+        is_broken: false,
         is_focused: false,
         radii: Vec::new(),
         iterations: 0,

@@ -32,6 +32,8 @@ pub struct State {
     pub near_symmetry: Option<Symmetry>,
     /// The subunits of a symmetry that was found have been searched for differences.
     pub is_relaxed: bool,
+    /// That search has found some.
+    pub is_broken: bool,
     /// The whole molecule has been refined, and the poses are now fitted inside the user's mask.
     pub is_focused: bool,
     /// This holds the FSC's radius of each iteration since the symmetry or the mask was last set.

@@ -47,7 +47,13 @@ fn impose_largest(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
     for candidate in &candidates {
         let before = iteration.state.clone();
         iteration.state.impose(candidate);
-        if test.confirms(candidate) || trials.next().is_some() && survives_trial(iteration)? {
+        let holds = if before.is_broken {
+            // Subunits are known to differ, which a map with any symmetry could hide.
+            before.symmetry.is_none() && test.confirms_strictly(candidate)
+        } else {
+            test.confirms(candidate) || trials.next().is_some() && survives_trial(iteration)?
+        };
+        if holds {
             return Ok(true);
         }
         *iteration.state = before;
@@ -86,7 +92,7 @@ pub fn give_up_if_broken(iteration: &mut Iteration, maps: &HalfMaps) -> Result<b
             checkpoint()
         })?;
     }
-    (state.poses, state.symmetry, state.radii) = (poses, None, Vec::new());
+    (state.poses, state.symmetry, state.radii, state.is_broken) = (poses, None, Vec::new(), true);
 
     Ok(true)
 }

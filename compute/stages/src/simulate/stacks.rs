@@ -125,10 +125,15 @@ pub fn write_stacks(stacks: &StackRecipe, folder: &Path) -> Result<Stacks, Simul
         diameter_a / (stacks.box_px - 8) as f64..=100.0,
     )?;
     let recipe = Recipe { size: Size::square(stacks.box_px), pixel_size_a, ..stacks.imaging.clone() };
+    // Detail that defocus spreads beyond a box is lost, as in a micrograph, and does not come in at the opposite edge.
+    let margin = if stacks.views.are_independent { stacks.box_px / 4 } else { 0 };
+    let field = Recipe { size: Size::square(stacks.box_px + 2 * margin), ..recipe.clone() };
+    let cut =
+        |(image, truth): (Image, _)| (Image::from_fn(recipe.size, |x, y| image.at(x + margin, y + margin)), truth);
     write_json(&folder.join(RECIPE), stacks)?;
 
     let shared_count = if stacks.views.are_independent { 0 } else { LIBRARY_PIXELS / recipe.size.area() };
-    let view_of = |index| view(&recipe, &molecule, stacks, index);
+    let view_of = |index| view(&field, &molecule, stacks, index);
     let shared: Vec<_> = (0..stacks.count.min(shared_count)).into_par_iter().map(view_of).collect();
     let write_stack = |stack: usize| {
         let boxes = stack * PER_STACK..stacks.count.min((stack + 1) * PER_STACK);
@@ -137,7 +142,8 @@ pub fn write_stacks(stacks: &StackRecipe, folder: &Path) -> Result<Stacks, Simul
             true => (&own[at % PER_STACK], recipe.defocus(at)),
             false => (&shared[at % shared.len()], recipe.defocus(stack)),
         });
-        let (mut images, truths): (Vec<_>, Vec<_>) = expose(&recipe, stack, molecule.diameter_a, views.clone()).unzip();
+        let (mut images, truths): (Vec<_>, Vec<_>) =
+            expose(&field, stack, molecule.diameter_a, views.clone()).map(cut).unzip();
         add_troubles(stacks, stack, &mut images);
         mrc::write(&folder.join(stack_name(stack)), &Vec::from_iter(&images), pixel_size_a, stacks.precision)?;
         write_json(&truth_path(folder, stack), &truths)?;
