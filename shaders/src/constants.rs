@@ -19,6 +19,10 @@ shared_with_wgsl! {
     PATCH_SIDE = 4;
     /// A patch has this many coefficients, one for each SIMD lane.
     LANES = PATCH_SIDE * PATCH_SIDE;
+    /// A workgroup of the shaders in `sampling/` has this many threads.
+    SAMPLING_THREADS = 256;
+    /// This many workgroups of `pad.wgsl` share one box.
+    PADDING_GROUPS = 8;
     /// One thread of `cut_tiles.wgsl` cuts this many rows.
     CUT_ROWS = 8;
     /// A workgroup of `align.wgsl` has this many threads.

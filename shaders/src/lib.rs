@@ -47,6 +47,11 @@ pub enum Kernel {
     ClassPeaks(u32),
     ClassPosterior(u32),
     SumClasses,
+    PadBoxes,
+    NoiseLevels,
+    CorrectSpectra,
+    CutWindows,
+    PackSamples,
     FitPoses,
     Backproject,
     AddCounts,
@@ -77,6 +82,11 @@ fn scoring(harmonics: u32) -> String {
     format!("const MAX_HARMONICS = {harmonics}u;\n") + wgsl!("classify/layout", "classify/probes", "classify/score")
 }
 
+/// Returns the source that gives a particle's CTF and noise.
+fn weighting() -> String {
+    wgsl!("sampling/layout", "sampling/transfer", "sampling/precision").into()
+}
+
 impl Kernel {
     pub fn source(&self) -> String {
         let body = match *self {
@@ -100,6 +110,11 @@ impl Kernel {
             Self::SumClasses => wgsl!("classify/layout", "classify/sum_classes").into(),
             Self::ClassPeaks(harmonics) => scoring(harmonics) + wgsl!("classify/peaks"),
             Self::ClassPosterior(harmonics) => scoring(harmonics) + wgsl!("classify/posterior"),
+            Self::PadBoxes => wgsl!("sampling/layout", "sampling/sum", "sampling/pad").into(),
+            Self::NoiseLevels => wgsl!("sampling/layout", "sampling/sum", "sampling/transfer", "sampling/level").into(),
+            Self::CorrectSpectra => weighting() + wgsl!("sampling/correct"),
+            Self::CutWindows => wgsl!("sampling/layout", "sampling/window").into(),
+            Self::PackSamples => weighting() + wgsl!("sampling/pack"),
             Self::FitPoses => wgsl!("slices/layout", "slices/fit").into(),
             Self::Backproject => wgsl!("slices/layout", "slices/fixed_point", "slices/backproject").into(),
             Self::AddCounts => wgsl!("slices/fixed_point", "slices/add_counts").into(),

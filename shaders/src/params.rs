@@ -363,6 +363,24 @@ kernel_params! {
         negligible_gain: f32,
     }
 
+    /// These parameters are declared in `sampling/layout.wgsl`.
+    struct SamplingParams for [PadBoxes, NoiseLevels, CorrectSpectra, CutWindows, PackSamples] {
+        box_side: u32,
+        padded_side: u32,
+        columns: u32,
+        corrected_side: u32,
+        field_side: u32,
+        points: u32,
+        shells: u32,
+        is_in_quadrature: u32,
+        padded_extent_a: f32,
+        extent_a: f32,
+        blur_per_a: f32,
+        shell_step_per_a: f32,
+        level_start_per_a: f32,
+        level_end_per_a: f32,
+    }
+
     /// These parameters are declared in `slices/fixed_point.wgsl`.
     struct BackprojectParams for [Backproject, AddCounts] {
         points: u32,

@@ -26,6 +26,7 @@ every_kernel! {
     PairsToColumns, ColumnsToPairs, AddFiltered, CutSquares, AddPower, BinPower,
     MatchTemplates, CutBoxes, CropColumns,
     FoldSpectra, ProjectOnBasis, SumClasses,
+    PadBoxes, NoiseLevels, CorrectSpectra, CutWindows, PackSamples,
     FitPoses, Backproject, AddCounts,
     GatherPatches, SubtractMean, SumOverFrames, Score, ScoreBySubgroups, Correlate,
     Convolve, ConvolveMatrices, BandGradients, AddBands, Pool, Spread, ErrorSlopes, Adam;

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, anyhow};
 use nilas_kernels::Device;
-use nilas_project::{DeviceChoice, JobRecord, Location, WorkingFolder};
+use nilas_project::{DeviceChoice, GPU_MEMORY_GB, JobRecord, Location, WorkingFolder, parse_decimal};
 use nilas_session::{Control, JobProgress, JobStart, PreparedJob, devices};
 use nilas_stages::Contrast;
 
@@ -24,13 +24,16 @@ pub struct JobArguments {
     /// The results folder [default: PARTICLES, if that is one]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// auto (the best real GPU, or else the CPU), cpu, gpu (the best adapter, even a software one), or an id from
-    /// `nilas devices`
+    /// auto (the best real GPU, or else the CPU), cpu, gpu (the best adapter, even a software one), or ids from
+    /// `nilas devices` such as gpu0,gpu1
     #[arg(long, value_name = "DEVICE", default_value = "auto")]
     device: DeviceChoice,
     /// The CPU threads that read and compute [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// The most memory to use on each GPU [default: by the card]
+    #[arg(long, value_name = "GB", value_parser = parse_gpu_memory)]
+    gpu_memory: Option<f64>,
 }
 
 #[derive(clap::Args)]
@@ -50,21 +53,27 @@ pub struct JobCommand {
     pub location: Location,
     pub list: PathBuf,
     pub device: DeviceChoice,
+    pub gpu_memory_gb: Option<f64>,
 }
 
 impl JobArguments {
     /// It sets this process's number of threads. `list_of` gives the list that stands for a results folder.
     pub fn into_command(self, list_of: fn(&Location) -> nilas_project::Result<PathBuf>) -> anyhow::Result<JobCommand> {
         rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into()).build_global()?;
-        let (here, device) = (WorkingFolder::new(Path::new("."))?, self.device);
+        let (here, device, gpu_memory_gb) = (WorkingFolder::new(Path::new("."))?, self.device, self.gpu_memory);
         if !self.particles.is_dir() {
             let out = self.out.context("please give --out, the results folder")?;
-            return Ok(JobCommand { location: Location::new(&here, &out), list: self.particles, device });
+            return Ok(JobCommand {
+                location: Location::new(&here, &out),
+                list: self.particles,
+                device,
+                gpu_memory_gb,
+            });
         }
         let source = open_to_read(&self.particles)?;
         let list = list_of(&source)?;
         let location = self.out.map_or(source.clone(), |out| Location::new(&source.here, &here.absolute(&out)));
-        Ok(JobCommand { location, list, device })
+        Ok(JobCommand { location, list, device, gpu_memory_gb })
     }
 }
 
@@ -78,11 +87,16 @@ impl JobCommand {
         let (start, here) = (Instant::now(), &self.location.here);
         let (job, devices) = std::thread::scope(|scope| {
             let job = scope.spawn(|| prepare(&self.location, &self.list));
-            let devices = devices::open_for_job(&self.device, warn);
+            let devices = devices::open_for_job(&self.device, self.gpu_memory_gb, warn);
             (job.join().expect("reading a list does not panic"), devices)
         });
         run_prepared(job.map_err(|error| anyhow!(here.describe(&error)))?, &devices?, (here, start), describe)
     }
+}
+
+fn parse_gpu_memory(text: &str) -> Result<f64, String> {
+    let ([least, most], gigabytes) = (GPU_MEMORY_GB, parse_decimal(text)?);
+    (least..=most).contains(&gigabytes).then_some(gigabytes).ok_or(format!("it must be from {least} to {most} GB"))
 }
 
 fn warn(text: String) {

@@ -87,7 +87,12 @@ enum Command {
     Completions(completions::Arguments),
 }
 
+/// By default the allocator hands blocks of 32 MiB or more straight back to the system. Those up to this size now wait a
+/// moment for their next use, as the smaller ones do.
+const LARGEST_REUSED_KIB: std::ffi::c_long = 1 << 20;
+
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, LARGEST_REUSED_KIB);
     quieten_mesa();
     // Graphics drivers report on every back end that a machine lacks, so the log is silent unless asked for.
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("NILAS_LOG", "off")).init();

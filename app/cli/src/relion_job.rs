@@ -96,8 +96,12 @@ fn classify_particles(particles: PathBuf, request: Request) -> anyhow::Result<Ex
     let (settings, seed) = (&request.settings, ClassificationOptions::USUAL_SEED);
     let (classes, diameter_a) = (settings.given(|it| it.classes), settings.given(|it| it.diameter));
     let optics = settings.flattened().optics();
-    let command =
-        JobCommand { location: request.location(), list: particles, device: settings.value(|it| it.device.clone()) };
+    let command = JobCommand {
+        location: request.location(),
+        list: particles,
+        device: settings.value(|it| it.device.clone()),
+        gpu_memory_gb: settings.given(|it| it.gpu_memory),
+    };
     classify::process(
         &command,
         ClassificationOptions { classes, diameter_a, seed, update: false, optics, contrast: None },

@@ -25,7 +25,11 @@ fn is_only_cpu(choice: &DeviceChoice) -> bool {
 }
 
 pub(crate) fn options_in(settings: &Layers) -> DeviceOptions {
-    DeviceOptions { gpu_memory_bytes: settings.given(|it| it.gpu_memory).map(|gigabytes| (gigabytes * 1e9) as u64) }
+    options_with(settings.given(|it| it.gpu_memory))
+}
+
+fn options_with(gpu_memory_gb: Option<f64>) -> DeviceOptions {
+    DeviceOptions { gpu_memory_bytes: gpu_memory_gb.map(|gigabytes| (gigabytes * 1e9) as u64) }
 }
 
 /// Opens the devices side by side. `warn` is told of each that `auto` had to do without.
@@ -50,10 +54,20 @@ pub fn open(choice: &DeviceChoice, options: &DeviceOptions, warn: impl Fn(String
     Ok(devices)
 }
 
-/// Opens the first of the devices that a run would use, and the others of its model, among which a job is shared.
-pub fn open_for_job(choice: &DeviceChoice, warn: impl Fn(String)) -> Result<Vec<Arc<dyn Device>>> {
-    let devices = open(choice, &DeviceOptions::default(), warn)?;
-    Ok(of_same_model(devices[0].as_ref(), &devices))
+/// Opens the devices among which a job is shared. They are the GPUs that are named, or else the first device that a run
+/// would use and the others of its model.
+pub fn open_for_job(
+    choice: &DeviceChoice,
+    gpu_memory_gb: Option<f64>,
+    warn: impl Fn(String),
+) -> Result<Vec<Arc<dyn Device>>> {
+    let mut devices = open(choice, &options_with(gpu_memory_gb), warn)?;
+    if *choice == DeviceChoice::Auto || devices[0].info().id == CPU {
+        return Ok(of_same_model(devices[0].as_ref(), &devices));
+    }
+    devices.retain(|device| device.info().id != CPU);
+    devices.sort_by_key(|device| device.info().id.clone());
+    Ok(devices)
 }
 
 /// Gives the ids of the devices that a run would use.

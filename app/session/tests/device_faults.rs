@@ -8,7 +8,8 @@ use nilas_kernels::cpu::fft::Spectrum;
 use nilas_kernels::matching::{Match, Templates};
 use nilas_kernels::network::{Layer, LoadedNetwork};
 use nilas_kernels::power::{Bins, TilePower};
-use nilas_kernels::slices::{Backprojection, Fit, Fitting, VoxelSum};
+use nilas_kernels::sampling::Sampling;
+use nilas_kernels::slices::{Accumulator, Backprojection, Fit, Fitting, Grid, VoxelSum};
 use nilas_kernels::steerable::{Matches, Matching};
 use nilas_kernels::{Device, DeviceInfo, DeviceKind, Error, LoadedMovie, MovieSource, Result};
 use nilas_project::{Layers, Request, Settings, Status, WorkingFolder};
@@ -30,6 +31,16 @@ impl FaultyDevice {
             Fault::Lost => Err(Error::Failed { device: "the card".to_owned(), cause: "it was lost".to_owned() }),
             Fault::Panic => panic!("index 7 is out of range"),
         }
+    }
+}
+
+impl Accumulator for &FaultyDevice {
+    fn add(&mut self, _: &Backprojection) -> Result<()> {
+        self.fail()
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<VoxelSum>> {
+        self.fail()
     }
 }
 
@@ -58,8 +69,12 @@ impl Device for FaultyDevice {
         self.fail()
     }
 
-    fn backproject(&self, _: &Backprojection, _: &mut [VoxelSum]) -> Result<()> {
+    fn sample_boxes(&self, _: &Sampling) -> Result<Vec<Vec<u32>>> {
         self.fail()
+    }
+
+    fn accumulator(&self, _: Grid) -> Box<dyn Accumulator + '_> {
+        Box::new(self)
     }
 
     fn filtered(&self, _: &Image, _: &[f32]) -> Result<Image> {

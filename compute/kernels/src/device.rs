@@ -10,7 +10,8 @@ use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
 use crate::power::{Bins, TilePower};
 use crate::profile::{Microbenchmark, ShaderTime};
-use crate::slices::{Backprojection, Fit, Fitting, VoxelSum};
+use crate::sampling::Sampling;
+use crate::slices::{Accumulator, Fit, Fitting, Grid};
 use crate::steerable::{Matches, Matching};
 use crate::{LoadedMovie, MovieSource};
 
@@ -24,7 +25,7 @@ pub enum Error {
     OutOfMemory { device: String },
     #[error("{device} failed: {cause}")]
     Failed { device: String, cause: String },
-    /// The movie could not be read, which is no fault of the device.
+    /// A movie or a stack could not be read, which is no fault of the device.
     #[error(transparent)]
     Read(#[from] nilas_formats::Error),
 }
@@ -98,11 +99,14 @@ pub trait Device: Send + Sync {
     /// Finds the classes and poses that fit each probe best.
     fn match_particles(&self, matching: &Matching) -> Result<Matches>;
 
+    /// Reads particles' boxes, and turns them into samples of their spectra.
+    fn sample_boxes(&self, sampling: &Sampling) -> Result<Vec<Vec<u32>>>;
+
     /// Fits each slice's pose to a map, starting from the pose that it has.
     fn fit_poses(&self, fitting: &Fitting) -> Result<Vec<Fit>>;
 
-    /// Adds slices to `sums`, which has an entry for each voxel of their grid.
-    fn backproject(&self, backprojection: &Backprojection, sums: &mut [VoxelSum]) -> Result<()>;
+    /// Starts a back-projection from sums of zero.
+    fn accumulator(&self, grid: Grid) -> Box<dyn Accumulator + '_>;
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum>;
 

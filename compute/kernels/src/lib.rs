@@ -8,17 +8,21 @@ mod device;
 mod gpu;
 mod host;
 mod host_memory;
+pub mod lanes;
 pub mod matching;
 mod movie;
 pub mod network;
 pub mod power;
 mod prefetch;
 pub mod profile;
+pub mod sampling;
 mod semaphore;
 pub mod slices;
 pub mod steerable;
 pub mod summation;
 pub mod tiles;
+pub mod transfer;
+pub mod zernike;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

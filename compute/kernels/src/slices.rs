@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use num_complex::Complex32;
 
+use crate::Result;
 use crate::prefetch::prefetch;
 
 /// A sample is one Fourier coefficient of a particle, times its CTF, together with the size of that CTF. They are
@@ -214,7 +215,6 @@ impl Fit {
 /// Each centred slice is spread onto the eight voxels round each of its points. A point with kx < 0 goes to its
 /// Friedel mate, so the plane kx = 0 gets only its own side's share.
 pub struct Backprojection<'a> {
-    pub grid: Grid,
     pub slices: Slices<'a>,
     /// There is one weight from 0 to 1 for each slice.
     pub weights: &'a [f32],
@@ -222,3 +222,11 @@ pub struct Backprojection<'a> {
 
 /// A voxel of a back-projection sums the values' real and imaginary parts, and the weights.
 pub type VoxelSum = [f32; 3];
+
+/// This holds the sums of one grid, which stay on the device while slices are added.
+pub trait Accumulator: Send {
+    fn add(&mut self, backprojection: &Backprojection) -> Result<()>;
+
+    /// Returns an entry for each voxel of the grid.
+    fn finish(self: Box<Self>) -> Result<Vec<VoxelSum>>;
+}

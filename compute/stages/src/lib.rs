@@ -14,7 +14,6 @@ pub mod gain;
 pub mod given_picks;
 pub mod halves;
 pub mod hot_pixels;
-mod lanes;
 mod lbfgs;
 mod micrograph;
 pub mod motion;
@@ -30,9 +29,8 @@ pub mod refine;
 pub mod simulate;
 pub mod symmetry;
 mod threads;
-pub mod transfer;
+mod transfer;
 pub mod volume;
-mod zernike;
 
 pub use contrast::Contrast;
 pub use micrograph::Micrograph;

@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use nilas_kernels::transfer::CtfPhase;
 use serde::{Deserialize, Serialize};
 
 /// The microscope parameters are the same for every image of a data set.
@@ -61,13 +62,7 @@ impl Tilt {
 
 /// This CTF is ready to be evaluated at many frequencies.
 #[derive(Clone, Copy, Debug)]
-pub struct Ctf {
-    /// These are the coefficients of kx², kx·ky and ky² in the phase, in radians.
-    quadratic: [f32; 3],
-    /// The coefficient of k⁴ in the phase is in radians.
-    spherical: f32,
-    constant: f32,
-}
+pub struct Ctf(pub(crate) CtfPhase);
 
 impl Ctf {
     pub fn new(optics: &Optics, defocus: &Defocus) -> Self {
@@ -75,18 +70,17 @@ impl Ctf {
         let (mean, half_difference) = ((defocus.u_a + defocus.v_a) / 2.0, (defocus.u_a - defocus.v_a) / 2.0);
         let (sin, cos) = (2.0 * defocus.angle_deg.to_radians()).sin_cos();
         let quadratic = [mean + half_difference * cos, 2.0 * half_difference * sin, mean - half_difference * cos];
-        Self {
+        Self(CtfPhase {
             quadratic: quadratic.map(|term| (PI * wavelength * term) as f32),
             spherical: (PI / 2.0 * optics.cs_mm * 1e7 * wavelength.powi(3)) as f32,
             constant: (defocus.phase_shift_deg.to_radians() + optics.amplitude_contrast.asin()) as f32,
-        }
+        })
     }
 
     /// Returns the argument of the sine at (kx, ky) in 1/Å.
     #[inline]
     pub fn phase(&self, kx: f32, ky: f32) -> f32 {
-        let ([xx, xy, yy], k2) = (self.quadratic, kx * kx + ky * ky);
-        xx * kx * kx + xy * kx * ky + yy * ky * ky - self.spherical * k2 * k2 + self.constant
+        self.0.at(kx, ky)
     }
 
     /// Returns the CTF at (kx, ky) in 1/Å. It is positive at low frequency, which describes bright protein; a raw
@@ -95,20 +89,6 @@ impl Ctf {
     pub fn at(&self, kx: f32, ky: f32) -> f32 {
         self.phase(kx, ky).sin()
     }
-}
-
-/// Returns a sine accurate to 2e-4, in a form that compilers vectorise. The library's would take a third of the reading
-/// time.
-#[inline(always)]
-pub(crate) fn sine(angle: f32) -> f32 {
-    use std::f32::consts::PI;
-    // Adding this rounds to a whole number, whose parity is then the last bit.
-    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-    let half_turns = angle * (1.0 / PI) + ROUNDER;
-    let rest = angle - (half_turns - ROUNDER) * PI;
-    let square = rest * rest;
-    let series = rest * (1.0 + square * (-1.0 / 6.0 + square * (1.0 / 120.0 - square * (1.0 / 5040.0))));
-    f32::from_bits(series.to_bits() ^ half_turns.to_bits() << 31)
 }
 
 #[cfg(test)]
@@ -121,11 +101,6 @@ mod tests {
             let optics = Optics { voltage_kv, cs_mm: 2.7, amplitude_contrast: 0.1 };
             assert!((optics.wavelength_a() - wavelength).abs() < 1e-6);
         }
-    }
-
-    #[test]
-    fn the_quick_sine_follows_the_true_one() {
-        assert!((-3000..3000).map(|step| step as f32 * 0.037).all(|angle| (sine(angle) - angle.sin()).abs() < 2e-4));
     }
 
     #[test]

@@ -64,7 +64,7 @@ impl Case {
             earlier: None,
         };
         let outcome =
-            Refiner::new(&input, options)?.run(&Cpu::default(), &input, &mut |_| ControlFlow::Continue(()))?;
+            Refiner::new(&input, options)?.run([&Cpu::default(); 2], &input, &mut |_| ControlFlow::Continue(()))?;
         Ok(outcome.expect("nothing stops it"))
     }
 
@@ -182,13 +182,13 @@ fn a_stop_while_the_optics_are_fitted_changes_nothing() {
     let (halves, particles) = (&Vec::from_iter((0..200).map(|row| Some((row % 2) as u8))), &case.particles);
     let input = Input { particles, halves, poses: Some(&poses), reference: None, mask: None, earlier: None };
     let (mut refiner, mut steps) = (Refiner::new(&input, options).unwrap(), 0);
-    let stopped = refiner.run(&Cpu::default(), &input, &mut |step| {
+    let stopped = refiner.run([&Cpu::default(); 2], &input, &mut |step| {
         steps += usize::from(step.activity == "Fitting the optics");
         if steps == 4 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     assert!(stopped.unwrap().is_none());
     let mut stored: Refiner = serde_json::from_str(&serde_json::to_string(&refiner).unwrap()).unwrap();
-    let resumed = stored.run(&Cpu::default(), &input, &mut |_| ControlFlow::Continue(())).unwrap().unwrap();
+    let resumed = stored.run([&Cpu::default(); 2], &input, &mut |_| ControlFlow::Continue(())).unwrap().unwrap();
     let whole = case.map_from(options, None, Some(&poses));
     assert!(whole.optics.as_ref().unwrap().fit.is_kept);
     assert!(serde_json::to_string(&resumed).unwrap() == serde_json::to_string(&Outcome::Map(whole)).unwrap());

@@ -49,7 +49,7 @@ impl JobRequest {
     pub(super) fn open_devices(&self, choice: &DeviceChoice, warn: impl Fn(String)) -> Result<Vec<Arc<dyn Device>>> {
         match self {
             Self::Sharpen(_) | Self::Expand(..) | Self::Subset(..) => Ok(Vec::new()),
-            _ => devices::open_for_job(choice, warn),
+            _ => devices::open_for_job(choice, None, warn),
         }
     }
 }

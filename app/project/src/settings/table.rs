@@ -199,8 +199,11 @@ settings! {
     threads: usize = Machine.setting("Threads", "The number of CPU threads that decode and compute")
         .takes("N").range(1.0, 1024.0).kind(Elsewhere).otherwise("one for each core");
     gpu_memory: f64 = Machine.setting("GPU memory", "The most memory to use on each GPU")
-        .unit("GB").range(0.01, 10_000.0).kind(Elsewhere);
+        .unit("GB").range(GPU_MEMORY_GB[0], GPU_MEMORY_GB[1]).kind(Elsewhere);
 }
+
+/// A limit on a GPU's memory lies between these.
+pub const GPU_MEMORY_GB: [f64; 2] = [0.01, 10_000.0];
 
 pub(super) fn spec_of(key: &str) -> &'static SettingSpec {
     SETTINGS.iter().find(|spec| spec.key == key).expect("every field has a declaration")

@@ -10,7 +10,8 @@ use nilas_kernels::matching::{Match, Templates};
 use nilas_kernels::network::{Batch, Cell, Layer, LoadedNetwork};
 use nilas_kernels::power::{Bins, TilePower};
 use nilas_kernels::profile::Microbenchmark;
-use nilas_kernels::slices::{Backprojection, Fit, Fitting, VoxelSum};
+use nilas_kernels::sampling::Sampling;
+use nilas_kernels::slices::{Accumulator, Backprojection, Fit, Fitting, Grid, Sample, VoxelSum};
 use nilas_kernels::steerable::{Matches, Matching};
 use nilas_kernels::summation::Summation;
 use nilas_kernels::tiles::{CorrelationMap, Patch, PatchPower, References, Score, TileLayout, TileSpectra, Weights};
@@ -94,15 +95,19 @@ impl Device for Timed<&dyn Device> {
         self.clock.time("match particles", || self.inner.match_particles(matching), evidence)
     }
 
+    fn sample_boxes(&self, sampling: &Sampling) -> Result<Vec<Vec<u32>>> {
+        let part = |&word: &u32| bytemuck::cast::<_, Sample>(word).value().re;
+        let parts = |boxes: &Vec<Vec<u32>>| boxes.iter().take(10).flatten().map(part).collect();
+        self.clock.time("sample boxes", || self.inner.sample_boxes(sampling), parts)
+    }
+
     fn fit_poses(&self, fitting: &Fitting) -> Result<Vec<Fit>> {
         let scores = |fits: &Vec<Fit>| fits.iter().map(Fit::log_likelihood).collect();
         self.clock.time("fit poses", || self.inner.fit_poses(fitting), scores)
     }
 
-    fn backproject(&self, backprojection: &Backprojection, sums: &mut [VoxelSum]) -> Result<()> {
-        let sample = |sums: &[VoxelSum]| sums.as_flattened().iter().step_by(101).copied().collect::<Vec<_>>();
-        let work = || self.inner.backproject(backprojection, sums).map(|()| sample(sums));
-        self.clock.time("back-project", work, Vec::clone).map(drop)
+    fn accumulator(&self, grid: Grid) -> Box<dyn Accumulator + '_> {
+        Box::new(self.clock.on(self.inner.accumulator(grid)))
     }
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {
@@ -128,6 +133,18 @@ impl Device for Timed<&dyn Device> {
         // The first column holds the zero frequency, which differs between devices.
         let values = |power: &TilePower| power.sum[tile..].iter().chain(&power.binned).step_by(97).copied().collect();
         self.clock.time("power spectrum", || self.inner.tile_power(image, tile, corners, bins), values)
+    }
+}
+
+impl Accumulator for Timed<Box<dyn Accumulator + '_>> {
+    fn add(&mut self, backprojection: &Backprojection) -> Result<()> {
+        self.clock.time("back-project", || self.inner.add(backprojection), nothing)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<VoxelSum>> {
+        let sample = |sums: &Vec<VoxelSum>| sums.as_flattened().iter().step_by(101).copied().collect();
+        let Self { inner, clock } = *self;
+        clock.time("fetch the sums", || inner.finish(), sample)
     }
 }
 

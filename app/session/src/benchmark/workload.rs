@@ -139,10 +139,11 @@ impl Workload {
 
     /// Makes half maps from the true poses and fits those poses to one, as an iteration of a refinement does.
     fn refine(&self, device: &dyn Device) -> Result<Vec<f32>> {
-        let member = |(row, pose)| Member { row, half: (row % 2) as u8, pose };
-        let members: Vec<_> = self.posed.poses()?.into_iter().enumerate().map(member).collect();
+        // Both halves have all particles, so that it does not matter which of them calls a kernel first.
+        let on_both = |(row, pose)| [0, 1].map(|half| Member { row, half, pose });
+        let members: Vec<_> = self.posed.poses()?.into_iter().enumerate().flat_map(on_both).collect();
         let halves =
-            reconstruct(device, &self.posed, &members, (Symmetry::C1, None), &mut |_| ControlFlow::Continue(()))?;
+            reconstruct([device; 2], &self.posed, &members, (Symmetry::C1, None), &mut |_| ControlFlow::Continue(()))?;
         Ok(fit_to_map(device, &self.posed, &members, &halves.expect("nothing stops it")[0])?)
     }
 }

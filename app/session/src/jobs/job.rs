@@ -41,12 +41,19 @@ pub(crate) trait Job: Send {
 }
 
 pub(crate) struct JobRun<'a> {
-    /// These devices are of one model, and there is at least one unless the job works on the host alone.
+    /// These devices get equal shares. There is at least one unless the job works on the host alone.
     pub devices: &'a [Arc<dyn Device>],
     /// This folder is published with all that it holds.
     pub folder: &'a Path,
     pub control: &'a Control,
     pub on_progress: &'a mut dyn FnMut(JobProgress),
+}
+
+impl<'a> JobRun<'a> {
+    /// Gives the second half of a map its own device, if there are two.
+    pub fn devices_of_halves(&self) -> [&'a dyn Device; 2] {
+        [0, 1].map(|half| self.devices[half % self.devices.len()].as_ref())
+    }
 }
 
 pub(crate) struct JobOutput<'a> {

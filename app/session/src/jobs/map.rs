@@ -211,8 +211,8 @@ impl MapJob {
         if let Some(reason) = refine::lack_of_particles(self.members.iter().map(|member| member.half)) {
             return Ok(Some(MapResult::NoMap(reason, None)));
         }
-        let (device, symmetry, mut pace) =
-            (run.devices[0].clone(), self.symmetry.unwrap_or(Symmetry::C1), Pace::default());
+        let (devices, symmetry, mut pace) =
+            (run.devices_of_halves(), self.symmetry.unwrap_or(Symmetry::C1), Pace::default());
         if let Some(diameter_a) = diameter_a {
             let refined = Molecule { members: self.members.clone(), symmetry, diameter_a };
             if warn_of_mixture(&mut self.list, &refined, self.options.seed, run).is_break() {
@@ -221,7 +221,7 @@ impl MapJob {
         }
         let mut on_progress = |fraction| run.report(pace.progress("Reconstructing the half maps", fraction, None));
         let halves = refine::reconstruct(
-            device.as_ref(),
+            devices,
             &self.list.particles,
             &self.members,
             (symmetry, diameter_a),

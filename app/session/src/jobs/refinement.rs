@@ -56,12 +56,12 @@ impl Refinement {
     }
 
     fn search(&self, input: &Input, run: &mut JobRun) -> Result<Option<Outcome>> {
-        let (state, device) = (run.folder.join(STATE), run.devices[0].clone());
+        let (state, devices) = (run.folder.join(STATE), run.devices_of_halves());
         let mut refiner = read(&state).map_or_else(|| Refiner::new(input, self.options), Ok)?;
         // A folder that cannot be written should not cost a whole refinement to find.
         store(&state, &refiner)?;
         let (mut pace, mut stored_at, mut fault) = (Pace::default(), Instant::now(), Ok(()));
-        let outcome = refiner.run(device.as_ref(), input, &mut |step| {
+        let outcome = refiner.run(devices, input, &mut |step| {
             if stored_at.elapsed() > STORING_INTERVAL {
                 (fault, stored_at) = (store(&state, step.refiner), Instant::now());
             }

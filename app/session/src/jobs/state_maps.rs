@@ -176,10 +176,9 @@ impl Measured {
         if refine::lack_of_particles(members.iter().map(|it| it.half)).is_some() {
             return Ok(Some(no_map));
         }
-        let (device, molecule) = (run.devices[0].clone(), (symmetry, Some(diameter_a)));
+        let (devices, molecule) = (run.devices_of_halves(), (symmetry, Some(diameter_a)));
         let on_progress = &mut |fraction| run.report(progress(fraction));
-        let Some(halves) = refine::reconstruct(device.as_ref(), &list.particles, members, molecule, on_progress)?
-        else {
+        let Some(halves) = refine::reconstruct(devices, &list.particles, members, molecule, on_progress)? else {
             return Ok(None);
         };
         let poses = Vec::from_iter(members.iter().map(|it| it.pose));

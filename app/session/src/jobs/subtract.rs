@@ -133,10 +133,9 @@ impl Job for SubtractionJob {
         if let Some(cause) = refine::lack_of_particles(members.iter().map(|member| member.half)) {
             return Err(self.list.refusal(cause));
         }
-        let (particles, device, mut pace) = (&self.list.particles, run.devices[0].clone(), Pace::default());
+        let (particles, devices, mut pace) = (&self.list.particles, run.devices_of_halves(), Pace::default());
         let mut on_progress = |fraction| run.report(pace.progress("Reconstructing the half maps", fraction, None));
-        let halves =
-            refine::reconstruct(device.as_ref(), particles, &members, (self.symmetry, None), &mut on_progress)?;
+        let halves = refine::reconstruct(devices, particles, &members, (self.symmetry, None), &mut on_progress)?;
         let Some(halves) = halves else { return Ok(ControlFlow::Break(())) };
 
         let (subtraction, mut pace) = (Subtraction::new(particles, &members, &halves, &self.mask)?, Pace::default());

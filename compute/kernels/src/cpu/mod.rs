@@ -9,6 +9,7 @@ mod matching;
 mod network;
 mod pool;
 mod power;
+pub mod sampling;
 pub(crate) mod slices;
 mod steerable;
 mod sums;
@@ -27,7 +28,8 @@ use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
 use crate::power::{Bins, TilePower};
 use crate::profile::Microbenchmark;
-use crate::slices::{Backprojection, Fit, Fitting, VoxelSum};
+use crate::sampling::Sampling;
+use crate::slices::{Accumulator, Fit, Fitting, Grid};
 use crate::steerable::{Matches, Matching};
 use crate::summation::{Summation, filter_frequency};
 use crate::tiles::{TileLayout, TileSpectra};
@@ -107,13 +109,16 @@ impl Device for Cpu {
         Ok(steerable::match_particles(matching))
     }
 
+    fn sample_boxes(&self, sampling: &Sampling) -> Result<Vec<Vec<u32>>> {
+        sampling::sample_boxes(sampling)
+    }
+
     fn fit_poses(&self, fitting: &Fitting) -> Result<Vec<Fit>> {
         Ok(slices::fit_poses(fitting))
     }
 
-    fn backproject(&self, backprojection: &Backprojection, sums: &mut [VoxelSum]) -> Result<()> {
-        slices::backproject(backprojection, sums);
-        Ok(())
+    fn accumulator(&self, grid: Grid) -> Box<dyn Accumulator + '_> {
+        Box::new(slices::CpuAccumulator { grid, sums: bytemuck::zeroed_vec(grid.voxels()) })
     }
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {

@@ -1,5 +1,6 @@
 //! Implements the kernels on any GPU, through wgpu.
 
+mod accumulator;
 mod adapter;
 mod align;
 mod allocation;
@@ -19,6 +20,7 @@ mod network;
 mod particles;
 mod pipelines;
 mod resident;
+mod sampling;
 mod slab;
 mod slices;
 mod steerable;
@@ -50,8 +52,9 @@ use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
 use crate::power::{Bins, TilePower};
 use crate::profile::{Microbenchmark, ShaderTime};
+use crate::sampling::Sampling;
 use crate::semaphore::Permit;
-use crate::slices::{Backprojection, Fit, Fitting, VoxelSum};
+use crate::slices::{Accumulator, Fit, Fitting, Grid};
 use crate::steerable::{Matches, Matching};
 use crate::summation::{FILTER_LENGTH, Summation};
 use crate::tiles::{TileLayout, TileSpectra};
@@ -136,6 +139,14 @@ impl Device for Gpu {
         self.streams.with(|stream| steerable::match_particles(stream, matching))
     }
 
+    fn sample_boxes(&self, work: &Sampling) -> Result<Vec<Vec<u32>>> {
+        if sampling::is_worth_compiling_for(work) {
+            self.streams.with(|stream| sampling::sample_boxes(stream, work))
+        } else {
+            crate::cpu::sampling::sample_boxes(work)
+        }
+    }
+
     /// A map that the GPU cannot hold is fitted to on the CPU.
     fn fit_poses(&self, fitting: &Fitting) -> Result<Vec<Fit>> {
         if slices::holds_map(&self.streams.caps, fitting) {
@@ -145,8 +156,8 @@ impl Device for Gpu {
         }
     }
 
-    fn backproject(&self, backprojection: &Backprojection, sums: &mut [VoxelSum]) -> Result<()> {
-        self.streams.with(|stream| slices::backproject(stream, backprojection, sums))
+    fn accumulator(&self, grid: Grid) -> Box<dyn Accumulator + '_> {
+        Box::new(accumulator::GpuAccumulator::new(&self.streams, grid))
     }
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {

@@ -1,6 +1,7 @@
 //! Compares every GPU kernel with its CPU twin on the best available adapter, which may be lavapipe.
 
 mod decode;
+mod sampling;
 mod slices;
 mod steerable;
 

@@ -2,6 +2,7 @@
 //! several threads.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use rayon::prelude::*;
 use super::context::Context;
 use super::memory::{Array, View, chunk_ranges};
 use super::stream::Stream;
-use crate::Result;
+use crate::{Error, Result};
 
 const STAGING_BYTES: usize = 32 << 20;
 /// A stream has two staging buffers for uploads, so that the host fills one while the GPU copies from the other.
@@ -98,7 +99,7 @@ impl Stream {
                 let mut bytes = vec![0; BYTES_PER_READ];
                 ranges.iter().try_for_each(|range| {
                     read(batch.start + range.start, &mut bytes[..range.len()])?;
-                    write(context, &staging, range.start, &bytes[..range.len()])
+                    mapped(context, &staging, range.clone()).map(|mut it| it.copy_from_slice(&bytes[..range.len()]))
                 })
             })?;
             reading += started.elapsed();
@@ -106,6 +107,33 @@ impl Stream {
             self.submit_from(staging)?;
         }
         Ok(reading)
+    }
+
+    /// Fills the target on all threads. `make` is given some of its lines, and writes each of them in turn.
+    pub fn upload_lines(
+        &mut self,
+        target: &View,
+        line_bytes: usize,
+        make: impl Fn(Range<usize>, &mut dyn FnMut(&[u8])) -> Result<()> + Sync,
+    ) -> Result<()> {
+        for batch in chunk_ranges(target.bytes.len() / line_bytes, STAGING_BYTES / line_bytes) {
+            let (staging, context) = (self.mapped_upload_buffer()?, &*self.context);
+            // An even number of lines keeps each mapped range aligned.
+            let tasks: Vec<_> =
+                chunk_ranges(batch.len(), (BYTES_PER_TASK / line_bytes).max(1).next_multiple_of(2)).collect();
+            tasks.into_par_iter().try_for_each(|lines| {
+                let (mut mapped, mut at) =
+                    (mapped(context, &staging, lines.start * line_bytes..lines.end * line_bytes)?, 0);
+                make(batch.start + lines.start..batch.start + lines.end, &mut |line| {
+                    mapped.slice(at..at + line_bytes).copy_from_slice(line);
+                    at += line_bytes;
+                })
+            })?;
+            let bytes = batch.start * line_bytes..batch.end * line_bytes;
+            self.copy(View { buffer: staging.clone(), bytes: 0..bytes.len() }, target.part(bytes));
+            self.submit_from(staging)?;
+        }
+        Ok(())
     }
 
     /// Fills one staging buffer, with each upload at its given offset, and submits the copies from it.
@@ -118,8 +146,15 @@ impl Stream {
             batch.iter().flat_map(|entry| chunks(entry).map(|(offset, range)| (offset, &entry.1.0[range]))).collect();
         let total_bytes = tasks.iter().map(|(_, bytes)| bytes.len()).sum::<usize>();
         let threads = total_bytes.div_ceil(BYTES_PER_TASK).min(UPLOAD_THREADS);
-        let write_all =
-            |tasks: &[(usize, &[u8])]| tasks.iter().try_for_each(|&(at, bytes)| write(context, &staging, at, bytes));
+        // Mapping a range takes a lock, so each thread maps only one.
+        let write_all = |tasks: &[(usize, &[u8])]| {
+            let ((start, _), (last, bytes)) = (tasks[0], tasks[tasks.len() - 1]);
+            let mut mapped = mapped(context, &staging, start..last + bytes.len())?;
+            tasks
+                .iter()
+                .for_each(|&(at, bytes)| mapped.slice(at - start..at - start + bytes.len()).copy_from_slice(bytes));
+            Ok::<_, Error>(())
+        };
         tasks.par_chunks(tasks.len().div_ceil(threads)).try_for_each(write_all)?;
         let follows = |(offset, (bytes, target)): &(usize, Upload), (next_offset, (_, next)): &(usize, Upload)| {
             offset + bytes.len() == *next_offset && target.buffer == next.buffer && target.bytes.end == next.bytes.start
@@ -150,29 +185,46 @@ impl Stream {
 
     /// Runs the recorded commands, and copies the view back to the host.
     pub fn download<T: Pod>(&mut self, view: &View) -> Result<Vec<T>> {
+        let mut values = bytemuck::zeroed_vec(view.bytes.len() / size_of::<T>());
+        self.download_into(view, &mut values).map(|()| values)
+    }
+
+    pub fn download_into<T: Pod>(&mut self, view: &View, values: &mut [T]) -> Result<()> {
+        let mut chunks = bytemuck::cast_slice_mut::<T, u8>(values).chunks_mut(STAGING_BYTES);
+        self.download_in_chunks(view, STAGING_BYTES, |mapped| {
+            let chunk = chunks.next().expect("the values are as long as the view");
+            let pairs = chunk.par_chunks_mut(BYTES_PER_TASK).zip(mapped.par_chunks(BYTES_PER_TASK));
+            pairs.for_each(|(to, from)| to.copy_from_slice(from));
+        })
+    }
+
+    /// Gives each line of this many words a vector of its own.
+    pub fn download_lines(&mut self, view: &View, words: usize) -> Result<Vec<Vec<u32>>> {
+        let (line_bytes, mut lines) = (words * size_of::<u32>(), Vec::new());
+        self.download_in_chunks(view, STAGING_BYTES / line_bytes * line_bytes, |mapped| {
+            let own = mapped.par_chunks(line_bytes).with_min_len(BYTES_PER_TASK.div_ceil(line_bytes));
+            lines.par_extend(own.map(|line| bytemuck::cast_slice(line).to_vec()));
+        })?;
+        Ok(lines)
+    }
+
+    fn download_in_chunks(&mut self, view: &View, chunk_bytes: usize, mut take: impl FnMut(&[u8])) -> Result<()> {
         let mut staging = match self.staging.download.take() {
             Some(buffer) => buffer,
             None => self.context.buffer(STAGING_BYTES, wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST)?,
         };
-        let mut values = bytemuck::zeroed_vec(view.bytes.len() / size_of::<T>());
-        let chunks = bytemuck::cast_slice_mut::<T, u8>(&mut values).chunks_mut(STAGING_BYTES);
-        for (chunk, range) in chunks.zip(chunk_ranges(view.bytes.len(), STAGING_BYTES)) {
-            self.copy(view.part(range), View { buffer: staging.clone(), bytes: 0..chunk.len() });
-            staging = Mapping::begin(staging, wgpu::MapMode::Read, chunk.len(), self.submit()?).wait(&self.context)?;
-            let mapped = staging.get_mapped_range(..chunk.len() as u64).map_err(|error| self.context.failure(error))?;
-            chunk
-                .par_chunks_mut(BYTES_PER_TASK)
-                .zip(mapped.par_chunks(BYTES_PER_TASK))
-                .for_each(|(to, from)| to.copy_from_slice(from));
-            drop(mapped);
+        for range in chunk_ranges(view.bytes.len(), chunk_bytes) {
+            let bytes = range.len();
+            self.copy(view.part(range), View { buffer: staging.clone(), bytes: 0..bytes });
+            staging = Mapping::begin(staging, wgpu::MapMode::Read, bytes, self.submit()?).wait(&self.context)?;
+            take(&staging.get_mapped_range(..bytes as u64).map_err(|error| self.context.failure(error))?);
             staging.unmap();
         }
         self.staging.download = Some(staging);
-        Ok(values)
+        Ok(())
     }
 }
 
-fn write(context: &Context, staging: &wgpu::Buffer, offset: usize, bytes: &[u8]) -> Result<()> {
-    let mapped = staging.get_mapped_range_mut(offset as u64..(offset + bytes.len()) as u64);
-    mapped.map(|mut mapped| mapped.copy_from_slice(bytes)).map_err(|error| context.failure(error))
+fn mapped(context: &Context, staging: &wgpu::Buffer, bytes: Range<usize>) -> Result<wgpu::BufferViewMut> {
+    staging.get_mapped_range_mut(bytes.start as u64..bytes.end as u64).map_err(|error| context.failure(error))
 }

@@ -37,6 +37,7 @@ use self::frame::Frame;
 pub use self::junk::JUNK_SCORE_LIMIT;
 use self::learning::Learning;
 
+pub(crate) use self::particles::Group;
 pub use self::particles::Particles;
 pub use self::run::{Phase, Step};
 pub use self::shell_spectra::{shell_power, white_noise};

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use nilas_formats::images::{Header, ImageFile};
 use nilas_formats::text::relion::{ParticleOptics, ParticleSet};
 use nilas_formats::{Cause, Error, Image, Result};
+use nilas_kernels::transfer::GroupAberrations;
 use rayon::prelude::*;
 
 use super::hot_pixels::repaired;
@@ -12,7 +13,7 @@ use super::unusable::is_usable;
 use crate::Contrast;
 use crate::optics::Optics;
 use crate::pose::Pose;
-use crate::transfer::GroupAberrations;
+use crate::transfer::group_aberrations;
 
 const BOXES_PX: std::ops::RangeInclusive<usize> = 16..=2048;
 /// One thread reads this many images in a row, from a stack that it keeps open.
@@ -58,7 +59,7 @@ impl Particles {
         let groups =
             set.optics.iter().map(|optics| Group::new(optics, set.has_ctf)).collect::<std::result::Result<_, _>>();
         let groups: Vec<Group> = groups.map_err(|cause| cause.at(&set.path))?;
-        let prepare = |(listed, group): (_, &Group)| GroupAberrations::new(&listed, group.optics.as_ref());
+        let prepare = |(listed, group): (_, &Group)| group_aberrations(&listed, group.optics.as_ref());
         let aberrations = set.aberrations()?.into_iter().zip(&groups).map(prepare).collect();
         set.ewald_sign()?;
         Ok(Self { groups, aberrations, set, contrast: None, stacks })
@@ -96,19 +97,24 @@ impl Particles {
 
     /// Reads these particles on all threads, and gives what `take` makes of each one's number and image.
     pub(crate) fn map<T: Send>(&self, particles: &[usize], take: impl Fn(usize, Image) -> T + Sync) -> Result<Vec<T>> {
-        let stack_of = |particle: usize| self.set.get(particle).stack;
         let task = |task: &[usize]| {
             let mut taken = Vec::with_capacity(task.len());
-            for run in task.chunk_by(|&a, &b| stack_of(a) == stack_of(b)) {
-                let file = ImageFile::open(&self.stacks[stack_of(run[0])])?;
-                for &particle in run {
-                    taken.push(take(particle, self.read(&file, particle)?));
-                }
-            }
-            Ok(taken)
+            self.read_each(task, |particle, image| taken.push(take(particle, image))).map(|()| taken)
         };
         let tasks: Vec<Result<_>> = particles.par_chunks(IMAGES_PER_TASK).map(task).collect();
         Ok(tasks.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// Reads these particles in turn on this thread.
+    pub(crate) fn read_each(&self, particles: &[usize], mut take: impl FnMut(usize, Image)) -> Result<()> {
+        let stack_of = |particle: usize| self.set.get(particle).stack;
+        for run in particles.chunk_by(|&a, &b| stack_of(a) == stack_of(b)) {
+            let file = ImageFile::open(&self.stacks[stack_of(run[0])])?;
+            for &particle in run {
+                take(particle, self.read(&file, particle)?);
+            }
+        }
+        Ok(())
     }
 
     fn read(&self, file: &ImageFile, particle: usize) -> Result<Image> {

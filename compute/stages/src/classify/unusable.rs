@@ -9,9 +9,10 @@ use rayon::prelude::*;
 use super::particles::{IMAGES_PER_TASK, Particles};
 
 pub(super) fn is_usable(image: &Image) -> bool {
-    let (is_finite, varies) = (image.pixels.iter())
-        .fold((true, false), |(all, any), value| (all & value.is_finite(), any | (*value != image.pixels[0])));
-    is_finite && varies
+    // Whole numbers let the compiler vectorise this. Shifting out the sign leaves the exponent on top, all ones unless
+    // the value is finite.
+    let largest = image.pixels.iter().map(|value| value.to_bits() << 1).fold(0, u32::max);
+    largest < f32::INFINITY.to_bits() << 1 && image.pixels.iter().any(|&value| value != image.pixels[0])
 }
 
 impl Particles {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use nilas_formats::{Image, Result, Size};
 use nilas_kernels::cpu::fft::{FftScratch, RealFft};
+use nilas_kernels::lanes::sine;
 use nilas_kernels::steerable::MirroredPair;
 use num_complex::Complex32;
 use rayon::prelude::*;
@@ -14,7 +15,7 @@ use super::frame::{Frame, SearchSpace, USUAL_LEVEL};
 use super::lattice::{Lattice, indices_of};
 use super::particles::{Group, Particles};
 use crate::Contrast;
-use crate::optics::{Ctf, Defocus, sine};
+use crate::optics::{Ctf, Defocus};
 
 /// The background starts at this fraction of the box size from the centre, as in RELION.
 pub const BACKGROUND_RADIUS: f64 = 0.375;

@@ -3,11 +3,11 @@
 use nilas_formats::Volume;
 use nilas_kernels::slices::{Grid, Projector};
 use nilas_kernels::tiles::{LANES, Patch, PatchCorner, lane_frequency};
+use nilas_kernels::transfer::Transfer;
 
 use super::MovieParticle;
 use crate::postprocess::Fsc;
 use crate::refine::gridding::Gridding;
-use crate::transfer::Transfer;
 use crate::volume::{VolumeSpectrum, Voxels};
 
 /// The motion is fitted up to this share of the frequencies that the map resolves. The rest are left to judge it by.

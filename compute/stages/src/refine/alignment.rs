@@ -1,7 +1,8 @@
 //! Finds each particle's best pose against one reference, by joining the global search and the local one.
 
 use nilas_kernels::Device;
-use rand::Rng;
+use rand::{Rng, RngExt};
+use rayon::prelude::*;
 
 use super::Result;
 use super::fitting::{FITTING_STEPS, Fitter, Trial, best, by_particle};
@@ -41,6 +42,15 @@ impl Alignment<'_> {
     pub fn afresh(&self, batch: &[&Particle], random: &mut impl Rng) -> Result<Vec<Trial>> {
         let origins_a = self.search().locate(batch, random)?;
         Ok(by_particle(&self.candidates(batch, &origins_a, random)?).map(best).collect())
+    }
+
+    /// Does the same, and spreads the particles over the symmetry's copies, so that they also make a map without it.
+    pub fn afresh_on_any_mate(&self, batch: &[&Particle], random: &mut impl Rng) -> Result<Vec<Trial>> {
+        let (mut found, mates) = (self.afresh(batch, random)?, self.symmetry.rotations());
+        for Trial { pose, .. } in &mut found {
+            *pose = Pose::new(pose.rotation() * mates[random.random_range(0..mates.len())], pose.origin_a);
+        }
+        Ok(found)
     }
 
     /// Moves each pose to the nearest peak.
@@ -101,9 +111,9 @@ impl Alignment<'_> {
         let (mut trials, mut radius) =
             (self.search().run(batch, origins_a, level, CANDIDATES, random)?, self.space.radius(level));
         loop {
-            trials = by_particle(&self.fitter().fit(batch, &trials, radius, FITTING_STEPS)?)
-                .flat_map(|it| self.contenders(it, radius))
-                .collect();
+            let fitted = self.fitter().fit(batch, &trials, radius, FITTING_STEPS)?;
+            let of_each = Vec::from_iter(by_particle(&fitted)).into_par_iter().with_min_len(512);
+            trials = of_each.flat_map_iter(|it| self.contenders(it, radius)).collect();
             if radius >= self.reference.max_radius {
                 return Ok(trials);
             }

@@ -1,5 +1,7 @@
 //! Goes through any number of particles in batches, and keeps as many in memory as it may.
 
+use std::sync::mpsc::sync_channel;
+
 use nilas_kernels::slices::Sample;
 
 use super::Result;
@@ -7,7 +9,9 @@ use super::field::Field;
 use super::reader::{Particle, Reader};
 
 /// A batch has at most this many bytes of samples.
-pub const BATCH_BYTES: usize = 512 << 20;
+const BATCH_BYTES: usize = 256 << 20;
+/// One batch is read during the work on another.
+pub const WORKING_BYTES: usize = 2 * BATCH_BYTES;
 /// A stop is noticed between batches, so they are kept to seconds of work on a CPU.
 const MAX_BATCH: usize = 16_384;
 
@@ -23,20 +27,22 @@ impl Batches {
         Self { rows, kept: Vec::new(), budget_bytes }
     }
 
-    /// Every call must come with the same reader.
+    /// Every call must come with a reader of the same particles and field.
     pub fn for_each(&mut self, reader: Reader, mut work: impl FnMut(&[Particle]) -> Result<()>) -> Result<()> {
-        let length = batch_length(reader.field);
-        for (index, rows) in self.rows.chunks(length).enumerate() {
-            let bytes_with_it = (index * length + rows.len()) * particle_bytes(reader.field);
-            if index == self.kept.len() && bytes_with_it <= self.budget_bytes {
-                self.kept.push(reader.read(rows)?);
+        let (Self { rows, kept, budget_bytes }, length) = (self, batch_length(reader.field));
+        let (mut unread, mut count) = (rows.chunks(length).skip(kept.len()), kept.len() * length);
+        std::thread::scope(|scope| {
+            let (sender, batches) = sync_channel(0);
+            scope.spawn(move || unread.all(|rows| sender.send(reader.read(rows)).is_ok()));
+            kept.iter().try_for_each(|batch| work(batch))?;
+            for batch in batches {
+                let batch = batch?;
+                work(&batch)?;
+                count += batch.len();
+                kept.extend((count * particle_bytes(reader.field) <= *budget_bytes).then_some(batch));
             }
-            match self.kept.get(index) {
-                Some(batch) => work(batch)?,
-                None => work(&reader.read(rows)?)?,
-            }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 

@@ -9,6 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use super::Result;
 use super::backprojector::{Backprojector, Contribution};
 use super::fitting::{Trial, best, by_particle};
+use super::grid_sums::GridSums;
 use super::gridding::{Gridding, Reference};
 use super::half_maps::HalfMaps;
 use super::reader::Particle;
@@ -17,6 +18,7 @@ use super::shape::{Outline, in_sphere, zero_solvent};
 use crate::pose::Pose;
 use crate::quantile::quantile;
 use crate::symmetry::Symmetry;
+use crate::threads::{in_pool, map_pair};
 use crate::volume::{VolumeSpectrum, Voxels, soft_edge};
 
 /// A particle is added in this many of its likeliest directions.
@@ -55,7 +57,7 @@ pub struct Descent {
     pub symmetry: Symmetry,
     pub map: Volume,
     /// Alternate particles of the pool go to these two, whose agreement gives the map's filter.
-    sums: [Backprojector; 2],
+    sums: Option<[GridSums; 2]>,
     /// These are the particles' origins when they were last seen.
     origins_a: Vec<[f32; 2]>,
     random: ChaCha8Rng,
@@ -67,8 +69,9 @@ impl Pool<'_> {
     }
 
     /// Without symmetry the sums are so small that a GPU's round trip would take longer than the CPU's work.
-    fn summing_device(&self, symmetry: Symmetry) -> &dyn Device {
-        if symmetry == Symmetry::C1 { &self.cpu } else { self.device }
+    fn backprojector(&self, symmetry: Symmetry) -> Backprojector<'_> {
+        let device = if symmetry == Symmetry::C1 { &self.cpu } else { self.device };
+        Backprojector::new(device, &self.space.field, self.gridding(), self.max_radius(), symmetry)
     }
 
     pub fn gridding(&self) -> Gridding {
@@ -76,7 +79,7 @@ impl Pool<'_> {
     }
 
     pub fn reference(&self, map: &Volume) -> Reference {
-        self.gridding().reference(&self.space.field, map.clone(), self.max_radius())
+        in_pool(|| self.gridding().reference(&self.space.field, map.clone(), self.max_radius()))
     }
 
     /// Returns a smooth map of these particles in random orientations.
@@ -87,20 +90,14 @@ impl Pool<'_> {
         random: &mut ChaCha8Rng,
         symmetry: Symmetry,
     ) -> Result<Volume> {
-        let (field, radius) = (&self.space.field, self.space.radius(0));
+        let radius = self.space.radius(0);
         let mut at_random = |&particle: &usize| Contribution {
             particle,
             pose: Pose::new(random_rotation(random), origins_a[particle]),
             weight: 1.0,
         };
-        let mut sums = Backprojector::new(field, self.gridding(), self.max_radius(), symmetry);
-        sums.add(
-            self.summing_device(symmetry),
-            field,
-            &self.particles,
-            &Vec::from_iter(chosen.iter().map(&mut at_random)),
-        )?;
-        let smooth = VolumeSpectrum::of(&sums.map(field.extent_a, DAMPING))
+        let added = Vec::from_iter(chosen.iter().map(&mut at_random));
+        let smooth = VolumeSpectrum::of(&self.backprojector(symmetry).map_of(&self.particles, &added, DAMPING)?)
             .filtered(|it| soft_edge(it - 0.6 * radius, 0.8 * radius));
         Ok(positive(smooth.into_volume(), self.space.diameter_a))
     }
@@ -132,14 +129,12 @@ impl Descent {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         random.set_stream(stream);
         let map = pool.lumpy_map(origins_a, &mut random, symmetry)?;
-        let empty = Backprojector::new(&pool.space.field, pool.gridding(), pool.max_radius(), symmetry);
-        Ok(Self { symmetry, map, sums: [empty.clone(), empty], origins_a: origins_a.to_vec(), random })
+        Ok(Self { symmetry, map, sums: None, origins_a: origins_a.to_vec(), random })
     }
 
     /// Returns a copy that goes on without the symmetry, and so can find out that it is broken.
-    pub fn relaxed(&self, pool: &Pool) -> Self {
-        let empty = Backprojector::new(&pool.space.field, pool.gridding(), pool.max_radius(), Symmetry::C1);
-        Self { symmetry: Symmetry::C1, sums: [empty.clone(), empty], ..self.clone() }
+    pub fn relaxed(&self) -> Self {
+        Self { symmetry: Symmetry::C1, sums: None, ..self.clone() }
     }
 
     /// Aligns a random batch of this size in a level's band, and updates the map.
@@ -155,22 +150,26 @@ impl Descent {
         let margin = |trials: &[Trial]| log_evidence(trials) - pool.as_junk[chosen[trials[0].particle]];
         let least = quantile(&mut Vec::from_iter(by_particle(&trials).map(margin)), TRIMMED);
         let added: Vec<_> = by_particle(&trials).filter(|it| margin(it) >= least).flat_map(by_probability).collect();
-        for (half, sums) in self.sums.iter_mut().enumerate() {
-            sums.fade(FADING);
-            sums.set_max_radius(pool.space.radius(pool.top_level.min(level + SUMMED_LEVELS_AHEAD)));
-            let own: Vec<_> = added.iter().copied().filter(|it| chosen[it.particle] % 2 == half).collect();
-            sums.add(pool.summing_device(self.symmetry), &pool.space.field, &batch, &own)?;
-        }
-        let maps = self.sums.each_ref().map(|sums| sums.map(pool.space.field.extent_a, DAMPING));
-        let sphere = in_sphere(Volume::from_fn(maps[0].side, maps[0].pixel_size_a, |_| 1.0), pool.space.diameter_a);
-        let halves = HalfMaps::new(maps, pool.max_radius(), pool.space.diameter_a, Some(sphere));
-        let (mean, diameter_a) = (halves.filtered_mean(), pool.space.diameter_a);
-        let outline = (level >= MASKED_LEVEL).then(|| Outline::of(&mean, diameter_a).mask(mean.side));
-        let map = positive(mean.into_volume(), diameter_a);
-        self.map = outline.map_or(map.clone(), |mask| map.zip(&mask, |value, mask| value * mask));
-
+        let sum = |half: usize| {
+            let max_radius = pool.space.radius(pool.top_level.min(level + SUMMED_LEVELS_AHEAD));
+            let mut sums = pool.backprojector(self.symmetry).up_to(max_radius);
+            sums.add(&batch, &Vec::from_iter(added.iter().copied().filter(|it| chosen[it.particle] % 2 == half)))?;
+            sums.into_sums()
+        };
+        let mut sums = [sum(0)?, sum(1)?];
+        sums.iter_mut().zip(self.sums.iter().flatten()).for_each(|(sums, earlier)| sums.add(earlier, FADING));
+        (self.map, self.sums) = (in_pool(|| filtered_map(pool, &sums, level)), Some(sums));
         Ok(())
     }
+}
+
+fn filtered_map(pool: &Pool, sums: &[GridSums; 2], level: usize) -> Volume {
+    let (maps, diameter_a) = (map_pair(sums.each_ref(), |sums| sums.map(DAMPING)), pool.space.diameter_a);
+    let sphere = in_sphere(Volume::from_fn(maps[0].side, maps[0].pixel_size_a, |_| 1.0), diameter_a);
+    let mean = HalfMaps::new(maps, pool.max_radius(), diameter_a, Some(sphere)).filtered_mean();
+    let outline = (level >= MASKED_LEVEL).then(|| Outline::of(&mean, diameter_a).mask(mean.side));
+    let map = positive(mean.into_volume(), diameter_a);
+    outline.map(|mask| map.zip(&mask, |value, mask| value * mask)).unwrap_or(map)
 }
 
 /// Returns the logarithm of the sum of the trials' likelihoods.

@@ -1,10 +1,10 @@
 //! The field of view that all particles are brought to, and the Fourier points at which they are sampled.
 
+use nilas_kernels::sampling::Cut;
 use nilas_kernels::slices::{Point, Slice};
+use nilas_kernels::transfer::GroupAberrations;
 
-use rayon::prelude::*;
-
-use super::cut::Cut;
+use super::cut::cuts;
 use super::noise::Noise;
 use super::reader::Particle;
 use crate::classify::Particles;
@@ -20,6 +20,8 @@ pub struct Field {
     pub deviations: Vec<f32>,
     /// No particle's magnification and box take a point further out than this many times its radius.
     pub max_stretch: f32,
+    /// Each optics group has its own.
+    pub cuts: Vec<Cut>,
 }
 
 impl Field {
@@ -27,18 +29,18 @@ impl Field {
     pub fn new(particles: &Particles, noise: &Noise, extent_a: f64, side: usize) -> Self {
         let (lattice, extent) = (Lattice::new(side), extent_a as f32);
         let deviations = lattice.rings.iter().map(|ring| noise.density(ring.radius / extent).sqrt() / extent).collect();
-
-        let stretch = |row| {
-            let [[a, b], [c, d]] = particles.transfer(row).magnification();
+        let cuts = cuts(particles, extent_a, side);
+        let stretch = |(cut, group): (&Cut, &GroupAberrations)| {
+            let [[a, b], [c, d]] = group.magnification;
             let largest_singular_value = ((a + d).hypot(c - b) + (a - d).hypot(b + c)) / 2.0;
-            largest_singular_value * extent / Cut::new(particles, row, extent_a, side).extent_a
+            largest_singular_value * extent / cut.extent_a()
         };
-        Self {
-            extent_a,
-            deviations,
-            max_stretch: (0..particles.count()).into_par_iter().map(stretch).reduce(|| 1.0, f32::max),
-            lattice,
-        }
+        let max_stretch = cuts.iter().zip(&particles.aberrations).map(stretch).fold(1.0, f32::max);
+        Self { extent_a, lattice, deviations, max_stretch, cuts }
+    }
+
+    pub fn cut_of(&self, particles: &Particles, row: usize) -> Cut {
+        self.cuts[particles.set.get(row).optics]
     }
 
     pub fn max_radius(&self) -> f32 {

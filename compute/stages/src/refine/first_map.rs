@@ -88,7 +88,7 @@ impl Attempts<'_> {
         let (total, mut done) = (STAGES.iter().map(|stage| stage.steps).sum::<usize>(), 0);
         for stage in &STAGES {
             if stage.relaxes && attempts[0].symmetry != Symmetry::C1 && self.symmetry.is_none() {
-                attempts.push(attempts[0].relaxed(&pool));
+                attempts.push(attempts[0].relaxed());
             }
             let junk = JunkModel::new(space, stage.level.min(top_level), &pool.particles);
             pool.as_junk = junk.log_likelihoods(&pool.particles);

@@ -3,6 +3,7 @@
 use nalgebra::Matrix3;
 use nilas_kernels::Device;
 use nilas_kernels::slices::{Fit, Fitting, Point, Slices};
+use rayon::prelude::*;
 
 use super::Result;
 use super::field::Field;
@@ -97,7 +98,7 @@ impl Fitter<'_> {
             let score = fit.log_likelihood() - 0.5 * origin_precision * (x * x + y * y);
             Trial { particle, pose, score, correlation: fit.correlation, power: fit.power }
         };
-        Ok(fits.into_iter().map(trial).collect())
+        Ok(fits.into_par_iter().with_min_len(4096).map(trial).collect())
     }
 }
 

@@ -4,6 +4,7 @@ use nilas_formats::Volume;
 use rayon::prelude::*;
 
 use super::shape::{Outline, zero_solvent};
+use crate::threads::map_pair;
 use crate::volume::{VolumeSpectrum, Voxels, soft_edge};
 
 /// A map's resolution is where the FSC of its halves falls below this.
@@ -21,9 +22,9 @@ impl HalfMaps {
     /// The halves hold the frequencies up to this radius. Without a mask, one is made from their mean.
     pub fn new(mut maps: [Volume; 2], max_radius: f32, diameter_a: f64, mask: Option<Volume>) -> Self {
         maps.iter_mut().for_each(|map| zero_solvent(map, diameter_a));
-        let spectra = [0, 1].map(|half| VolumeSpectrum::of(&maps[half]));
+        let spectra = map_pair(maps.each_ref(), VolumeSpectrum::of);
         let mask = mask.unwrap_or_else(|| Outline::of(&mean(&spectra), diameter_a).mask(maps[0].side));
-        let masked = maps.map(|map| VolumeSpectrum::of(&map.zip(&mask, |value, mask| value * mask)));
+        let masked = map_pair(maps, |map| VolumeSpectrum::of(&map.zip(&mask, |value, mask| value * mask)));
         let mut fsc = masked[0].fsc(&masked[1]);
         fsc.truncate(max_radius as usize + 1);
         fsc[0] = 1.0;
@@ -41,7 +42,7 @@ impl HalfMaps {
     }
 
     /// Returns the filter that brings one half map nearest to the truth, which is the FSC itself.
-    pub fn half_filter(&self) -> impl Fn(f32) -> f32 {
+    pub fn half_filter(&self) -> impl Fn(f32) -> f32 + Sync {
         let end = self.radius_at(0.5 * FSC_THRESHOLD);
         move |radius| {
             let (shell, share) = (radius as usize, radius.fract());

@@ -4,8 +4,10 @@
 //! resolution of the whole.
 
 use nilas_formats::Volume;
+use rayon::prelude::*;
 
 use super::half_maps::{FSC_THRESHOLD, HalfMaps};
+use crate::threads::map_pair;
 use crate::volume::{VolumeSpectrum, Voxels, fast_side, soft_edge};
 
 /// Up to this FSC the signal is so strong that the mask alone serves.
@@ -27,17 +29,18 @@ pub fn references(maps: &HalfMaps, joined_radius: f32) -> [Volume; 2] {
     // The differences of these low-pass filters are the bands, so that all of them add up to 1.
     let up_to = |band: usize, radius: f32| soft_edge(radius - centre(band), centre(band + 1) - centre(band));
     let filter = maps.half_filter();
-    let mut references =
-        [0, 1].map(|half| maps.joined(half, joined_radius).filtered(|it| up_to(0, it) * filter(it)).into_volume());
+    let mut references = map_pair([0, 1], |half| {
+        maps.joined(half, joined_radius).filtered(|it| up_to(0, it) * filter(it)).into_volume()
+    });
     for band in 1..=BANDS {
-        let halves =
-            maps.spectra.clone().map(|half| half.filtered(|it| up_to(band, it) - up_to(band - 1, it)).into_volume());
+        let in_band = |radius| up_to(band, radius) - up_to(band - 1, radius);
+        let halves = map_pair(maps.spectra.each_ref(), |half| half.clone().filtered(in_band).into_volume());
         let gains = wiener_gains(&halves, &maps.mask, centre(band));
         for (reference, half) in references.iter_mut().zip(halves) {
-            *reference = reference.zip(&half.zip(&gains, |value, gain| value * gain), |sum, value| sum + value);
+            let voxels = reference.voxels.par_iter_mut().zip(&half.voxels).zip(&gains.voxels);
+            voxels.with_min_len(1 << 14).for_each(|((sum, value), gain)| *sum += value * gain);
         }
     }
-
     references.map(|map| map.zip(&maps.mask, |value, mask| value * mask))
 }
 

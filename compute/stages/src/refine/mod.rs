@@ -2,22 +2,22 @@
 //!
 //! A [`Refiner`] gives every particle a first pose (`start`), and then repeats an `iteration` in two independent halves
 //! until the resolution stops rising. On the way it finds the `point_group`, and at the end it gives its `verdict`
-//! and fits the [`optics`]. It can be stored and taken up again between any two iterations. [`reconstruct`] makes
-//! the half maps at full size.
+//! and fits the [`optics`]. It can be stored and taken up again between any two iterations. A long list starts with a
+//! `subset`. [`reconstruct`] makes the half maps at full size.
 
 mod alignment;
 mod axes;
 mod backprojector;
 mod batches;
+mod both_halves;
 mod checks;
-mod corrected;
 mod cut;
-
 mod descent;
 mod field;
 mod first_map;
 mod fitting;
 mod given;
+mod grid_sums;
 mod grid_symmetry;
 pub(crate) mod gridding;
 mod half_maps;
@@ -29,6 +29,7 @@ pub mod optics;
 mod point_group;
 mod preview;
 mod reader;
+mod realignment;
 mod reconstruct;
 mod relaxation;
 mod search;
@@ -39,6 +40,7 @@ mod sidebands;
 mod start;
 mod state;
 pub mod states;
+mod subset;
 mod subtraction;
 mod survey;
 mod symmetrise;
@@ -72,6 +74,13 @@ use crate::volume::fast_side;
 
 /// Poses are fitted up to this many cycles per field, which keeps a reference to about 1 GB.
 const MAX_BAND_RADIUS: f32 = 160.0;
+
+/// No more of the particles' samples than this stay in memory. A list that has more is long, and is passed over only a
+/// few times.
+const MAX_KEPT_BYTES: u64 = 6 << 30;
+
+/// Each half is worked on by its own device, which may be the same.
+pub type Devices<'a> = [&'a dyn Device; 2];
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -193,13 +202,16 @@ pub struct Refiner {
 
 /// All steps of one run share this.
 struct Context<'a> {
-    device: &'a dyn Device,
+    devices: Devices<'a>,
     input: Input<'a>,
     options: Options,
     /// These rows are not left out.
     rows: Vec<usize>,
-    noise: Noise,
+    noise: &'a Noise,
+    subset_size: usize,
 }
+
+type OnStep<'a> = dyn FnMut(&Step) -> ControlFlow<()> + 'a;
 
 /// This is told the activity and the fraction done, and fails if the work is to stop.
 type Report<'a> = dyn FnMut(&'static str, f64) -> Result<()> + 'a;
@@ -212,54 +224,31 @@ impl Refiner {
     }
 
     /// Gives `None` if `on_step` breaks off. A later call then goes on from the last finished iteration.
-    pub fn run(
-        &mut self,
-        device: &dyn Device,
-        input: &Input,
-        on_step: &mut dyn FnMut(&Step) -> ControlFlow<()>,
-    ) -> Result<Option<Outcome>> {
+    pub fn run(&mut self, devices: Devices, input: &Input, on_step: &mut OnStep) -> Result<Option<Outcome>> {
         if let Some(reason) = lack_of_particles(input.halves.iter().flatten().copied()) {
             return Ok(Some(Outcome::NoMap(reason)));
         }
         let rows: Vec<_> = (0..input.halves.len()).filter(|&row| input.halves[row].is_some()).collect();
-        let context = Context {
-            device,
-            input: *input,
-            options: self.options,
-            noise: Noise::measure(input.particles, &rows)?,
-            rows,
-        };
+        let (noise, subset_size) = (&Noise::measure(input.particles, &rows)?, subset::SUBSET_SIZE);
+        let context = Context { devices, input: *input, options: self.options, rows, noise, subset_size };
         unless_stopped(self.refine(&context, on_step))
     }
 
-    fn refine(&mut self, context: &Context, on_step: &mut dyn FnMut(&Step) -> ControlFlow<()>) -> Result<Outcome> {
-        let mut state = match &self.state {
-            Some(state) => state.clone(),
-            None => start::first_state(context, &mut |activity, done| self.report(on_step, activity, done))?,
-        };
+    fn refine(&mut self, context: &Context, on_step: &mut OnStep) -> Result<Outcome> {
+        let is_early = self.state.as_ref().map_or(context.input.earlier.is_none(), |state| state.is_of_subset);
+        if let Some(subset) = context.of_subset().filter(|_| is_early) {
+            self.state = self.extended_from(&subset, context, on_step)?;
+        }
+        let mut state = self.starting_state(context, on_step)?;
         let mut workspace = Workspace::new(context, &state);
         loop {
-            (self.state, self.preview) = (Some(state.clone()), workspace.preview.take().map(Arc::new));
-            if !workspace.suits(&state) {
-                workspace = Workspace::new(context, &state);
-            }
-            let activity = match state.symmetry {
-                None => "Refining without symmetry",
-                Some(_) if state.is_focused => "Refining inside the mask",
-                Some(_) => "Refining",
-            };
-            let done = 1.0 - 0.7 * 0.87f64.powi(state.iterations as i32);
-            let checkpoint = &mut || self.report(on_step, activity, done);
-            let mut iteration = Iteration { context, workspace: &mut workspace, state: &mut state, checkpoint };
-            let Some(maps) = iteration.run()? else { continue };
-            let Some(outcome) = outcome(&mut iteration, &maps)? else { continue };
+            let maps = self.converge(context, &mut workspace, &mut state, on_step)?;
+            let Some(outcome) = outcome(context, &mut state, &maps) else { continue };
             if !context.may_be_a_weak_shell(&state, &maps) {
+                let done = state.fraction_done();
                 let checkpoint = &mut || self.report(on_step, "Fitting the optics", done);
-                return with_optics(
-                    outcome,
-                    Iteration { context, workspace: &mut workspace, state: &mut state, checkpoint },
-                    maps,
-                );
+                let iteration = Iteration { context, workspace: &mut workspace, state: &mut state, checkpoint };
+                return with_optics(outcome, iteration, maps);
             }
             match start::state_of_shell(context, &mut |activity, done| self.report(on_step, activity, done))? {
                 Some(again) => (workspace, state) = (Workspace::new(context, &again), again),
@@ -268,12 +257,47 @@ impl Refiner {
         }
     }
 
-    fn report(
-        &self,
-        on_step: &mut dyn FnMut(&Step) -> ControlFlow<()>,
-        activity: &'static str,
-        fraction_done: f64,
-    ) -> Result<()> {
+    /// Refines a subset, and aligns all particles to its maps. Gives `None` if the subset is too weak to give a map.
+    fn extended_from(&mut self, subset: &Context, context: &Context, on_step: &mut OnStep) -> Result<Option<State>> {
+        let mut state = State { is_of_subset: true, ..self.starting_state(subset, on_step)? };
+        let maps = self.converge(subset, &mut Workspace::new(subset, &state), &mut state, on_step)?;
+        if verdict::lack_of_detail(&maps, &state).is_some() {
+            return Ok(None);
+        }
+        let (workspace, done) = (&mut Workspace::unkept(context, &state), state.fraction_done());
+        let checkpoint = &mut || self.report(on_step, "Aligning all particles", done);
+        subset::extend_to_all(&mut Iteration { context, workspace, state: &mut state, checkpoint }, &maps)?;
+        Ok(Some(state))
+    }
+
+    fn starting_state(&self, context: &Context, on_step: &mut OnStep) -> Result<State> {
+        let first = || start::first_state(context, &mut |activity, done| self.report(on_step, activity, done));
+        self.state.clone().map_or_else(first, Ok)
+    }
+
+    /// Iterates until the resolution stops rising, and keeps the state before each iteration to go on from.
+    fn converge(
+        &mut self,
+        context: &Context,
+        workspace: &mut Workspace,
+        state: &mut State,
+        on_step: &mut OnStep,
+    ) -> Result<HalfMaps> {
+        loop {
+            self.state = Some(state.clone());
+            self.preview = workspace.preview.take().map(Arc::new).or(self.preview.take());
+            if !workspace.suits(state) {
+                *workspace = Workspace::new(context, state);
+            }
+            let (activity, done) = (state.activity(), state.fraction_done());
+            let checkpoint = &mut || self.report(on_step, activity, done);
+            if let Some(maps) = (Iteration { context, workspace, state, checkpoint }).run()? {
+                return Ok(maps);
+            }
+        }
+    }
+
+    fn report(&self, on_step: &mut OnStep, activity: &'static str, fraction_done: f64) -> Result<()> {
         // Within the shared band the FSC is no evidence, so no figure is shown.
         let state = self
             .state
@@ -293,7 +317,8 @@ impl Context<'_> {
 
     /// Returns how much memory the particles' samples may take.
     fn spare_bytes(&self) -> usize {
-        (host_memory_bytes() / 2).saturating_sub(host_bytes_needed(self.input.particles)) as usize
+        let needed = both_halves::halves_at_once(self.input.particles) * host_bytes_needed(self.input.particles);
+        (host_memory_bytes() / 2).saturating_sub(needed).min(MAX_KEPT_BYTES) as usize
     }
 
     /// Sets the band of the next half maps, as far as the pixels allow. A field that is too small for it grows by a
@@ -314,14 +339,13 @@ impl Context<'_> {
         was_searched && !state.is_of_shell && verdict::lack_of_detail(maps, state).is_some()
     }
 
-    fn reader<'a>(&'a self, field: &'a Field) -> Reader<'a> {
-        Reader { particles: self.input.particles, noise: &self.noise, field }
+    fn reader<'a>(&'a self, field: &'a Field, half: usize) -> Reader<'a> {
+        Reader { device: self.devices[half], particles: self.input.particles, noise: self.noise, field }
     }
 }
 
 /// Judges the half maps of a refinement that has converged. Gives `None` if it is to go on inside the user's mask.
-fn outcome(iteration: &mut Iteration, maps: &HalfMaps) -> Result<Option<Outcome>> {
-    let (Context { input, options, rows, .. }, state) = (iteration.context, &*iteration.state);
+fn outcome(Context { input, options, rows, .. }: &Context, state: &mut State, maps: &HalfMaps) -> Option<Outcome> {
     let member = |&row: &usize| Some(Member { row, half: input.halves[row]?, pose: state.poses[row] });
     let members: Vec<_> = rows.iter().filter(|&&row| !state.is_junk[row]).filter_map(member).collect();
     if !state.is_focused {
@@ -330,15 +354,15 @@ fn outcome(iteration: &mut Iteration, maps: &HalfMaps) -> Result<Option<Outcome>
                 let width_a = given::GivenReference::new(map).diameter_a;
                 format!("; or the reference, which is {width_a:.0} Å across, may not show this molecule")
             });
-            return Ok(Some(Outcome::NoMap(reason + &doubt.unwrap_or_default())));
+            return Some(Outcome::NoMap(reason + &doubt.unwrap_or_default()));
         }
         if input.mask.is_some() {
-            (iteration.state.is_focused, iteration.state.radii) = (true, Vec::new());
-            return Ok(None);
+            (state.is_focused, state.radii) = (true, Vec::new());
+            return None;
         }
     }
     let (junk, symmetry) = (rows.len() - members.len(), state.applied_symmetry());
-    let (&State { diameter_a, is_broken, is_of_shell, .. }, mut warnings) = (state, state.all_warnings());
+    let (&State { diameter_a, is_broken, is_of_shell, .. }, mut warnings) = (&*state, state.all_warnings());
     warnings.extend((is_of_shell && options.symmetry.is_none() && !is_broken).then(|| {
         format!(
             "the particles are too weak to be refined without symmetry; {symmetry} fits them best of T, O and I, but \
@@ -348,7 +372,7 @@ fn outcome(iteration: &mut Iteration, maps: &HalfMaps) -> Result<Option<Outcome>
     let (optics, defocus_changes_a) = (None, None);
     let refined =
         Refined { members, junk, optics, defocus_changes_a, symmetry, is_broken, is_of_shell, diameter_a, warnings };
-    Ok(Some(Outcome::Map(refined)))
+    Some(Outcome::Map(refined))
 }
 
 /// Fits the optics of a map, and takes the poses that go with them.

@@ -1,19 +1,21 @@
 //! Half maps from particles of known pose, and poses from a map, at the full size of the boxes.
 
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use nilas_formats::Volume;
 use nilas_kernels::Device;
 use nilas_kernels::slices::VoxelSum;
 
 use super::backprojector::{Backprojector, Contribution};
-use super::batches::{BATCH_BYTES, Batches};
+use super::batches::{Batches, WORKING_BYTES};
+use super::both_halves::for_both_halves;
 use super::field::Field;
 use super::fitting::{FITTING_STEPS, Fitter, Trial};
 use super::gridding::Gridding;
 use super::noise::Noise;
 use super::reader::Reader;
-use super::{Error, Member, Result, sidebands, unless_stopped};
+use super::{Devices, Error, Member, Result, sidebands, unless_stopped};
 use crate::classify::Particles;
 use crate::symmetry::Symmetry;
 use crate::volume::{Voxels, fast_side, soft_edge};
@@ -30,7 +32,7 @@ const MIN_OVERSAMPLING: f64 = 1.25;
 /// off. That is told the fraction done. A molecule's diameter, if it is known, saves work in a box that is far wider.
 /// The Ewald sphere curves as the list says.
 pub fn reconstruct(
-    device: &dyn Device,
+    devices: Devices,
     particles: &Particles,
     members: &[Member],
     (symmetry, diameter_a): (Symmetry, Option<f64>),
@@ -40,29 +42,31 @@ pub fn reconstruct(
         return Err(Error::InvalidInput("one of the two halves has no particles".into()));
     }
     let (first, (noise, field)) = (particles.group_of(0), whole_field(particles, members)?);
-    let (reader, mut done) = (Reader { particles, noise: &noise, field: &field }, 0);
     let gridding = gridding(first.box_px, diameter_a.map(|it| it / first.pixel_size_a));
     let ewald_sign = if particles.has_raw_ctf() { particles.set.ewald_sign()? } else { 0 };
-    let mut half_map = |half: u8| {
-        let own: Vec<_> = members.iter().filter(|member| member.half == half).collect();
-        let (mut sums, mut rest) = (Backprojector::new(&field, gridding, field.max_radius(), symmetry), &own[..]);
+    let done = AtomicUsize::new(0);
+    let fraction_done = || done.load(Ordering::Relaxed) as f64 / members.len() as f64;
+    let checkpoint = &mut || on_progress(fraction_done()).continue_value().ok_or(Error::Stopped);
+    unless_stopped(for_both_halves(particles, devices, checkpoint, |half, device, checkpoint| {
+        let own: Vec<_> = members.iter().filter(|member| usize::from(member.half) == half).collect();
+        let (reader, mut rest) = (Reader { device, particles, noise: &noise, field: &field }, &own[..]);
+        let mut sums = Backprojector::new(device, &field, gridding, field.max_radius(), symmetry);
         Batches::new(own.iter().map(|member| member.row).collect(), 0).for_each(reader, |batch| {
             let now = rest.split_off(..batch.len()).expect("the batches hold the members").iter().enumerate();
             let added: Vec<_> =
                 now.map(|(particle, it)| Contribution { particle, pose: it.pose, weight: 1.0 }).collect();
             if ewald_sign == 0 {
-                sums.add(device, &field, &Vec::from_iter(batch), &added)?;
+                sums.add(&Vec::from_iter(batch), &added)?;
             } else {
                 let quadratures =
                     reader.read_quadratures(&Vec::from_iter(batch.iter().map(|it| it.row)), field.max_radius())?;
-                sidebands::add(&mut sums, device, reader, (batch, &quadratures), &added, ewald_sign)?;
+                sidebands::add(&mut sums, reader, (batch, &quadratures), &added, ewald_sign)?;
             }
-            done += batch.len();
-            on_progress(done as f64 / members.len() as f64).continue_value().ok_or(Error::Stopped)
+            done.fetch_add(batch.len(), Ordering::Relaxed);
+            checkpoint()
         })?;
-        Ok(finished(sums.map(field.extent_a, DAMPING), first.pixel_size_a, noise.usual_level))
-    };
-    unless_stopped(half_map(0).and_then(|first| Ok([first, half_map(1)?])))
+        Ok(finished(sums.into_sums()?.map(DAMPING), first.pixel_size_a, noise.usual_level))
+    }))
 }
 
 /// Fits these particles' poses once to a map that [`reconstruct`] has made of them, and returns their log likelihoods.
@@ -71,8 +75,8 @@ pub fn fit_to_map(device: &dyn Device, particles: &Particles, members: &[Member]
     let ((noise, field), mut map) = (whole_field(particles, members)?, map.clone());
     let scale = map.side as f32 / noise.usual_level;
     map.map(|_, value| value * scale);
-    let batch =
-        Reader { particles, noise: &noise, field: &field }.read(&Vec::from_iter(members.iter().map(|it| it.row)))?;
+    let batch = Reader { device, particles, noise: &noise, field: &field }
+        .read(&Vec::from_iter(members.iter().map(|it| it.row)))?;
     let reference = gridding(map.side, None).reference(&field, map, field.max_radius());
     let fitter = Fitter { device, field: &field, reference: &reference, origin_deviation_a: field.extent_a as f32 };
     let starts: Vec<_> =
@@ -98,7 +102,7 @@ pub(super) fn whole_field(particles: &Particles, members: &[Member]) -> Result<(
 pub fn host_bytes_needed(particles: &Particles) -> u64 {
     let Gridding { side, padded_side } = gridding(particles.group_of(0).box_px, None);
     let per_padded_voxel = (size_of::<VoxelSum>() + 2 * size_of::<f32>()) / 2;
-    (padded_side.pow(3) * per_padded_voxel + 2 * side.pow(3) * size_of::<f32>() + BATCH_BYTES) as u64
+    (padded_side.pow(3) * per_padded_voxel + 2 * side.pow(3) * size_of::<f32>() + WORKING_BYTES) as u64
 }
 
 pub(super) fn gridding(side: usize, diameter_px: Option<f64>) -> Gridding {

@@ -140,9 +140,8 @@ impl<'a> Relaxation<'a> {
         let weighted = trials.iter().zip(weights).filter(|(_, weight)| **weight > MIN_WEIGHT);
         let added: Vec<_> =
             weighted.map(|(it, &weight)| Contribution { particle: it.particle, pose: it.pose, weight }).collect();
-        let mut sums = Backprojector::new(self.field, self.gridding, self.max_radius, symmetry);
-        sums.add(self.device, self.field, batch, &added)?;
-        Ok(sums.map(self.field.extent_a, DAMPING))
+        Backprojector::new(self.device, self.field, self.gridding, self.max_radius, symmetry)
+            .map_of(batch, &added, DAMPING)
     }
 
     /// The two maps are of this share of a half's particles.

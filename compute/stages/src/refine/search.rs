@@ -65,6 +65,7 @@ struct Views<'a> {
     basis: &'a Basis,
     rotations: Vec<Matrix3<f32>>,
     coefficients: Vec<Complex32>,
+    /// These are indexed by ring, and then by direction.
     ring_powers: Vec<Vec<f32>>,
 }
 
@@ -269,7 +270,8 @@ impl Search<'_> {
             let coefficients = basis.project(&Vec::from_iter(basis.projection.points.iter().map(pair)));
             (basis.ring_powers(&coefficients), coefficients)
         };
-        let (ring_powers, coefficients): (_, Vec<_>) = rotations.par_iter().with_min_len(8).map(project).unzip();
+        let (powers, coefficients): (Vec<_>, Vec<_>) = rotations.par_iter().with_min_len(8).map(project).unzip();
+        let ring_powers = (0..basis.rings).map(|ring| powers.iter().map(|of_view| of_view[ring]).collect()).collect();
         Views { basis, rotations, coefficients: coefficients.concat(), ring_powers }
     }
 
@@ -292,19 +294,21 @@ impl Search<'_> {
         (candidates, step): (usize, f32),
         wants_sums: bool,
     ) -> Result<(Matches, Vec<Vec<f32>>)> {
-        let prepare = |particle: &&Particle| {
+        let prepare = |(particle, offsets): (&&Particle, &mut [f32])| {
             let (spectrum, weights) = self.space.whitened(particle, views.basis.rings, self.temperature);
-            let offset =
-                |powers: &Vec<f32>| -0.5 * powers.iter().zip(&weights).map(|(power, it)| power * it).sum::<f32>();
-            ((spectrum, Vec::from_iter(views.ring_powers.iter().map(offset))), weights)
+            for (powers, weight) in views.ring_powers.iter().zip(&weights) {
+                offsets.iter_mut().zip(powers).for_each(|(offset, power)| *offset -= 0.5 * weight * power);
+            }
+            (spectrum, weights)
         };
-        let ((spectra, offsets), weights): ((Vec<_>, Vec<_>), Vec<_>) =
-            batch.par_iter().with_min_len(16).map(prepare).unzip();
+        let mut offsets = vec![0.0; batch.len() * views.rotations.len()];
+        let pairs = batch.par_iter().zip(offsets.par_chunks_mut(views.rotations.len()));
+        let (spectra, weights): (Vec<_>, Vec<_>) = pairs.with_min_len(64).map(prepare).unzip();
         let matching = Matching {
             projection: &views.basis.projection,
             spectra: &Vec::from_iter(spectra.iter().map(Vec::as_slice)),
             references: &views.coefficients,
-            offsets: &offsets.concat(),
+            offsets: &offsets,
             probes,
             step,
             shift_precision: (self.space.field.extent_a as f32 / self.origin_deviation_a).powi(2),

@@ -4,6 +4,7 @@ use nalgebra::{Matrix3, Rotation3, Vector3};
 use nilas_formats::Volume;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
 
 use crate::pose::Pose;
 use crate::symmetry::Symmetry;
@@ -62,13 +63,24 @@ pub fn subtract_spherical_average(map: &mut Volume, centre_a: Vector3<f32>) {
     let (side, pixel_a) = (map.side, map.pixel_size_a as f32);
     let centre = centre_a / pixel_a + Vector3::repeat((side / 2) as f32);
     // The bins are half a voxel thick.
-    let bin = |at: usize| {
-        (2.0 * (Vector3::new(at % side, at / side % side, at / side / side).cast() - centre).norm()) as usize
+    let bins = |y: usize, z: usize| {
+        let across = (y as f32 - centre.y).powi(2) + (z as f32 - centre.z).powi(2);
+        (0..side as i32).map(move |x| (2.0 * ((x as f32 - centre.x).powi(2) + across).sqrt()) as i32 as usize)
     };
-    let (bins, mut sums): (Vec<_>, _) = ((0..map.voxels.len()).map(bin).collect(), Vec::new());
-    sums.resize(bins.iter().max().map_or(0, |last| last + 1), [0.0; 2]);
-    bins.iter().zip(&map.voxels).for_each(|(&bin, value)| sums[bin] = [sums[bin][0] + value, sums[bin][1] + 1.0]);
-    map.voxels.iter_mut().zip(bins).for_each(|(value, bin)| *value -= sums[bin][0] / sums[bin][1]);
+    let count = 2 * (centre.norm() as usize + 2 * side);
+    let of_section = |(z, section): (usize, &[f32])| {
+        let mut sums = vec![[0.0f32; 2]; count];
+        for (y, row) in section.chunks(side).enumerate() {
+            bins(y, z).zip(row).for_each(|(bin, value)| sums[bin] = [sums[bin][0] + value, sums[bin][1] + 1.0]);
+        }
+        sums
+    };
+    let sections: Vec<_> = map.voxels.par_chunks(side * side).enumerate().map(of_section).collect();
+    let total = |bin: usize, part: usize| sections.iter().map(|sums| sums[bin][part]).sum::<f32>();
+    let means = Vec::from_iter((0..count).map(|bin| total(bin, 0) / total(bin, 1)));
+    map.voxels.par_chunks_mut(side).with_min_len(side).enumerate().for_each(|(at, row)| {
+        bins(at % side, at / side).zip(row).for_each(|(bin, value)| *value -= means[bin]);
+    });
 }
 
 /// Returns random points inside a mask. They lie off the grid, so that interpolation smooths their values as much as

@@ -20,6 +20,7 @@ use super::self_correlation::subtract_spherical_average;
 use super::shape::{in_sphere, zero_solvent};
 use crate::map_on_threads;
 use crate::symmetry::Symmetry;
+use crate::threads::in_pool;
 use crate::volume::Voxels;
 
 /// A stage is some iterations on this many particles, after which only the best attempts go on.
@@ -140,11 +141,13 @@ impl<'a> ShellSearch<'a> {
     /// The map is neither filtered nor kept positive, as either would starve the faint detail that has to grow.
     fn maximise(&self, map: &Volume, expectation: &Expectation, symmetry: Symmetry) -> Result<Volume> {
         let (pool, field) = (&self.pool, &self.pool.space.field);
-        let mut sums = Backprojector::new(field, pool.gridding(), pool.max_radius(), symmetry);
-        sums.add(&pool.cpu, field, &Vec::from_iter(&expectation.residuals), &expectation.contributions)?;
-        let mut map = map.zip(&sums.map(field.extent_a, DAMPING), |value, change| value + change / RESIDUAL_GAIN);
-        zero_solvent(&mut map, pool.space.diameter_a);
-        Ok(in_sphere(map, pool.space.diameter_a))
+        in_pool(|| {
+            let sums = Backprojector::new(&pool.cpu, field, pool.gridding(), pool.max_radius(), symmetry);
+            let change = sums.map_of(&Vec::from_iter(&expectation.residuals), &expectation.contributions, DAMPING)?;
+            let mut map = map.zip(&change, |value, change| value + change / RESIDUAL_GAIN);
+            zero_solvent(&mut map, pool.space.diameter_a);
+            Ok(in_sphere(map, pool.space.diameter_a))
+        })
     }
 
     fn advanced(&self, attempt: &Attempt, stage: &Stage, momentum: f32) -> Result<Attempt> {

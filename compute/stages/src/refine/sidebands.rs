@@ -4,21 +4,20 @@
 //! opposite phases of the CTF. Each is inserted at its own place, with its own phase undone. What is left of the other
 //! one lies far from the molecule, and differs from particle to particle.
 
-use nilas_kernels::Device;
+use nilas_kernels::sampling::Quadrature;
 use nilas_kernels::slices::Sample;
 use num_complex::Complex32;
 use rayon::prelude::*;
 
 use super::Result;
 use super::backprojector::{Backprojector, Contribution};
-use super::reader::{Particle, Quadrature, Reader};
+use super::reader::{Particle, Reader};
 
 /// With a sign of 1 the defocus rises along the viewing direction, as it does for the true hand in the micrographs of
 /// EMPIAR-10204. That is RELION's `--reverse_curvature`.
 pub fn add(
     sums: &mut Backprojector,
-    device: &dyn Device,
-    Reader { particles, noise, field }: Reader,
+    Reader { particles, noise, field, .. }: Reader,
     (batch, quadratures): (&[Particle], &[Vec<Quadrature>]),
     added: &[Contribution],
     sign: i8,
@@ -38,7 +37,7 @@ pub fn add(
         let sidebands: Vec<_> = batch.par_iter().zip(quadratures).map(sideband).collect();
         let wavelength_a = |it: &Particle| particles.group_of(it.row).optics.map_or(0.0, |it| it.wavelength_a() as f32);
         let curvature_a = |it: &Particle| -0.5 * side * f32::from(sign) * wavelength_a(it);
-        sums.add_curved(device, field, &Vec::from_iter(&sidebands), &halved, curvature_a)?;
+        sums.add_curved(&Vec::from_iter(&sidebands), &halved, curvature_a)?;
     }
     Ok(())
 }

@@ -109,7 +109,7 @@ impl<'a> Start<'a> {
     fn new(context: &'a Context, limits: Band) -> Result<Self> {
         let (particles, pixel_size_a) = (context.input.particles, context.pixel_size_a());
         let box_a = particles.group_of(0).box_px as f64 * particles.group_of(0).pixel_size_a;
-        let measured = || survey::diameter_a(particles, &context.noise, &context.rows);
+        let measured = || survey::diameter_a(particles, context.noise, &context.rows);
         let given = context.input.reference.map(GivenReference::new);
         let found_a = context.input.earlier.map(|it| it.diameter_a).or(given.as_ref().map(|it| it.diameter_a));
         let diameter_a = context.options.diameter_a.or(found_a).map_or_else(measured, Ok)?;
@@ -118,7 +118,7 @@ impl<'a> Start<'a> {
         let level = limits.level_for(diameter_a, pixel_size_a);
         let side = fast_side((2.0 * f64::from(band(level)) * extent_a / diameter_a) as usize + 3);
         log::debug!("the molecule is taken to be {diameter_a:.0} Å wide, in a field of {extent_a:.0} Å");
-        let space = SearchSpace::new(Field::new(particles, &context.noise, extent_a, side), diameter_a);
+        let space = SearchSpace::new(Field::new(particles, context.noise, extent_a, side), diameter_a);
         Ok(Self { context, given, space, level, origin_deviation_a: (FIRST_ORIGIN_DEVIATION * diameter_a) as f32 })
     }
 
@@ -142,6 +142,8 @@ impl<'a> Start<'a> {
             is_relaxed: false,
             is_broken: false,
             is_focused: false,
+            is_of_subset: false,
+            extended_after: None,
             radii: Vec::new(),
             iterations: 0,
             poses,
@@ -153,7 +155,7 @@ impl<'a> Start<'a> {
     }
 
     fn reader(&self) -> Reader<'_> {
-        self.context.reader(&self.space.field)
+        self.context.reader(&self.space.field, 0)
     }
 
     fn gridding(&self) -> Gridding {
@@ -165,7 +167,7 @@ impl<'a> Start<'a> {
     }
 
     fn alignment<'b>(&'b self, reference: &'b Reference, symmetry: Symmetry) -> Alignment<'b> {
-        let (device, space, origin_deviation_a) = (self.context.device, &self.space, self.origin_deviation_a);
+        let (device, space, origin_deviation_a) = (self.context.devices[0], &self.space, self.origin_deviation_a);
         Alignment { device, space, reference, symmetry, origin_deviation_a }
     }
 
@@ -178,9 +180,9 @@ impl<'a> Start<'a> {
     }
 
     fn attempts(&self) -> Attempts<'_> {
-        let (Context { device, options, .. }, origin_deviation_a) = (self.context, self.origin_deviation_a);
+        let (Context { devices, options, .. }, origin_deviation_a) = (self.context, self.origin_deviation_a);
         let (space, top_level, symmetry, seed) = (&self.space, self.level, options.symmetry, options.seed);
-        Attempts { device: *device, space, top_level, origin_deviation_a, symmetry, seed }
+        Attempts { device: devices[0], space, top_level, origin_deviation_a, symmetry, seed }
     }
 
     fn searched_poses(&self, report: &mut Report) -> Result<Vec<Pose>> {
@@ -205,15 +207,10 @@ impl<'a> Start<'a> {
         let (Context { input, rows, .. }, placement) = (self.context, self.placement(&map, symmetry)?);
         let (reference, mut poses) =
             (self.reference(map), vec![Pose::from_euler([0.0; 3], [0.0; 2]); input.halves.len()]);
-        let (alignment, mates) = (self.alignment(&reference, symmetry), symmetry.rotations());
+        let alignment = self.alignment(&reference, symmetry);
         Batches::new(rows.clone(), 0).for_each(self.reader(), |batch| {
-            for found in alignment.afresh(&Vec::from_iter(batch), random)? {
-                // The particles are spread over the symmetry's copies, so that they also make a map without it.
-                let (row, pose) = (batch[found.particle].row, found.pose);
-                poses[row] = Pose::new(
-                    pose.rotation() * mates[rand::RngExt::random_range(random, 0..mates.len())],
-                    pose.origin_a,
-                );
+            for found in alignment.afresh_on_any_mate(&Vec::from_iter(batch), random)? {
+                poses[batch[found.particle].row] = found.pose;
             }
             report("Aligning to the first map", 0.3)
         })?;
@@ -265,7 +262,7 @@ impl<'a> Start<'a> {
             |particle: usize| Trial::new(particle, Pose::new(random_rotation(random), batch[particle].listed_origin_a));
         let (starts, reference) = (Vec::from_iter((0..batch.len()).map(at_random)), self.reference(map.clone()));
         let fitter = Fitter {
-            device: self.context.device,
+            device: self.context.devices[0],
             field: &self.space.field,
             reference: &reference,
             origin_deviation_a: self.origin_deviation_a,

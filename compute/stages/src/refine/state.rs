@@ -7,6 +7,7 @@ use crate::pose::Pose;
 use crate::symmetry::Symmetry;
 
 /// The refinement has converged when this many iterations have raised the resolution by less than this factor.
+/// One such iteration is enough after a subset has converged.
 const STALLED_ITERATIONS: usize = 2;
 const MIN_GAIN: f32 = 1.01;
 const MAX_ITERATIONS: usize = 30;
@@ -38,7 +39,13 @@ pub struct State {
     pub is_broken: bool,
     /// The whole molecule has been refined, and the poses are now fitted inside the user's mask.
     pub is_focused: bool,
-    /// This holds the FSC's radius of each iteration since the symmetry or the mask was last set.
+    /// Only the subset of a long list has poses so far.
+    #[serde(default)]
+    pub is_of_subset: bool,
+    /// The other particles have joined the subset after this many iterations.
+    #[serde(default)]
+    pub extended_after: Option<usize>,
+    /// This holds the FSC's radius of each iteration since the symmetry, the mask or the particles were last set.
     pub radii: Vec<f32>,
     pub iterations: usize,
     /// Each row of the list has an entry, even if it is left out.
@@ -52,6 +59,20 @@ impl State {
         self.radii.last().map(|&radius| self.extent_a / f64::from(radius))
     }
 
+    pub fn activity(&self) -> &'static str {
+        match self.symmetry {
+            None => "Refining without symmetry",
+            Some(_) if self.is_focused => "Refining inside the mask",
+            Some(_) if self.is_of_subset => "Refining a subset",
+            Some(_) => "Refining",
+        }
+    }
+
+    /// This is an estimate, as the number of iterations is not known before.
+    pub fn fraction_done(&self) -> f64 {
+        1.0 - 0.7 * 0.87f64.powi(self.iterations as i32)
+    }
+
     pub fn all_warnings(&self) -> Vec<String> {
         let near = |symmetry| {
             format!("the map is nearly {symmetry}, but its subunits differ, so that symmetry was not imposed")
@@ -60,10 +81,16 @@ impl State {
     }
 
     pub fn has_converged(&self) -> bool {
-        let (earlier, recent) = self.radii.split_at(self.radii.len().saturating_sub(STALLED_ITERATIONS));
+        let stalled = if self.goes_on_from_subset() { 1 } else { STALLED_ITERATIONS };
+        let (earlier, recent) = self.radii.split_at(self.radii.len().saturating_sub(stalled));
         let best = |radii: &[f32]| radii.iter().copied().fold(0.0, f32::max);
-        let has_stalled = earlier.len() > 1 && best(recent) < MIN_GAIN * best(earlier);
+        let has_stalled = earlier.len() >= stalled && best(recent) < MIN_GAIN * best(earlier);
         self.symmetry.is_some() && (has_stalled || self.radii.len() >= MAX_ITERATIONS)
+    }
+
+    /// Tells whether the symmetry and the mask are still those with which a subset has converged.
+    pub fn goes_on_from_subset(&self) -> bool {
+        self.extended_after.is_some_and(|before| before + self.radii.len() == self.iterations)
     }
 
     /// Imposes a symmetry, and moves the poses to its axes.

@@ -4,13 +4,14 @@ use std::f32::consts::TAU;
 
 use nilas_formats::{Image, Size, Volume};
 use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum, frequency};
+use nilas_kernels::cpu::sampling::BoxSpectrum;
 use num_complex::Complex32;
 
-use super::cut::Cut;
+use super::field::Field;
 use super::given::GivenReference;
 use super::gridding::Reference;
 use super::half_maps::{FSC_THRESHOLD, HalfMaps};
-use super::noise::{BoxSpectrum, Noise};
+use super::noise::Noise;
 use super::reconstruct::{gridding, whole_field};
 use super::{Member, Result};
 use crate::Contrast;
@@ -22,8 +23,7 @@ pub struct Subtraction<'a> {
     noise: Noise,
     /// This is what each half's map holds outside the mask, for images of a noise level of 1.
     outside: [Reference; 2],
-    side: usize,
-    extent_a: f64,
+    field: Field,
     /// The half maps agree up to this resolution, and little is subtracted beyond it.
     pub resolution_a: f64,
 }
@@ -44,7 +44,7 @@ impl<'a> Subtraction<'a> {
             gridding(side, None).reference(&field, filtered, max_radius)
         });
         let resolution_a = field.extent_a / f64::from(maps.radius_at(FSC_THRESHOLD));
-        Ok(Self { particles, noise, outside, side, extent_a: field.extent_a, resolution_a })
+        Ok(Self { particles, noise, outside, field, resolution_a })
     }
 
     /// Takes members by rising row. Their new images have bright protein, whatever the old ones had.
@@ -53,8 +53,9 @@ impl<'a> Subtraction<'a> {
         let sign = if self.particles.contrast == Some(Contrast::Dark) { -1.0 } else { 1.0 };
         Ok(self.particles.map(&rows, |row, image| {
             let (member, own) = (&members[rows.binary_search(&row).expect("the rows rise")], image.size.width);
-            let spectrum = BoxSpectrum::new(&image, self.particles.group_of(row).pixel_size_a, own);
-            let (level, signal) = (self.noise.level(self.particles, row, &spectrum), self.signal(member));
+            let spectrum = BoxSpectrum::new(&image, self.particles.group_of(row).pixel_size_a);
+            let (level, signal) =
+                (spectrum.level(&self.noise.model, &self.particles.transfer(row)), self.signal(member));
             let first = signal.size.width / 2 - own / 2;
             Image::from_fn(image.size, |x, y| sign * (image.at(x, y) - level * signal.at(first + x, first + y)))
         })?)
@@ -63,10 +64,10 @@ impl<'a> Subtraction<'a> {
     /// Returns the image of what lies outside the mask. Its box is padded, so that detail which defocus spreads beyond
     /// one edge does not come back at the other.
     fn signal(&self, &Member { row, half, pose }: &Member) -> Image {
-        let side = Cut::new(self.particles, row, self.extent_a, self.side).padded_side;
+        let side = self.field.cut_of(self.particles, row).padded_side;
         let (transfer, reference) = (self.particles.transfer(row), &self.outside[usize::from(half)]);
         let (box_a, extent_a) =
-            ((side as f64 * self.particles.group_of(row).pixel_size_a) as f32, self.extent_a as f32);
+            ((side as f64 * self.particles.group_of(row).pixel_size_a) as f32, self.field.extent_a as f32);
         let turns = pose.origin_a.map(|origin_a| (side / 2) as f32 / side as f32 - origin_a / box_a);
         let at = |[kx, ky]: [f32; 2]| {
             let [x, y] = transfer.magnification().map(|[a, b]| (a * kx + b * ky) * extent_a / box_a);

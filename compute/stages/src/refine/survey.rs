@@ -1,5 +1,6 @@
 //! What the particles' plain mean shows before any alignment: how wide the molecule is, and whether it is bright.
 
+use nilas_kernels::cpu::Cpu;
 use nilas_kernels::steerable::MirroredPair;
 use num_complex::Complex32;
 
@@ -62,7 +63,7 @@ fn read_sample(particles: &Particles, noise: &Noise, rows: &[usize]) -> Result<(
     let first = particles.group_of(0);
     let field = Field::new(particles, noise, first.box_px as f64 * first.pixel_size_a, 2 * STEPS);
     let sample: Vec<_> = rows.iter().copied().step_by(rows.len().div_ceil(SAMPLE)).collect();
-    let sample = Reader { particles, noise, field: &field }.read(&sample)?;
+    let sample = Reader { device: &Cpu::default(), particles, noise, field: &field }.read(&sample)?;
     Ok((field, sample))
 }
 

@@ -7,6 +7,7 @@ use nalgebra::{Matrix3, Vector3};
 use super::half_maps::HalfMaps;
 use super::iteration::{Iteration, Workspace};
 use super::point_group::SymmetryTest;
+use super::realignment::Reach;
 use super::relaxation::Relaxation;
 use super::self_correlation::Placement;
 use super::{Result, part_of_sphere};
@@ -41,8 +42,9 @@ fn test_of(iteration: &Iteration, maps: &HalfMaps) -> SymmetryTest {
 }
 
 fn impose_largest(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
-    let (test, order, mut trials) =
-        (test_of(iteration, maps), iteration.state.applied_symmetry().order(), 0..MAX_TRIALS);
+    let (test, order) = (test_of(iteration, maps), iteration.state.applied_symmetry().order());
+    // A subset has had its trials, and each would take a dozen passes over all particles.
+    let mut trials = 0..if iteration.state.goes_on_from_subset() { 0 } else { MAX_TRIALS };
     let candidates = test.candidates(order, keeps_axes(iteration));
     for candidate in &candidates {
         let before = iteration.state.clone();
@@ -71,7 +73,7 @@ pub fn give_up_if_broken(iteration: &mut Iteration, maps: &HalfMaps) -> Result<b
     }
     state.is_relaxed = true;
     let (relaxation, reader) =
-        (Relaxation::new(context.device, &space.field, state, maps), context.reader(&space.field));
+        (Relaxation::new(context.devices[0], &space.field, state, maps), context.reader(&space.field, 0));
     let found = map_on_threads(&[0, 1], 2, |&half: &u8| {
         let is_used = |row: &&usize| context.input.halves[**row] == Some(half) && !state.is_junk[**row];
         let rows: Vec<_> = context.rows.iter().filter(is_used).copied().collect();
@@ -100,8 +102,8 @@ pub fn give_up_if_broken(iteration: &mut Iteration, maps: &HalfMaps) -> Result<b
 /// Warns unless half maps that are made without the user's symmetry show it.
 pub fn check_given(iteration: &mut Iteration) -> Result<()> {
     let Some(symmetry) = iteration.context.options.symmetry.filter(|&it| it != Symmetry::C1) else { return Ok(()) };
-    // Poses in one asymmetric unit give no map without the symmetry.
-    if iteration.context.input.poses.and_then(part_of_sphere).is_some() {
+    // Poses in one asymmetric unit give no map without the symmetry. A subset leaves the check to all particles.
+    if iteration.state.is_of_subset || iteration.context.input.poses.and_then(part_of_sphere).is_some() {
         return Ok(());
     }
     let maps = iteration.half_maps(Symmetry::C1)?;
@@ -121,7 +123,7 @@ fn survives_trial(iteration: &mut Iteration) -> Result<bool> {
     let (symmetry, [imposed, relaxed]) = (iteration.state.applied_symmetry(), TRIAL_ITERATIONS);
     for applied in repeat_n(symmetry, imposed).chain(repeat_n(Symmetry::C1, relaxed)) {
         let maps = iteration.half_maps(applied)?;
-        iteration.align(&maps, false)?;
+        iteration.align(&maps, Reach::Local)?;
     }
     let maps = iteration.half_maps(Symmetry::C1)?;
     Ok(test_of(iteration, &maps).confirms(&Placement::on_own_axes(symmetry)))

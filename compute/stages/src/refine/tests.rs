@@ -27,10 +27,12 @@ fn a_weak_cage_is_found_as_a_shell_and_keeps_its_symmetry() {
     let halves = &Vec::from_iter(rows.iter().map(|row| Some((row % 2) as u8)));
     let input = Input { particles, halves, poses: None, reference: None, mask: None, earlier: None };
     let options = Options { diameter_a: None, symmetry: None, keeps_optics: true, seed: 1 };
-    let context = Context { device, input, options, noise: Noise::measure(particles, &rows).unwrap(), rows };
+    let (noise, subset_size) = (&Noise::measure(particles, &rows).unwrap(), subset::SUBSET_SIZE);
+    let context = Context { devices: [device; 2], input, options, noise, rows, subset_size };
 
     let state = start::state_of_shell(&context, &mut |_, _| Ok(())).unwrap();
-    let outcome = Refiner { options, state, preview: None }.run(device, &input, &mut |_| ControlFlow::Continue(()));
+    let outcome =
+        Refiner { options, state, preview: None }.run([device; 2], &input, &mut |_| ControlFlow::Continue(()));
     let Ok(Some(Outcome::Map(refined))) = outcome else { panic!("{outcome:?}") };
     assert_eq!((refined.symmetry, refined.is_broken), (Symmetry::Octahedral, false));
     assert!(refined.warnings[0].contains("too weak to be refined without symmetry"), "{:?}", refined.warnings);

@@ -10,6 +10,7 @@ use super::half_maps::{FSC_THRESHOLD, HalfMaps, crossing, smoothed};
 use super::self_correlation::subtract_spherical_average;
 use super::state::State;
 use crate::symmetry::Symmetry;
+use crate::threads::map_pair;
 use crate::volume::{VolumeSpectrum, Voxels};
 
 /// The halves must agree this many times as far as the band that they started from together.
@@ -90,8 +91,8 @@ pub fn shows_unaligned_detail(maps: &HalfMaps, state: &State) -> bool {
 
 /// Returns the halves beyond a radius, masked, and less their spherical averages, in which round blobs agree too.
 fn detail_beyond(maps: &HalfMaps, radius: f32) -> [VolumeSpectrum; 2] {
-    maps.spectra.clone().map(|spectrum| {
-        let mut map = spectrum.filtered(|it| f32::from(it > radius)).into_volume();
+    map_pair(maps.spectra.each_ref(), |spectrum| {
+        let mut map = spectrum.clone().filtered(|it| f32::from(it > radius)).into_volume();
         subtract_spherical_average(&mut map, Vector3::zeros());
         VolumeSpectrum::of(&map.zip(&maps.mask, |value, mask| value * mask))
     })

@@ -11,20 +11,36 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::{Cells, LANES, PointLanes, centred, in_lanes, points_ahead};
-use crate::slices::{Backprojection, Grid, VoxelSum};
+use crate::Result;
+use crate::slices::{Accumulator, Backprojection, Grid, VoxelSum};
 
 /// Every slab goes through all the points, so a small sum is split into fewer.
 const POINTS_PER_SLAB: usize = 500_000;
 
-pub fn backproject(work: &Backprojection, mut sums: &mut [VoxelSum]) {
+pub struct CpuAccumulator {
+    pub grid: Grid,
+    pub sums: Vec<VoxelSum>,
+}
+
+impl Accumulator for CpuAccumulator {
+    fn add(&mut self, backprojection: &Backprojection) -> Result<()> {
+        backproject(backprojection, self.grid, &mut self.sums);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<VoxelSum>> {
+        Ok(self.sums)
+    }
+}
+
+fn backproject(work: &Backprojection, grid: Grid, mut sums: &mut [VoxelSum]) {
     let (points, level) = (in_lanes(work.slices.points), Level::new());
     let mut slab_of = |planes: Range<usize>| {
-        let sums = sums.split_off_mut(..work.grid.voxels_of(&planes).len()).expect("the sums fill the grid");
-        Slab { work, planes, sums }
+        let sums = sums.split_off_mut(..grid.voxels_of(&planes).len()).expect("the sums fill the grid");
+        Slab { work, grid, planes, sums }
     };
     let parts = (work.slices.points.len() * work.weights.len()).div_ceil(POINTS_PER_SLAB);
-    let slabs: Vec<_> =
-        equal_shares(work.grid, parts.clamp(1, rayon::current_num_threads())).map(&mut slab_of).collect();
+    let slabs: Vec<_> = equal_shares(grid, parts.clamp(1, rayon::current_num_threads())).map(&mut slab_of).collect();
     slabs.into_par_iter().for_each(|mut slab| {
         for slice in 0..work.weights.len() {
             dispatch!(level, simd => slab.add(simd, &points, slice));
@@ -45,6 +61,7 @@ fn equal_shares(grid: Grid, parts: usize) -> impl Iterator<Item = Range<usize>> 
 
 struct Slab<'a> {
     work: &'a Backprojection<'a>,
+    grid: Grid,
     planes: Range<usize>,
     sums: &'a mut [VoxelSum],
 }
@@ -52,15 +69,15 @@ struct Slab<'a> {
 impl Slab<'_> {
     #[simd]
     fn add<S: Simd>(&mut self, simd: S, points: &[PointLanes], index: usize) {
-        let (Backprojection { grid, slices, weights }, first_plane) = (self.work, self.planes.start as u32);
+        let (Backprojection { slices, weights }, grid, first_plane) = (self.work, self.grid, self.planes.start as u32);
         let (slice, plane_count) = (&slices.slices[index], self.planes.len() as u32);
         let (steps, bend, samples) = (slice.steps(), slice.bend(), slices.particles[slice.particle as usize]);
         let ahead = points_ahead(points, self.sums);
         for (run, points) in points.iter().enumerate() {
             if let Some(ahead) = ahead.get(run) {
-                Cells::new(simd, *grid, ahead, &steps, &bend).prefetch(*grid, self.sums, self.planes.start);
+                Cells::new(simd, grid, ahead, &steps, &bend).prefetch(grid, self.sums, self.planes.start);
             }
-            let cells = Cells::new(simd, *grid, points, &steps, &bend);
+            let cells = Cells::new(simd, grid, points, &steps, &bend);
             let touches = |any, z: &u32| any | ((z + 1).wrapping_sub(first_plane) <= plane_count);
             if !cells.corner[2].iter().fold(false, touches) {
                 continue;
@@ -79,7 +96,7 @@ impl Slab<'_> {
 
     #[inline(always)]
     fn spread(&mut self, [x, y, z]: [u32; 3], [u, v, w]: [f32; 3], [re, im, weight]: VoxelSum) {
-        let (grid, left) = (self.work.grid, 1.0 - u);
+        let (grid, left) = (self.grid, 1.0 - u);
         let pair = [re * left, im * left, weight * left, re * u, im * u, weight * u];
         for (z, plane_share) in [(z as usize, 1.0 - w), (z as usize + 1, w)] {
             if self.planes.contains(&z) {

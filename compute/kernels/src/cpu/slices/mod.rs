@@ -7,7 +7,7 @@ mod fit;
 
 use std::f32::consts::TAU;
 
-pub use backproject::backproject;
+pub use backproject::CpuAccumulator;
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 pub use fit::fit_poses;

@@ -76,12 +76,12 @@ impl Scene {
 
     fn backprojected(&self, device: &dyn Device) -> Vec<[f32; 3]> {
         let (mut sums, weights) =
-            (vec![[0.0; 3]; GRID.voxels()], Vec::from_iter((0..PARTICLES).map(|it| 1.0 / (1 + it % 3) as f32)));
-        self.with(&self.slices, |slices| {
-            device.backproject(&Backprojection { grid: GRID, slices, weights: &weights }, &mut sums)
-        })
-        .unwrap();
-        sums
+            (device.accumulator(GRID), Vec::from_iter((0..PARTICLES).map(|it| 1.0 / (1 + it % 3) as f32)));
+        for part in [0..100, 100..PARTICLES] {
+            let weights = &weights[part.clone()];
+            self.with(&self.slices[part], |slices| sums.add(&Backprojection { slices, weights })).unwrap();
+        }
+        sums.finish().unwrap()
     }
 }
 
@@ -140,7 +140,10 @@ fn back_projection_gives_the_spectrum_back_on_any_number_of_threads() {
 fn back_projection_matches_the_cpu_and_repeats_exactly() {
     let scene = scene();
     let expected = scene.backprojected(&Cpu::default());
-    for gpu in [gpu(), constrained_gpu()].into_iter().flatten() {
+    // The last GPU keeps only some of its slabs.
+    let small =
+        gpu_with(|caps| (caps.binding_bytes, caps.piece_bytes, caps.budget_bytes) = (100_000, 100_000, 900_000));
+    for gpu in [gpu(), constrained_gpu(), small].into_iter().flatten() {
         let found = scene.backprojected(&gpu);
         assert_close(found.as_flattened(), expected.as_flattened(), 5e-3, "sums");
         assert!(found == scene.backprojected(&gpu));

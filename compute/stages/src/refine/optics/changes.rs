@@ -97,6 +97,21 @@ impl Changes {
         self.groups.iter().any(|group| *group != GroupChange::default())
     }
 
+    /// Returns the mean square of the relative change that these rows' coefficients undergo at the resolution. Half of it
+    /// is the share of the amplitude that is regained.
+    pub fn mean_square(&self, rows: &[usize], sets: &Sets, diameter_a: f64) -> f64 {
+        let frequency = f64::from(sets.frequency_per_a);
+        let of_groups = Vec::from_iter(self.groups.iter().map(|group| group.mean_square(frequency, diameter_a)));
+        let of_row = |&row: &usize| {
+            let [along, across] = self.astigmatism[sets.micrograph_of[row] as usize];
+            let focus = f64::from(self.defocus[row]).powi(2) + (along * along + across * across) / 2.0;
+            focus * frequency.powi(4)
+                + f64::from(self.scale[row] - 1.0).powi(2)
+                + of_groups[sets.group_of[row] as usize]
+        };
+        rows.iter().map(of_row).sum::<f64>() / rows.len() as f64
+    }
+
     /// Takes the newer values of the groups' phase errors that both have changed. The poses do not depend on a small
     /// step in those, as they do on one in the magnification.
     pub fn update_phases(&mut self, newer: &Self) {
@@ -156,6 +171,16 @@ impl GroupChange {
 
     pub fn lower_of(&self, term: Term) -> Pair {
         self.lower_factors[term as usize]
+    }
+
+    /// Returns a bound on the mean square of the change of phase, at this frequency in 1/Å.
+    fn mean_square(&self, frequency: f64, diameter_a: f64) -> f64 {
+        let phase_per_factor = |term| match term {
+            Term::Coma | Term::Trefoil => frequency.powi(3),
+            Term::Spherical | Term::SecondAstigmatism | Term::Tetrafoil => frequency.powi(4),
+            Term::Stretch => PI * diameter_a * frequency,
+        };
+        Term::ALL.into_iter().flat_map(|term| self.of(term).map(|it| (it * phase_per_factor(term)).powi(2))).sum()
     }
 
     fn stretch(&self) -> Matrix2<f64> {

@@ -8,14 +8,14 @@ use std::f32::consts::{FRAC_PI_2, TAU};
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 use nilas_formats::text::relion::Aberrations;
+use nilas_kernels::lanes::{LANES, sine};
+use nilas_kernels::sampling::Quadrature;
 use nilas_kernels::slices::{Point, Sample};
 use num_complex::Complex32;
 
 use super::changes::{Changes, Sets, Term, microscope, quartic_per_mm};
 use crate::classify::Particles;
-use crate::lanes::LANES;
-use crate::optics::sine;
-use crate::refine::reader::{Particle, Quadrature};
+use crate::refine::reader::Particle;
 
 /// A sample and its quadrature, with the weights sin²χ, cos²χ and sin χ · cos χ.
 #[derive(Clone, Copy)]

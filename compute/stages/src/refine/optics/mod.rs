@@ -27,13 +27,15 @@ use self::proposal::Proposal;
 pub use self::summary::{Ewald, GroupOptics, Measured, OpticsFit, Spread};
 use super::Result;
 use super::half_maps::{FSC_THRESHOLD, HalfMaps};
-use super::iteration::Iteration;
+use super::iteration::{Iteration, Workspace};
 use crate::classify::Particles;
 use crate::pose::Pose;
 
 const MAX_ROUNDS: usize = 5;
 /// A round that raises the area under the FSC by less than this factor is the last, as the next would gain far less.
 const MIN_GAIN: f64 = 1.01;
+/// Changes of a smaller mean square regain under 1% of the amplitude at the resolution.
+const MIN_MEAN_SQUARE: f64 = 0.02;
 /// Two FSCs are compared up to this many times the better one's resolution, beyond which both are noise.
 const COMPARED_REACH: f32 = 1.05;
 /// Below this phase at the molecule's rim, a flat Ewald sphere loses under 3% of the amplitude at the resolution.
@@ -66,15 +68,17 @@ impl RefinedOptics {
 
 /// Fits the optics of a refinement that has converged to these maps, and returns them with each row's new pose. Gives
 /// `None` for a list without CTFs.
-pub(super) fn fit(iteration: Iteration, maps: HalfMaps) -> Result<Option<(RefinedOptics, Vec<Pose>)>> {
+pub(super) fn fit(mut iteration: Iteration, maps: HalfMaps) -> Result<Option<(RefinedOptics, Vec<Pose>)>> {
     let particles = iteration.context.input.particles;
     if particles.groups.iter().any(|group| group.optics.is_none()) {
         return Ok(None);
     }
     let (listed, fsc_before) = (particles.set.aberrations()?, maps.fsc.clone());
-    let mut passes = Passes::new(iteration, listed, maps.radius_at(FSC_THRESHOLD));
-    let mut best = Round { changes: Changes::none(particles), poses: passes.state.poses.clone(), maps };
-    let (proposal, rounds, undone) = improve(&mut passes, &mut best)?;
+    let mut best = Round { changes: Changes::none(particles), poses: iteration.state.poses.clone(), maps };
+    let negligible = negligible_on_subset(&mut iteration, &listed, &best)?;
+    let mut passes = Passes::new(iteration, listed, best.maps.radius_at(FSC_THRESHOLD));
+    let (proposal, rounds, undone) =
+        negligible.map_or_else(|| improve(&mut passes, &mut best), |it| Ok((it, 0, None)))?;
     let ewald = proposal.ewald(passes.ewald_phase_rad(&best.maps));
     let ewald = ewald.map(|ewald| try_curvature(&mut passes, &mut best, ewald)).transpose()?;
     if undone.is_none() {
@@ -87,6 +91,19 @@ pub(super) fn fit(iteration: Iteration, maps: HalfMaps) -> Result<Option<(Refine
     let fit = findings.summary([fsc_before, fsc_after], passes.state.extent_a, rounds, ewald);
     let changed = (rounds > 0).then(|| best.changes.applied_to(particles, &passes.listed, &passes.sets));
     Ok(Some((RefinedOptics { fit, changed }, best.poses)))
+}
+
+/// Measures the subset of a long list, and gives its proposal if that is not worth the passes over all particles.
+fn negligible_on_subset(iteration: &mut Iteration, listed: &[Aberrations], round: &Round) -> Result<Option<Proposal>> {
+    let Some(context) = &iteration.context.of_subset() else { return Ok(None) };
+    let (workspace, checkpoint) = (&mut Workspace::unkept(context, iteration.state), &mut || (iteration.checkpoint)());
+    let iteration = Iteration { context, workspace, state: iteration.state, checkpoint };
+    let mut passes = Passes::new(iteration, listed.to_vec(), round.maps.radius_at(FSC_THRESHOLD));
+    let references = passes.references(&round.maps);
+    let proposal = Proposal::new(&passes.measure(round, &references)?, &round.changes, &passes.sets, None);
+    let mean_square = proposal.changes.mean_square(&proposal.rows, &passes.sets, passes.state.diameter_a);
+    log::debug!("the subset asks for changes of the optics with a mean square of {mean_square:.4}");
+    Ok((mean_square < MIN_MEAN_SQUARE).then_some(proposal))
 }
 
 /// Goes from round to round. Gives the last proposal, how many rounds stand, and the FSC of one that was undone.

@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 
 use nilas_formats::Volume;
 use nilas_formats::text::relion::Aberrations;
+use nilas_kernels::sampling::Quadrature;
 use nilas_kernels::slices::Sample;
 use rayon::prelude::*;
 
@@ -15,14 +16,17 @@ use super::proposal::MAX_STRETCH;
 use super::reference::OwnReference;
 use crate::refine::backprojector::{Backprojector, Contribution};
 use crate::refine::batches::Batches;
+use crate::refine::both_halves::{Checkpoint, for_both_halves};
 use crate::refine::fitting::{FITTING_STEPS, Fitter, Trial};
 use crate::refine::gridding::Gridding;
 use crate::refine::half_maps::{FSC_THRESHOLD, HalfMaps};
-use crate::refine::iteration::{DAMPING, Iteration, Workspace, references};
-use crate::refine::reader::{Particle, Quadrature, Reader};
+use crate::refine::iteration::{DAMPING, Iteration, Workspace};
+use crate::refine::reader::{Particle, Reader};
+use crate::refine::realignment::references;
 use crate::refine::search::SearchSpace;
 use crate::refine::state::State;
 use crate::refine::{Context, Result, sidebands};
+use crate::threads::map_pair;
 
 pub struct Passes<'a> {
     pub state: &'a State,
@@ -32,7 +36,18 @@ pub struct Passes<'a> {
     space: &'a SearchSpace,
     gridding: Gridding,
     halves: [Half<'a>; 2],
-    checkpoint: &'a mut dyn FnMut() -> Result<()>,
+    checkpoint: &'a mut Checkpoint<'a>,
+}
+
+/// This goes once through the corrected particles of one half.
+struct HalfPass<'a, 'b> {
+    number: usize,
+    half: &'a mut Half<'b>,
+    reader: Reader<'a>,
+    corrector: Corrector<'a>,
+    state: &'a State,
+    gridding: Gridding,
+    checkpoint: &'a mut Checkpoint<'a>,
 }
 
 /// These are the particles of one half that are not junk.
@@ -58,8 +73,10 @@ impl<'a> Passes<'a> {
 
     pub fn references(&self, maps: &HalfMaps) -> [OwnReference; 2] {
         let ([first, second], max_radius) = references(self.space, self.state, maps);
-        [(0, first), (1, second)]
-            .map(|(half, map)| OwnReference::new(map, max_radius, (maps, half), &self.space.field, self.gridding))
+        let (field, gridding) = (&self.space.field, self.gridding);
+        map_pair([(0, first), (1, second)], |(half, map)| {
+            OwnReference::new(map, max_radius, (maps, half), field, gridding)
+        })
     }
 
     /// Returns the phase that a flat Ewald sphere errs by at the molecule's rim, at the resolution of these maps.
@@ -70,11 +87,11 @@ impl<'a> Passes<'a> {
 
     /// Compares each particle with the reference of its own half.
     pub fn measure(&mut self, round: &Round, references: &[OwnReference; 2]) -> Result<Vec<Measurement>> {
-        let (field, particles, mut measured) = (&self.space.field, self.context.input.particles, Vec::new());
-        for (half, reference) in references.iter().enumerate() {
-            let comparison =
-                Comparison::new(field, reference, round.maps.radius_at(FSC_THRESHOLD), self.sets.frequency_per_a);
-            self.for_each(half, &round.changes, |batch| {
+        let (radius, frequency_per_a) = (round.maps.radius_at(FSC_THRESHOLD), self.sets.frequency_per_a);
+        let [mut first, second] = self.for_both(&round.changes, |pass| {
+            let (Reader { particles, field, .. }, mut measured) = (pass.reader, Vec::new());
+            let comparison = Comparison::new(field, &references[pass.number], radius, frequency_per_a);
+            pass.for_each(|batch| {
                 measured.par_extend(batch.par_iter().map(|&correction| {
                     let row = correction.particle.row;
                     let wavelength_a = microscope(particles, particles.set.get(row).optics).wavelength_a();
@@ -82,44 +99,47 @@ impl<'a> Passes<'a> {
                 }));
                 Ok(())
             })?;
-        }
-        Ok(measured)
+            Ok(measured)
+        })?;
+        first.extend(second);
+        Ok(first)
     }
 
     /// Fits the poses with changed optics, and makes the half maps of both.
     pub fn realign(&mut self, changes: Changes, last: &Round, references: &[OwnReference; 2]) -> Result<Round> {
-        let (device, field, origin_deviation_a) =
-            (self.context.device, &self.space.field, self.state.origin_deviation_a);
-        let (points, mut poses, mut maps) =
-            (field.summing_points(self.state.band_radius), last.poses.clone(), Vec::new());
-        for (half, OwnReference { reference, .. }) in references.iter().enumerate() {
-            let (fitter, mut sums) = (Fitter { device, field, reference, origin_deviation_a }, self.backprojector());
-            self.for_each(half, &changes, |batch| {
+        let [(first, one), (second, other)] = self.for_both(&changes, |pass| {
+            let (Reader { device, field, .. }, reference) = (pass.reader, &references[pass.number].reference);
+            let fitter = Fitter { device, field, reference, origin_deviation_a: pass.state.origin_deviation_a };
+            let (points, mut sums, mut moved) =
+                (field.summing_points(pass.state.band_radius), pass.backprojector(), Vec::new());
+            pass.for_each(|batch| {
                 let corrected: Vec<_> = batch.par_iter().map(|it| it.samples(&points)).collect();
                 let batch = Vec::from_iter(&corrected);
-                let starts = Vec::from_iter(batch.iter().enumerate().map(|(at, it)| Trial::new(at, poses[it.row])));
+                let starts =
+                    Vec::from_iter(batch.iter().enumerate().map(|(at, it)| Trial::new(at, last.poses[it.row])));
                 // Poses that still suit the old optics would draw a group's terms back towards those.
                 let found = match changes.has_group_terms() {
                     true => fitter.fit_fully(&batch, &starts)?,
                     false => fitter.fit(&batch, &starts, reference.max_radius, FITTING_STEPS)?,
                 };
-                found.iter().for_each(|trial| poses[batch[trial.particle].row] = trial.pose);
+                moved.extend(found.iter().map(|trial| (batch[trial.particle].row, trial.pose)));
                 let added =
                     found.iter().map(|&Trial { particle, pose, .. }| Contribution { particle, pose, weight: 1.0 });
-                sums.add(device, field, &batch, &Vec::from_iter(added))
+                sums.add(&batch, &Vec::from_iter(added))
             })?;
-            maps.push(sums.map(field.extent_a, DAMPING));
-        }
-        Ok(Round { changes, poses, maps: self.compared(maps, &last.maps) })
+            Ok((sums.into_sums()?.map(DAMPING), moved))
+        })?;
+        let mut poses = last.poses.clone();
+        one.into_iter().chain(other).for_each(|(row, pose)| poses[row] = pose);
+        Ok(Round { changes, poses, maps: self.compared([first, second], &last.maps) })
     }
 
     /// Makes a round's half maps again, on the Ewald sphere of this sign.
     pub fn curved_maps(&mut self, round: &Round, sign: i8) -> Result<HalfMaps> {
-        let (device, reader) = (self.context.device, self.context.reader(&self.space.field));
-        let (points, mut maps) = (reader.field.summing_points(self.state.band_radius), Vec::new());
-        for half in 0..2 {
-            let mut sums = self.backprojector();
-            self.for_each(half, &round.changes, |batch| {
+        let maps = self.for_both(&round.changes, |pass| {
+            let (reader, mut sums) = (pass.reader, pass.backprojector());
+            let points = reader.field.summing_points(pass.state.band_radius);
+            pass.for_each(|batch| {
                 let (batch, quadratures): (Vec<_>, Vec<_>) =
                     batch.par_iter().map(|it| (it.samples(&points), it.quadrature(&points))).unzip();
                 let whole = |(particle, it): (usize, &Particle)| Contribution {
@@ -128,33 +148,37 @@ impl<'a> Passes<'a> {
                     weight: 1.0,
                 };
                 let added = Vec::from_iter(batch.iter().enumerate().map(whole));
-                sidebands::add(&mut sums, device, reader, (&batch, &quadratures), &added, sign)
+                sidebands::add(&mut sums, reader, (&batch, &quadratures), &added, sign)
             })?;
-            maps.push(sums.map(reader.field.extent_a, DAMPING));
-        }
+            Ok(sums.into_sums()?.map(DAMPING))
+        })?;
         Ok(self.compared(maps, &round.maps))
     }
 
-    fn backprojector(&self) -> Backprojector {
-        Backprojector::new(&self.space.field, self.gridding, self.state.band_radius, self.state.applied_symmetry())
-    }
-
     /// New halves are judged in the mask of the old ones.
-    fn compared(&self, maps: Vec<Volume>, old: &HalfMaps) -> HalfMaps {
-        let maps = maps.try_into().expect("there are two halves");
+    fn compared(&self, maps: [Volume; 2], old: &HalfMaps) -> HalfMaps {
         HalfMaps::new(maps, self.state.band_radius, self.state.diameter_a, Some(old.mask.clone()))
     }
 
-    fn for_each(
-        &mut self,
-        half: usize,
-        changes: &Changes,
-        mut work: impl FnMut(&[Correction]) -> Result<()>,
-    ) -> Result<()> {
-        let Self { state, sets, context, listed, space, halves, checkpoint, .. } = self;
-        let (reader, Half { batches, kept, spare_bytes }, mut index) =
-            (context.reader(&space.field), &mut halves[half], 0);
-        let corrector = Corrector { particles: reader.particles, listed, sets, changes };
+    fn for_both<T: Send>(&mut self, changes: &Changes, work: impl Fn(HalfPass) -> Result<T> + Sync) -> Result<[T; 2]> {
+        let Self { state, sets, context, listed, space, gridding, halves, checkpoint } = self;
+        let corrector = Corrector { particles: context.input.particles, listed, sets, changes };
+        for_both_halves(corrector.particles, halves.each_mut(), checkpoint, |number, half, checkpoint| {
+            let (reader, checkpoint) = (context.reader(&space.field, number), &mut || checkpoint());
+            work(HalfPass { number, half, reader, corrector, state, gridding: *gridding, checkpoint })
+        })
+    }
+}
+
+impl<'a> HalfPass<'a, '_> {
+    fn backprojector(&self) -> Backprojector<'a> {
+        let Self { reader: Reader { device, field, .. }, state, gridding, .. } = *self;
+        Backprojector::new(device, field, gridding, state.band_radius, state.applied_symmetry())
+    }
+
+    fn for_each(self, mut work: impl FnMut(&[Correction]) -> Result<()>) -> Result<()> {
+        let Self { half: Half { batches, kept, spare_bytes }, reader, corrector, state, checkpoint, .. } = self;
+        let mut index = 0;
         batches.for_each(reader, |batch| {
             let (good, mut fresh) = (Vec::from_iter(batch.iter().filter(|it| !state.is_junk[it.row])), Vec::new());
             if index >= kept.len() {

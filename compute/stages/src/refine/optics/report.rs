@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 use std::ops::RangeInclusive;
 
 use nilas_formats::text::relion::Aberrations;
+use nilas_kernels::zernike::Polynomial;
 
 use super::changes::{Changes, MIN_CS_MM, Pair, Sets, Term, coma_per_mrad, microscope, quartic_per_mm};
 use super::proposal::Proposal;
@@ -11,7 +12,6 @@ use super::restraint::{Estimates, mixed};
 use super::summary::{Ewald, GroupOptics, Measured, OpticsFit, Spread};
 use crate::classify::Particles;
 use crate::refine::half_maps::{FSC_THRESHOLD, crossing};
-use crate::zernike::Polynomial;
 
 /// A maker's Cs is right to about this share.
 const CS_TOLERANCE: f64 = 0.05;

@@ -2,6 +2,7 @@
 
 use nilas_formats::images::mrc::Precision;
 use nilas_formats::text::relion::Aberrations;
+use nilas_kernels::cpu::Cpu;
 use nilas_kernels::slices::Sample;
 
 use super::changes::{Changes, GroupChange, Sets};
@@ -48,7 +49,7 @@ fn corrected_samples_equal_those_that_are_read_with_the_new_list() {
         particles.change_aberrations(&listed);
         let noise = &Noise::measure(&particles, &Vec::from_iter(0..100)).unwrap();
         let (field, sets) = (&Field::new(&particles, noise, 96.0 * 2.2, 96), &Sets::new(&particles, 0.2));
-        let reader = Reader { particles: &particles, noise, field };
+        let reader = Reader { device: &Cpu::default(), particles: &particles, noise, field };
         let (old, quadrature) =
             (reader.read(&[3]).unwrap().remove(0), reader.read_quadratures(&[3], 45.0).unwrap().remove(0));
 
@@ -64,7 +65,7 @@ fn corrected_samples_equal_those_that_are_read_with_the_new_list() {
         let (ctfs, aberrations) = changes.applied_to(&particles, &listed, sets);
         particles.set.change_ctfs(|row, _| ctfs[row]);
         particles.change_aberrations(&aberrations);
-        let new = Reader { particles: &particles, noise, field }.read(&[3]).unwrap().remove(0);
+        let new = Reader { device: &Cpu::default(), particles: &particles, noise, field }.read(&[3]).unwrap().remove(0);
         assert_eq!(corrected.magnification, new.magnification);
         let [before, after] = [&old.samples, &corrected.samples].map(|it| errors(it, &new.samples));
         assert!(before[0] > 0.8 && after.iter().all(|&error| error < 0.05), "Cs {cs_mm}: {before:?}, {after:?}");

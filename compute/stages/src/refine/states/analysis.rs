@@ -99,15 +99,15 @@ impl<'a> Band<'a> {
     }
 
     pub fn reader(&self) -> Reader<'_> {
-        Reader { particles: self.context.input.particles, noise: &self.context.noise, field: &self.space.field }
+        let Context { device, input, noise, .. } = self.context;
+        Reader { device: *device, particles: input.particles, noise, field: &self.space.field }
     }
 
     pub fn map(&self, batch: &[Particle], added: &[Contribution], symmetry: Symmetry) -> Result<Volume> {
         let (field, Context { device, watch, .. }) = (&self.space.field, self.context);
         watch.checkpoint()?;
-        let mut sums = Backprojector::new(field, self.gridding, self.max_radius, symmetry);
-        sums.add(*device, field, &Vec::from_iter(batch), added)?;
-        Ok(sums.map(field.extent_a, DAMPING))
+        let sums = Backprojector::new(*device, field, self.gridding, self.max_radius, symmetry);
+        sums.map_of(&Vec::from_iter(batch), added, DAMPING)
     }
 
     pub fn reference(&self, map: Volume) -> Reference {

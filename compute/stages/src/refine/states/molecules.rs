@@ -36,7 +36,7 @@ fn refine_junk(context: &Context, molecules: &[Molecule]) -> Result<Option<Molec
     let options = refine::Options { diameter_a: None, symmetry: None, keeps_optics: true, seed };
     let on_step =
         &mut |_: &refine::Step| context.watch.checkpoint().map_or(ControlFlow::Break(()), ControlFlow::Continue);
-    Ok(match Refiner::new(&input, options)?.run(context.device, &input, on_step)?.ok_or(Error::Stopped)? {
+    Ok(match Refiner::new(&input, options)?.run([context.device; 2], &input, on_step)?.ok_or(Error::Stopped)? {
         Outcome::Map(refined) => Some(refined.into()),
         Outcome::NoMap(reason) => {
             log::debug!("the junk gives no map: {reason}");

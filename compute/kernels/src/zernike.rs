@@ -6,8 +6,8 @@ use crate::lanes::each;
 
 /// `rows[j][i]` multiplies xⁱ·yʲ.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Polynomial {
-    rows: Vec<Vec<f32>>,
+pub struct Polynomial {
+    pub(crate) rows: Vec<Vec<f32>>,
     /// These are the same up to the fourth order, where nearly all lists end, and are far quicker to evaluate.
     low: [[f32; 5]; 5],
 }

@@ -1,38 +1,42 @@
 //! Multiplies a box's spectrum by its CTF and by the inverse of its noise, and gives the weights that go with that.
+//! The shaders are `correct.wgsl` and `pack.wgsl`.
 
 use std::f32::consts::TAU;
 
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 use nilas_formats::Size;
-use nilas_kernels::cpu::fft::{Spectrum, frequency, index_of};
 use num_complex::Complex32;
 
-use super::noise::{BoxSpectrum, Noise};
+use super::BoxSpectrum;
+use crate::cpu::fft::{Spectrum, frequency, index_of};
 use crate::lanes::{LANES, each};
+use crate::sampling::{NoiseModel, ParticleBox, Sampling};
 use crate::transfer::Transfer;
 
 /// This is a box's spectrum, centred, scaled and multiplied by its CTF.
 pub struct Corrected<'a> {
     source: BoxSpectrum,
-    pub transfer: Transfer<'a>,
-    noise: &'a Noise,
+    transfer: Transfer<'a>,
+    noise: &'a NoiseModel,
     /// These phase factors move the molecule to pixel 0. They are indexed like the spectrum, and one has the scale too.
     centring: [Vec<Complex32>; 2],
-    /// The values have the CTF's quadrature in place of the CTF. Both are weighted by the same noise, so that they can
-    /// be mixed.
-    pub is_in_quadrature: bool,
+    is_in_quadrature: bool,
 }
 
 impl<'a> Corrected<'a> {
-    pub fn new(source: BoxSpectrum, transfer: Transfer<'a>, noise: &'a Noise, origin_a: [f32; 2], scale: f32) -> Self {
-        let side = source.spectrum.size.height;
+    pub fn new(
+        source: BoxSpectrum,
+        &ParticleBox { transfer, origin_a }: &ParticleBox<'a>,
+        work: &Sampling<'a>,
+    ) -> Self {
+        let (side, scale) = (source.spectrum.size.height, source.level(work.noise, &transfer).recip());
         let centring = [(origin_a[0], scale), (origin_a[1], 1.0)].map(|(origin_a, scale)| {
             let turns = (side / 2) as f32 / side as f32 - origin_a / source.extent_a;
             let factor = |at| Complex32::from_polar(scale, TAU * (turns * frequency(at, side) as f32).fract());
             (0..side).map(factor).collect()
         });
-        Self { source, transfer, noise, centring, is_in_quadrature: false }
+        Self { source, transfer, noise: work.noise, centring, is_in_quadrature: work.is_in_quadrature }
     }
 
     /// Returns the spectrum as that of an image of this side. It is 0 from the box's Nyquist frequency on.
@@ -73,8 +77,7 @@ impl<'a> Corrected<'a> {
     }
 
     /// Returns two weights at each of these frequencies in 1/Å: CTF² and 0, or those of a quadrature. They are NaN from
-    /// Nyquist on. A window fills the CTF's zeros with their neighbours' noise, so the weights are blurred likewise, by
-    /// this many 1/Å to either side.
+    /// Nyquist on.
     #[inline(always)]
     pub fn weights(&self, k: &[[f32; LANES]; 2], blur_per_a: f32) -> [[f32; LANES]; 2] {
         let nyquist_per_a = 0.5 * self.source.spectrum.size.height as f32 / self.source.extent_a;
