@@ -78,6 +78,10 @@ pub struct Arguments {
     #[arg(long, value_name = "F", default_value_t = 0.0, value_parser = parse_decimal, allow_negative_numbers = true)]
     #[arg(requires = "particles", help_heading = STACKS)]
     stretch: f64,
+    /// Blur every box by this B-factor
+    #[arg(long, value_name = "Å²", default_value_t = 0.0, value_parser = parse_decimal)]
+    #[arg(requires = "particles", help_heading = STACKS)]
+    b_factor: f64,
     /// Give each atom the defocus of its own depth, which curves the Ewald sphere
     #[arg(long, requires = "particles", help_heading = STACKS)]
     ewald: bool,
@@ -216,7 +220,7 @@ impl Arguments {
         let variety = StackVariety { lacking: self.lacking, hinge_deg: self.hinge as f32 };
         let (beam_tilt_mrad, stretch, is_curved) = ([self.beam_tilt, 0.0], self.stretch, self.ewald);
         let optics = StackOptics { beam_tilt_mrad, trefoil: 0.0, stretch, is_curved };
-        let troubles = StackTroubles { optics, ..StackTroubles::default() };
+        let troubles = StackTroubles { optics, b_factor_a2: self.b_factor, ..StackTroubles::default() };
         let are_independent = self.independent
             || optics != StackOptics::default()
             || variety != StackVariety::default()

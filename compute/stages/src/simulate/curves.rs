@@ -1,9 +1,16 @@
 //! Functions of frequency that several steps share.
 
+use nilas_kernels::cpu::fft::frequency;
+
 /// Returns sin(πx) / πx.
 pub(super) fn sinc(x: f32) -> f32 {
     let angle = std::f32::consts::PI * x;
     if angle == 0.0 { 1.0 } else { angle.sin() / angle }
+}
+
+/// Returns a function's values at the frequencies of an FFT of this length, in cycles per pixel.
+pub(super) fn along_axis(length: usize, value_at: impl Fn(f32) -> f32) -> Vec<f32> {
+    (0..length).map(|at| value_at(frequency(at, length) as f32 / length as f32)).collect()
 }
 
 /// A smooth function of the radial frequency is tabulated here, once for a whole spectrum.

@@ -2,15 +2,16 @@
 
 use std::f64::consts::PI;
 
-use nilas_formats::Image;
+use nilas_formats::{Image, Size};
 use nilas_kernels::cpu::fft::{RealFft, Spectrum, frequency};
+use nilas_kernels::lanes::sine;
 use num_complex::Complex32;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use super::curves::{RadialTable, sinc};
+use super::curves::{RadialTable, along_axis, sinc};
 use super::random::{self, Purpose};
 use super::scene::Scene;
 use super::tilt::TiltedCtf;
@@ -75,10 +76,24 @@ struct Microscope {
 }
 
 /// Returns the contrast that a phase shift gives.
-pub(super) fn through_microscope(recipe: &Recipe, mut phase: Spectrum, defocus: &Defocus) -> Image {
+fn through_microscope(recipe: &Recipe, mut phase: Spectrum, defocus: &Defocus) -> Image {
     let microscope = Microscope::new(recipe, defocus);
     phase.map(|kx, ky, value| value * (microscope.ctf(kx, ky) * microscope.scale(kx, ky)));
     phase.into_image()
+}
+
+/// Returns the transfer from phase shift to contrast at each coefficient of an image's [`Spectrum`].
+pub(super) fn transfer_function(recipe: &Recipe, defocus: &Defocus) -> Vec<f32> {
+    let (microscope, Size { width, height }) = (Microscope::new(recipe, defocus), recipe.size);
+    let axis = |length| (along_axis(length, |k| k), along_axis(length, |k| microscope.pixel_average(k)));
+    let ((along_x, across), (along_y, down), per_a) = (axis(width), axis(height), microscope.pixel_size_a.recip());
+    let mut values = Vec::with_capacity((width / 2 + 1) * height);
+    for (&kx, across) in along_x.iter().zip(across).take(width / 2 + 1) {
+        values.extend(along_y.iter().zip(&down).map(|(&ky, down)| {
+            sine(microscope.ctf.phase(kx * per_a, ky * per_a)) * microscope.round_scale(kx, ky) * across * down
+        }));
+    }
+    values
 }
 
 /// Returns the contrast that a phase shift gives in a scene, which may be tilted.
@@ -230,9 +245,18 @@ impl Microscope {
         self.ctf.at(kx / self.pixel_size_a, ky / self.pixel_size_a)
     }
 
-    /// Returns the transfer apart from the CTF and with the envelopes: intensity changes by twice the phase, protein is
-    /// dark, and a pixel averages over its area.
+    /// Returns the transfer apart from the CTF.
     fn scale(&self, kx: f32, ky: f32) -> f32 {
-        -2.0 * self.envelope.at(kx, ky) * sinc(kx * self.sensor_pixel) * sinc(ky * self.sensor_pixel)
+        self.round_scale(kx, ky) * self.pixel_average(kx) * self.pixel_average(ky)
+    }
+
+    /// Intensity changes by twice the phase, and protein is dark.
+    fn round_scale(&self, kx: f32, ky: f32) -> f32 {
+        -2.0 * self.envelope.at(kx, ky)
+    }
+
+    /// A pixel averages over its area, which damps the frequencies along each axis.
+    fn pixel_average(&self, k: f32) -> f32 {
+        sinc(k * self.sensor_pixel)
     }
 }

@@ -10,7 +10,7 @@ use rand::{Rng, RngExt};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::curves::{RadialTable, sinc};
+use super::curves::{RadialTable, along_axis, sinc};
 use super::molecule::Molecule;
 use super::random::{self, Purpose};
 use super::{Recipe, own_motion, scattering, warp};
@@ -124,16 +124,22 @@ impl<'a> Scene<'a> {
     /// Does the same with the particles where their own motion has brought them by this frame.
     pub fn protein_phase_in(&self, frame: usize) -> Spectrum {
         let pixel_size_a = self.recipe.pixel_size_a;
-        let [mut phase, mut displaced] = self.project_atoms(frame).map(|image| Spectrum::of(&image));
+        let [mut phase, displaced] = self.project_atoms(frame).map(|image| Spectrum::of(&image));
         let per_length = scattering::phase_per_length(&self.recipe.optics) / pixel_size_a.powi(2);
         let per_volume = scattering::ice_phase_per_a(&self.recipe.optics) / pixel_size_a.powi(2);
         let atom = RadialTable::new(pixel_size_a, |k| (per_length * scattering::atom_falloff(k)) as f32);
         let solvent = RadialTable::new(pixel_size_a, |k| (per_volume * scattering::solvent_falloff(k)) as f32);
-        displaced.map(|kx, ky, value| value * solvent.at(kx, ky));
-        phase.map(|kx, ky, value| value * atom.at(kx, ky));
-        phase.values.par_iter_mut().zip(displaced.values).for_each(|(value, displaced)| *value -= displaced);
         // This undoes the blur of the cubic spline that spread each atom over its pixels.
-        phase.map(|kx, ky, value| value * (scattering::PROTEIN_CONTRAST_FACTOR / (sinc(kx) * sinc(ky)).powi(4)));
+        let axis = |length| (along_axis(length, |k| k), along_axis(length, |k| sinc(k).powi(-4)));
+        let ((along_x, across), (along_y, down), height) =
+            (axis(self.size.width), axis(self.size.height), self.size.height);
+        let columns = phase.values.par_chunks_mut(height).zip(displaced.values.par_chunks(height));
+        columns.zip(along_x).zip(across).with_min_len(64).for_each(|(((column, displaced), kx), across)| {
+            for ((value, displaced), (&ky, down)) in column.iter_mut().zip(displaced).zip(along_y.iter().zip(&down)) {
+                let contrast = *value * atom.at(kx, ky) - displaced * solvent.at(kx, ky);
+                *value = contrast * (scattering::PROTEIN_CONTRAST_FACTOR * across * down);
+            }
+        });
         phase
     }
 

@@ -24,7 +24,7 @@ use super::recipe::check_range;
 use super::scene::Scene;
 use super::stack_lists::{ListedBox, write_list, write_true_list};
 use super::variety::{Conformation, StackVariety};
-use super::{Recipe, SimulateError, StackOptics, exposure};
+use super::{Recipe, SimulateError, StackOptics, exposure, scattering};
 use crate::dose::critical_dose;
 use crate::optics::Defocus;
 use crate::pose::Pose;
@@ -85,6 +85,9 @@ pub struct StackTroubles {
     pub hot_pixels: usize,
     #[serde(default)]
     pub optics: StackOptics,
+    /// Every box is blurred by this B-factor, as that of a flexible molecule is.
+    #[serde(default)]
+    pub b_factor_a2: f64,
 }
 
 /// This holds the ground truth of one box. `truth/` has a list of these for each stack.
@@ -127,6 +130,7 @@ pub fn write_stacks(stacks: &StackRecipe, folder: &Path) -> Result<Stacks, Simul
     check_range("the fraction of preferred views", stacks.views.preferred, 0.0..=1.0)?;
     check_range("the fraction that lacks a part", stacks.variety.lacking, 0.0..=1.0)?;
     check_range("the range of the hinge in degrees", stacks.variety.hinge_deg, 0.0..=90.0)?;
+    check_range("the B-factor in Å²", stacks.troubles.b_factor_a2, 0.0..=10_000.0)?;
     stacks.troubles.optics.validate(stacks.views.are_independent)?;
     check_no_overwrite(stacks, folder, &[STACKS, TRUTH, LIST, RECIPE])?;
     let molecule = Molecule::of(&stacks.imaging.specimen, stacks.imaging.seed)?;
@@ -149,6 +153,7 @@ pub fn write_stacks(stacks: &StackRecipe, folder: &Path) -> Result<Stacks, Simul
     let shared_count = if stacks.views.are_independent { 0 } else { LIBRARY_PIXELS / recipe.size.area() };
     let view_of = |index| view(&field, &molecule, stacks, index);
     let shared: Vec<_> = (0..stacks.count.min(shared_count)).into_par_iter().map(view_of).collect();
+    let gains = &gains(&field, stacks.troubles.b_factor_a2);
     let write_stack = |stack: usize| {
         let boxes = stack * PER_STACK..stacks.count.min((stack + 1) * PER_STACK);
         let own: Vec<_> = boxes.clone().into_par_iter().filter(|_| shared.is_empty()).map(view_of).collect();
@@ -157,7 +162,7 @@ pub fn write_stacks(stacks: &StackRecipe, folder: &Path) -> Result<Stacks, Simul
             false => (&shared[at % shared.len()], recipe.defocus(stack)),
         });
         let (mut images, truths): (Vec<_>, Vec<_>) =
-            expose(&field, stack, molecule.diameter_a, views.clone()).map(cut).unzip();
+            expose(&field, gains, stack, molecule.diameter_a, views.clone()).map(cut).unzip();
         add_troubles(stacks, stack, &mut images);
         mrc::write(&folder.join(stack_name(stack)), &Vec::from_iter(&images), pixel_size_a, stacks.precision)?;
         write_json(&truth_path(folder, stack), &truths)?;
@@ -261,6 +266,7 @@ fn add_troubles(stacks: &StackRecipe, stack: usize, images: &mut [Image]) {
 /// Simulates the boxes of one stack, with bright protein and noise of standard deviation 1.
 fn expose<'a>(
     recipe: &Recipe,
+    gains: &[f32],
     stack: usize,
     diameter_a: f32,
     views: impl Iterator<Item = (&'a View, Defocus)>,
@@ -270,20 +276,22 @@ fn expose<'a>(
     let (fft, mut scratch) = (RealFft::new(size), FftScratch::default());
     views.map(move |(view, defocus)| {
         last.take_if(|(known, _)| *known != defocus);
-        let (_, transfer) = last.get_or_insert_with(|| (defocus, transfer(recipe, &defocus)));
+        let (_, transfer) = last.get_or_insert_with(|| (defocus, exposure::transfer_function(recipe, &defocus)));
         let centre_a = [(); 2].map(|()| MISCENTRING * diameter_a * random::normal(&mut rng));
         let [along_x, along_y] = centre_a.map(|shift_a| {
             let cycles = |index| frequency(index, size.width) as f32 * shift_a / pixel_size_a / size.width as f32;
             (0..size.width).map(|index| Complex32::cis(-TAU * cycles(index))).collect::<Vec<_>>()
         });
         let ramp = along_x.iter().flat_map(|x| along_y.iter().map(move |y| x * y));
-        let mut spectrum: Vec<_> = view.phase.values.iter().zip(&transfer.values).map(|(a, b)| a * b).collect();
+        let mut spectrum: Vec<_> = view.phase.values.iter().zip(&*transfer).map(|(a, b)| a * b).collect();
         if let Some(phase) = &view.in_quadrature {
-            let shifted =
-                self::transfer(recipe, &Defocus { phase_shift_deg: defocus.phase_shift_deg + 90.0, ..defocus });
-            spectrum.iter_mut().zip(&phase.values).zip(shifted.values).for_each(|((sum, a), b)| *sum += a * b);
+            let shifted = exposure::transfer_function(
+                recipe,
+                &Defocus { phase_shift_deg: defocus.phase_shift_deg + 90.0, ..defocus },
+            );
+            spectrum.iter_mut().zip(&phase.values).zip(shifted).for_each(|((sum, a), b)| *sum += a * b);
         }
-        spectrum.iter_mut().zip(ramp).for_each(|(value, shift)| *value *= shift);
+        spectrum.iter_mut().zip(ramp).zip(gains).for_each(|((value, shift), gain)| *value *= shift * gain);
         let mut image = Image::zeros(size);
         fft.inverse_serial(&mut spectrum, &mut image.pixels, 1.0 / size.area() as f32, &mut scratch);
         image.pixels.iter_mut().for_each(|value| *value += random::normal(&mut rng));
@@ -291,15 +299,16 @@ fn expose<'a>(
     })
 }
 
-/// Returns the transfer function from phase shift to the inverted contrast of a dose-weighted sum, in units of its
-/// noise.
-fn transfer(recipe: &Recipe, defocus: &Defocus) -> Spectrum {
-    let point = Image::from_fn(recipe.size, |x, y| if x + y == 0 { -1.0 } else { 0.0 });
-    let mut transfer = Spectrum::of(&exposure::through_microscope(recipe, Spectrum::of(&point), defocus));
-    transfer.map(|kx, ky, value| {
-        let critical = critical_dose(f64::from(kx.hypot(ky)).max(1e-6) / recipe.pixel_size_a, recipe.optics.voltage_kv);
+/// Returns the factor at each coefficient that takes contrast to that of an inverted, dose-weighted and blurred sum, in
+/// units of its noise.
+fn gains(recipe: &Recipe, b_factor_a2: f64) -> Vec<f32> {
+    let mut gains = Spectrum::zeros(recipe.size);
+    gains.map(|kx, ky, _| {
+        let frequency_per_a = f64::from(kx.hypot(ky)).max(1e-6) / recipe.pixel_size_a;
+        let critical = critical_dose(frequency_per_a, recipe.optics.voltage_kv);
         let useful_dose = -critical * (-recipe.total_dose / critical).exp_m1();
-        value * ((EFFICIENCY * useful_dose).sqrt() * recipe.pixel_size_a) as f32
+        let blur = scattering::b_factor(b_factor_a2, frequency_per_a);
+        Complex32::from(-(blur * (EFFICIENCY * useful_dose).sqrt() * recipe.pixel_size_a) as f32)
     });
-    transfer
+    gains.values.into_iter().map(|gain| gain.re).collect()
 }
