@@ -184,9 +184,14 @@ impl Stream {
     }
 
     /// Runs the recorded commands, and copies the view back to the host.
-    pub fn download<T: Pod>(&mut self, view: &View) -> Result<Vec<T>> {
-        let mut values = bytemuck::zeroed_vec(view.bytes.len() / size_of::<T>());
-        self.download_into(view, &mut values).map(|()| values)
+    pub fn download<T: Pod + Send + Sync>(&mut self, view: &View) -> Result<Vec<T>> {
+        // Extending a vector spares the clearing of its memory, which one thread would have to do.
+        let mut values = Vec::with_capacity(view.bytes.len() / size_of::<T>());
+        self.download_in_chunks(view, STAGING_BYTES / size_of::<T>() * size_of::<T>(), |mapped| {
+            let own = bytemuck::cast_slice::<_, T>(mapped).par_iter().copied();
+            values.par_extend(own.with_min_len(BYTES_PER_TASK / size_of::<T>()));
+        })?;
+        Ok(values)
     }
 
     pub fn download_into<T: Pod>(&mut self, view: &View, values: &mut [T]) -> Result<()> {

@@ -3,8 +3,11 @@
 
 use std::f32::consts::PI;
 
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use nilas_formats::{Image, Size};
 use nilas_kernels::cpu::fft::{Spectrum, index_of};
+use nilas_kernels::lanes::each;
 use nilas_kernels::steerable::{Candidate, MirroredPair};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -16,6 +19,8 @@ use super::weighting::WeightedParticle;
 /// Half-set statistics are smoothed over this many rings on either side, so that a zero of the CTF does not cut a
 /// class's resolution short.
 const SMOOTHING_RINGS: usize = 3;
+/// This many pixels are interpolated at once.
+const LANES: usize = 8;
 
 /// These are the running sums of one half set of a class, which holds every second particle of the class.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,28 +48,45 @@ impl HalfSum {
 
     /// Adds a particle in its pose, by bilinear interpolation, whose mean blur [`average`] undoes. Only the circle
     /// inscribed in the box is filled.
-    fn add(&mut self, image: &Image, pose: &Candidate, ring_weights: &[f32]) {
+    #[simd]
+    fn add<S: Simd>(&mut self, _: S, image: &Image, pose: &Candidate, ring_weights: &[f32]) {
         let (side, (sin, cos)) = (image.size.width, pose.angle_rad.sin_cos());
-        let (half, last) = ((side / 2) as f32, (side - 1) as f32);
+        let half = (side / 2) as f32;
         let [centre_x, centre_y] = pose.centre.map(|part| half + part * side as f32);
         for (row, sums) in self.pixels.chunks_mut(side).enumerate() {
             let y = row as f32 - half;
             let chord = (half * half - y * y).sqrt() as usize;
-            for (column, sum) in sums.iter_mut().enumerate().take(side / 2 + chord).skip(side / 2 - chord) {
-                let x = column as i32 as f32 - half;
-                let (from_x, from_y) = (centre_x + cos * x + sin * y, centre_y - sin * x + cos * y);
-                if (0.0..last).contains(&from_x) && (0.0..last).contains(&from_y) {
-                    let (left, top) = (from_x as i32, from_y as i32);
-                    let (across, down) = (from_x - left as f32, from_y - top as f32);
-                    let near = &image.pixels[top as usize * side + left as usize..][..side + 2];
-                    let [upper, lower] = [0, side].map(|at| near[at] + across * (near[at + 1] - near[at]));
-                    *sum += upper + down * (lower - upper);
+            for (run, sums) in sums[side / 2 - chord..side / 2 + chord].chunks_mut(LANES).enumerate() {
+                let x: [f32; LANES] = each(|at| ((run * LANES + at) as i32 - chord as i32) as f32);
+                let from = [each(|at| centre_x + cos * x[at] + sin * y), each(|at| centre_y - sin * x[at] + cos * y)];
+                for (sum, value) in sums.iter_mut().zip(interpolated(image, &from)) {
+                    *sum += value;
                 }
             }
         }
         self.count += 1;
         self.ring_weights.iter_mut().zip(ring_weights).for_each(|(sum, weight)| *sum += weight);
     }
+}
+
+/// Interpolates a square image at these places along x and y, and gives 0 for those outside it.
+#[inline(always)]
+fn interpolated(image: &Image, [x, y]: &[[f32; LANES]; 2]) -> [f32; LANES] {
+    // Adding this leaves a whole number in the low bits, which spares a slow conversion.
+    const ROUNDER: f32 = (1 << 23) as f32;
+    let (side, last) = (image.size.width, (image.size.width - 1) as f32);
+    let shares: [f32; LANES] = each(|at| f32::from((x[at] >= 0.0) & (x[at] < last) & (y[at] >= 0.0) & (y[at] < last)));
+    let [left, top]: [[f32; LANES]; 2] =
+        [each(|at| (x[at] * shares[at]).floor()), each(|at| (y[at] * shares[at]).floor())];
+    let (firsts, mut near): ([f32; LANES], _) =
+        (each(|at| top[at] * side as f32 + left[at] + ROUNDER), [[0.0; LANES]; 4]);
+    for at in 0..LANES {
+        let pixels = &image.pixels[(firsts[at].to_bits() - ROUNDER.to_bits()) as usize..][..side + 2];
+        [near[0][at], near[1][at], near[2][at], near[3][at]] = [pixels[0], pixels[1], pixels[side], pixels[side + 1]];
+    }
+    let mix = |a: f32, b: f32, share: f32| a + share * (b - a);
+    let along = |row: usize, at: usize| mix(near[row][at], near[row + 1][at], x[at] - left[at]);
+    each(|at| shares[at] * mix(along(0, at), along(2, at), y[at] - top[at]))
 }
 
 /// Adds particles to `sums`, which is indexed `[class][half]`. Each sum takes its particles in order, so the result
@@ -80,7 +102,8 @@ pub fn add_particles(
         let earlier = halves[0].count + halves[1].count;
         halves.par_iter_mut().enumerate().for_each(|(half, sum)| {
             for (particle, pose) in members.iter().skip((earlier + half) % 2).step_by(2) {
-                sum.add(&space.lattice.image(&particle.spectrum), pose, &particle.ring_weights);
+                let image = space.lattice.image(&particle.spectrum);
+                dispatch!(Level::new(), simd => sum.add(simd, &image, pose, &particle.ring_weights));
             }
         });
     });

@@ -3,7 +3,10 @@
 //! A single pixel, however it was binned, cropped or shifted, is the product of a profile along x and one along y. The
 //! row and the column through its peak are those profiles, so their product is subtracted.
 
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use nilas_formats::Image;
+use nilas_kernels::lanes::each;
 
 /// A hot pixel lies this many standard deviations from the rest. In coarse pixels a molecule's own peaks reach about 12.
 const MIN_DEVIATIONS: f32 = 20.0;
@@ -23,7 +26,7 @@ const MAX_SUBTRACTED: usize = 16;
 
 /// Returns the box without its hot pixels. One that has none is not changed.
 pub fn repaired(mut image: Image) -> Image {
-    if !has_outlier(&image.pixels) {
+    if !dispatch!(Level::new(), simd => has_outlier(simd, &image.pixels)) {
         return image;
     }
     for subtracted in 0..=MAX_SUBTRACTED {
@@ -42,20 +45,19 @@ pub fn repaired(mut image: Image) -> Image {
 
 /// This test is quick, and nearly all boxes fail it. An outlier raises the standard deviation, but by far less than its
 /// own height.
-fn has_outlier(pixels: &[f32]) -> bool {
+#[simd]
+fn has_outlier<S: Simd>(_: S, pixels: &[f32]) -> bool {
     // Separate lanes let the compiler vectorise the sums.
     const LANES: usize = 16;
-    let [mut sums, mut squares, mut lowest, mut highest] = [[0.0_f32; LANES]; 4];
-    let mut add = |values: &[f32]| {
-        for (lane, value) in values.iter().map(|value| value - pixels[0]).enumerate() {
-            (sums[lane], squares[lane]) = (sums[lane] + value, squares[lane] + value * value);
-            lowest[lane] = if value < lowest[lane] { value } else { lowest[lane] };
-            highest[lane] = if value > highest[lane] { value } else { highest[lane] };
-        }
-    };
-    let (whole, rest) = pixels.as_chunks::<LANES>();
-    whole.iter().for_each(|values| add(values));
-    add(rest);
+    let ([mut sums, mut squares, mut lowest, mut highest], level) = ([[0.0_f32; LANES]; 4], pixels[0]);
+    let ((whole, rest), mut last) = (pixels.as_chunks::<LANES>(), [level; LANES]);
+    last[..rest.len()].copy_from_slice(rest);
+    for run in whole.iter().chain([&last]) {
+        let values: [f32; LANES] = each(|at| run[at] - level);
+        (sums, squares) = (each(|at| sums[at] + values[at]), each(|at| squares[at] + values[at] * values[at]));
+        lowest = each(|at| if values[at] < lowest[at] { values[at] } else { lowest[at] });
+        highest = each(|at| if values[at] > highest[at] { values[at] } else { highest[at] });
+    }
     let [mean, mean_square] = [sums, squares].map(|lanes| lanes.iter().sum::<f32>() / pixels.len() as f32);
     let furthest = lowest.into_iter().chain(highest).map(|value| (value - mean).abs()).fold(0.0, f32::max);
     !mean_square.is_finite() || furthest.powi(2) > OUTLIER_DEVIATIONS.powi(2) * (mean_square - mean * mean)

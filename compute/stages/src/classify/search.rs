@@ -44,9 +44,10 @@ impl Search<'_> {
     }
 
     /// Finds the most likely classes and poses of each particle in the band of this level. The particles are divided
-    /// equally among the devices.
+    /// equally among the devices. A single one gets two shares, and works on one while the host prepares the other.
     pub fn run(&self, particles: &[&WeightedParticle], level: usize, wants_sums: bool) -> Result<Matches> {
-        let mut chunks = particles.chunks(particles.len().div_ceil(self.devices.len())).zip(self.devices.chunks(1));
+        let share = particles.len().div_ceil(self.devices.len().max(2));
+        let mut chunks = particles.chunks(share).zip(self.devices.chunks(1).cycle());
         let search = |(chunk, devices)| Self { devices, ..*self }.run_on_one_device(chunk, level, wants_sums);
         let own = chunks.next().expect("there are particles");
         std::thread::scope(|scope| {

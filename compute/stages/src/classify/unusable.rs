@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use nilas_formats::images::ImageFile;
 use nilas_formats::{Image, Result};
 use rayon::prelude::*;
@@ -9,10 +11,19 @@ use rayon::prelude::*;
 use super::particles::{IMAGES_PER_TASK, Particles};
 
 pub(super) fn is_usable(image: &Image) -> bool {
-    // Whole numbers let the compiler vectorise this. Shifting out the sign leaves the exponent on top, all ones unless
-    // the value is finite.
-    let largest = image.pixels.iter().map(|value| value.to_bits() << 1).fold(0, u32::max);
-    largest < f32::INFINITY.to_bits() << 1 && image.pixels.iter().any(|&value| value != image.pixels[0])
+    dispatch!(Level::new(), simd => are_finite(simd, &image.pixels))
+        && image.pixels.iter().any(|&value| value != image.pixels[0])
+}
+
+/// Whole numbers let the compiler vectorise this. Shifting out the sign leaves the exponent on top, which is all ones
+/// unless the value is finite.
+#[simd]
+fn are_finite<S: Simd>(_: S, values: &[f32]) -> bool {
+    let mut largest = 0;
+    for value in values {
+        largest = largest.max(value.to_bits() << 1);
+    }
+    largest < f32::INFINITY.to_bits() << 1
 }
 
 impl Particles {

@@ -1,9 +1,12 @@
 //! A preview with the CTF undone, in which particles look solid instead of outlined.
 
-use std::f32::consts::PI;
+use std::f32::consts::TAU;
 
 use nilas_formats::{Image, Size};
-use nilas_kernels::cpu::fft::Spectrum;
+use nilas_kernels::cpu::fft::{Spectrum, frequency};
+use nilas_kernels::lanes::sine;
+use num_complex::Complex32;
+use rayon::prelude::*;
 
 use super::outliers::clip_outliers;
 use crate::Micrograph;
@@ -23,8 +26,10 @@ pub fn deconvolve(micrograph: &Micrograph, optics: &Optics, defocus: &Defocus) -
     spectrum.map(|x, y, value| {
         let (kx, ky) = (x / pixel_size_a, y / pixel_size_a);
         let k = (kx * kx + ky * ky).sqrt();
-        let (transfer, snr) = (ctf.at(kx, ky), PEAK_SNR * (-SNR_DECAY_A * k).exp());
-        let high_pass = 1.0 - (-(BROADEST_DETAIL_A * k).powi(2)).exp();
+        let (transfer, snr) = (sine(ctf.phase(kx, ky)), PEAK_SNR * (-SNR_DECAY_A * k).exp());
+        let periods = BROADEST_DETAIL_A * k;
+        // Further out the exponential is below the precision.
+        let high_pass = if periods < 5.0 { 1.0 - (-periods * periods).exp() } else { 1.0 };
         value * (high_pass * transfer * snr / (transfer * transfer * snr + 1.0))
     });
     Micrograph { image: spectrum.into_image(), pixel_size_a: micrograph.pixel_size_a }
@@ -34,16 +39,42 @@ pub fn deconvolve(micrograph: &Micrograph, optics: &Optics, defocus: &Defocus) -
 /// (Moisan 2011). Filtering would otherwise turn that difference into bright and dark borders.
 fn seamless_spectrum(image: &Image) -> Spectrum {
     let Size { width, height } = image.size;
-    let jumps = Image::from_fn(image.size, |x, y| {
-        let across = if x == 0 || x == width - 1 { image.at(width - 1 - x, y) - image.at(x, y) } else { 0.0 };
-        let down = if y == 0 || y == height - 1 { image.at(x, height - 1 - y) - image.at(x, y) } else { 0.0 };
-        across + down
+    // The jumps lie only along the edges, so their spectrum follows from that of one column and one row.
+    let across = spectrum_of_line((0..height).map(|y| image.at(width - 1, y) - image.at(0, y)));
+    let down = spectrum_of_line((0..width).map(|x| image.at(x, height - 1) - image.at(x, 0)));
+    let (along_x, along_y, mut spectrum) = (edge_factors(width), edge_factors(height), Spectrum::of(image));
+    spectrum.values.par_chunks_mut(height).zip(along_x).zip(down).for_each(|((column, x), down)| {
+        for ((value, y), across) in column.iter_mut().zip(&along_y).zip(&across) {
+            // The Laplacian is -|x|² - |y|², and is 0 only where the jumps' spectrum is.
+            *value += (across * x + down * y) / (x.norm_sqr() + y.norm_sqr()).max(f32::MIN_POSITIVE);
+        }
     });
-    let (mut spectrum, mut smooth) = (Spectrum::of(image), Spectrum::of(&jumps));
-    smooth.map(|x, y, value| {
-        let laplacian = -4.0 * ((PI * x).sin().powi(2) + (PI * y).sin().powi(2));
-        if laplacian < 0.0 { value / laplacian } else { value }
-    });
-    spectrum.values.iter_mut().zip(smooth.values).for_each(|(value, smooth)| *value -= smooth);
     spectrum
+}
+
+fn spectrum_of_line(values: impl Iterator<Item = f32>) -> Vec<Complex32> {
+    let values = Vec::from_iter(values);
+    Spectrum::of(&Image::new(Size::new(1, values.len()), values)).values
+}
+
+/// Returns the spectrum of a line with 1 at its first pixel and -1 at its last.
+fn edge_factors(length: usize) -> Vec<Complex32> {
+    (0..length).map(|at| 1.0 - Complex32::cis(TAU * frequency(at, length) as f32 / length as f32)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slope_leaves_no_step_between_opposite_edges_and_a_wave_stays() {
+        let wave = |x: usize| (TAU * (x as f32 + 0.5) / 8.0).cos();
+        let image = Image::from_fn(Size::new(48, 31), |x, y| 0.5 * x as f32 - 0.25 * y as f32 + wave(x));
+        let seamless = seamless_spectrum(&image).into_image();
+        // A periodic slope keeps one pixel's rise over the whole image.
+        let expected = |x: usize, y: usize| 0.5 * x as f32 / 48.0 - 0.25 * y as f32 / 31.0 + wave(x) - wave(0);
+        for (x, y) in [(47, 0), (0, 30), (20, 11)] {
+            assert!((seamless.at(x, y) - seamless.at(0, 0) - expected(x, y)).abs() < 1e-3, "{x}, {y}");
+        }
+    }
 }

@@ -4,7 +4,7 @@ use nilas_formats::{Image, Size, sum_in_lanes};
 use nilas_kernels::DefectMask;
 use rayon::prelude::*;
 
-use super::limits::{BLOCK, THRESHOLD, normal_ranges, robust_deviation};
+use super::limits::{BLOCK, Blocks, THRESHOLD, normal_ranges, robust_deviation};
 use super::{FoundDefects, MotionError};
 use crate::quantile::median;
 
@@ -19,7 +19,8 @@ const MAX_INVALID_FRACTION: f64 = 0.01;
 /// Finds bad pixels, rows and columns, adds them to `mask`, and returns those that were not in it before.
 pub fn find_defects(sum: &Image, mask: &mut DefectMask) -> Result<FoundDefects, MotionError> {
     let Size { width, height } = sum.size;
-    let mut bands = bands_of(sum, mask);
+    let mut blocks = Blocks::measure(sum, mask);
+    let mut bands = bands_of(sum, mask, &blocks);
     let invalid = bands.iter().flat_map(|band| &band.outliers).filter(|&&[x, y]| !sum.at(x, y).is_finite()).count();
     if invalid as f64 > MAX_INVALID_FRACTION * sum.size.area() as f64 {
         return Err(MotionError::InvalidInput(format!("{invalid} of its pixels are NaN or infinite")));
@@ -34,15 +35,16 @@ pub fn find_defects(sum: &Image, mask: &mut DefectMask) -> Result<FoundDefects, 
         rows.iter().for_each(|y| (0..width).for_each(|x| mask.insert(y * width + x)));
         columns.iter().for_each(|x| (0..height).for_each(|y| mask.insert(y * width + x)));
         // A bad line widens the spread of its blocks, and so hides the bad pixels in them.
-        bands = bands_of(sum, mask);
+        blocks.update(sum, mask, [&columns, &rows]);
+        bands = bands_of(sum, mask, &blocks);
     }
     let pixels: Vec<_> = bands.into_iter().flat_map(|band| band.outliers).collect();
     pixels.iter().for_each(|[x, y]| mask.insert(y * width + x));
     Ok(FoundDefects { pixels, rows, columns })
 }
 
-fn bands_of(sum: &Image, known: &DefectMask) -> Vec<Band> {
-    let strips = normal_ranges(sum, known).into_par_iter().enumerate();
+fn bands_of(sum: &Image, known: &DefectMask, blocks: &Blocks) -> Vec<Band> {
+    let strips = normal_ranges(blocks).into_par_iter().enumerate();
     strips.map(|(at, ranges)| Band::new(sum, known, at * BLOCK, &ranges)).collect()
 }
 

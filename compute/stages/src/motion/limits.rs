@@ -1,7 +1,12 @@
 //! The range of values that noise and the specimen can give a pixel of the unaligned sum, block by block.
 
+use std::ops::Range;
+
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use nilas_formats::{Image, Size};
 use nilas_kernels::DefectMask;
+use nilas_kernels::lanes::each;
 use rayon::prelude::*;
 
 use crate::quantile::median;
@@ -15,11 +20,34 @@ pub const BLOCK: usize = 32;
 const DEAD_FRACTION: f32 = 0.2;
 /// Where this many electrons are expected, counting none is as unlikely as exceeding [`THRESHOLD`].
 const MIN_ELECTRONS_FOR_DEAD: f32 = 25.0;
+/// A normal distribution's standard deviation is this many times its median absolute deviation.
+const SD_PER_MAD: f32 = 1.4826;
 
-/// Returns the lowest and highest normal value in each block, indexed `[strip][block]`. Known defects are ignored.
-pub fn normal_ranges(sum: &Image, known: &DefectMask) -> Vec<Vec<[f32; 2]>> {
-    let strip = |at: usize| blocks_of_strip(sum, known, at * BLOCK);
-    let strips: Vec<_> = (0..sum.size.height.div_ceil(BLOCK)).into_par_iter().map(strip).collect();
+/// This holds the statistics of a sum's blocks, indexed `[strip][block]`. Known defects are left out of them.
+pub struct Blocks(Vec<Vec<BlockStatistics>>);
+
+impl Blocks {
+    pub fn measure(sum: &Image, known: &DefectMask) -> Self {
+        let strip =
+            |at| Vec::from_iter((0..sum.size.width.div_ceil(BLOCK)).map(|block| measure(sum, known, [block, at])));
+        Self((0..sum.size.height.div_ceil(BLOCK)).into_par_iter().map(strip).collect())
+    }
+
+    /// Measures those blocks again that hold one of these columns or rows.
+    pub fn update(&mut self, sum: &Image, known: &DefectMask, [columns, rows]: [&[usize]; 2]) {
+        let holds = |lines: &[usize], block, length| lines.iter().any(|line| span(block, length).contains(line));
+        self.0.par_iter_mut().enumerate().for_each(|(at, strip)| {
+            for (block, statistics) in strip.iter_mut().enumerate() {
+                if holds(rows, at, sum.size.height) || holds(columns, block, sum.size.width) {
+                    *statistics = measure(sum, known, [block, at]);
+                }
+            }
+        });
+    }
+}
+
+/// Returns the lowest and highest normal value in each block.
+pub fn normal_ranges(Blocks(strips): &Blocks) -> Vec<Vec<[f32; 2]>> {
     let typical = |statistic: fn(&BlockStatistics) -> f32| {
         median(&mut strips.iter().flatten().map(statistic).collect::<Vec<_>>())
     };
@@ -46,7 +74,7 @@ pub fn normal_ranges(sum: &Image, known: &DefectMask) -> Vec<Vec<[f32; 2]>> {
 
 /// Returns the standard deviation of normal values that have these absolute deviations from their median.
 pub fn robust_deviation(deviations: &mut [f32]) -> f32 {
-    1.4826 * median(deviations)
+    SD_PER_MAD * median(deviations)
 }
 
 /// The statistics of one block are medians over its columns, so a cluster of bad pixels cannot move them.
@@ -59,31 +87,35 @@ struct BlockStatistics {
     lit_mean: Option<f32>,
 }
 
-fn blocks_of_strip(sum: &Image, known: &DefectMask, top: usize) -> Vec<BlockStatistics> {
-    let Size { width, height } = sum.size;
-    // The last strip and block overlap the previous ones, so that every block has its full number of pixels.
-    let first = top.min(height - BLOCK) * width;
-    let mut pixels = sum.pixels[first..][..BLOCK * width].to_vec();
-    known.for_each_in(first..first + pixels.len(), |index| pixels[index - first] = f32::NAN);
-    (0..width).step_by(BLOCK).map(|left| BlockStatistics::new(&pixels[left.min(width - BLOCK)..], width)).collect()
+/// The last block along an axis overlaps the one before it, so that it has its full number of pixels.
+fn span(block: usize, length: usize) -> Range<usize> {
+    let first = (block * BLOCK).min(length - BLOCK);
+    first..first + BLOCK
+}
+
+fn measure(sum: &Image, known: &DefectMask, [block, strip]: [usize; 2]) -> BlockStatistics {
+    let (Size { width, height }, mut pixels) = (sum.size, [[0.0; BLOCK]; BLOCK]);
+    for (row, y) in pixels.iter_mut().zip(span(strip, height)) {
+        let first = y * width + span(block, width).start;
+        row.copy_from_slice(&sum.pixels[first..first + BLOCK]);
+        known.for_each_in(first..first + BLOCK, |index| row[index - first] = f32::NAN);
+    }
+    dispatch!(Level::new(), simd => BlockStatistics::new(simd, &pixels))
 }
 
 impl BlockStatistics {
-    /// Computes the statistics of the finite values in the block that starts at `pixels[0]`.
-    fn new(pixels: &[f32], stride: usize) -> Self {
-        let counts = column_sums(pixels, stride, |_, _| 1.0);
-        let sums = column_sums(pixels, stride, |_, value| value);
-        let means: [f32; BLOCK] = std::array::from_fn(|lane| sums[lane] / counts[lane]);
-        let squares = column_sums(pixels, stride, |lane, value| (value - means[lane]).powi(2));
-        let lit: f32 = column_sums(pixels, stride, |_, value| if value == 0.0 { 0.0 } else { 1.0 }).iter().sum();
-        let over_columns = |statistic: &dyn Fn(usize) -> f32| {
-            (0..BLOCK).filter(|&lane| counts[lane] > 1.0).map(statistic).collect::<Vec<_>>()
-        };
-        let mean = median(&mut over_columns(&|lane| means[lane]));
+    /// Computes the statistics of the finite values.
+    #[simd]
+    fn new<S: Simd>(_: S, pixels: &[[f32; BLOCK]; BLOCK]) -> Self {
+        let (counts, sums) = (column_sums(pixels, |_, _| 1.0), column_sums(pixels, |_, value| value));
+        let means: [f32; BLOCK] = each(|lane| sums[lane] / counts[lane]);
+        let squares = column_sums(pixels, |lane, value| (value - means[lane]) * (value - means[lane]));
+        let lit: f32 = column_sums(pixels, |_, value| if value == 0.0 { 0.0 } else { 1.0 }).iter().sum();
+        let mean = median_over_columns(means, &counts);
         Self {
             mean,
-            noise: median(&mut over_columns(&|lane| squares[lane] / (counts[lane] - 1.0))),
-            stripes: robust_deviation(&mut over_columns(&|lane| (means[lane] - mean).abs())).powi(2),
+            noise: median_over_columns(each(|lane| squares[lane] / (counts[lane] - 1.0)), &counts),
+            stripes: (SD_PER_MAD * median_over_columns(each(|lane| (means[lane] - mean).abs()), &counts)).powi(2),
             lit_mean: (lit > 0.0).then(|| sums.iter().sum::<f32>() / lit),
         }
     }
@@ -97,14 +129,27 @@ impl BlockStatistics {
 }
 
 /// Returns the sum of `term(column, value)` over the finite values in each column of a block.
-fn column_sums(pixels: &[f32], stride: usize, term: impl Fn(usize, f32) -> f32) -> [f32; BLOCK] {
+#[inline(always)]
+fn column_sums(pixels: &[[f32; BLOCK]; BLOCK], term: impl Fn(usize, f32) -> f32) -> [f32; BLOCK] {
     let mut sums = [0.0; BLOCK];
-    for row in pixels.chunks(stride) {
-        for (lane, (sum, &value)) in sums.iter_mut().zip(&row[..BLOCK]).enumerate() {
-            // A mask in place of a branch lets the compiler add all columns at once.
-            let mask = if value.abs() < f32::INFINITY { u32::MAX } else { 0 };
-            *sum += f32::from_bits(term(lane, value).to_bits() & mask);
-        }
+    for row in pixels {
+        // A mask in place of a branch lets the compiler add all columns at once.
+        let mask = |lane: usize| if row[lane].abs() < f32::INFINITY { u32::MAX } else { 0 };
+        sums = each(|lane| sums[lane] + f32::from_bits(term(lane, row[lane]).to_bits() & mask(lane)));
     }
     sums
+}
+
+/// Returns the median over the columns that have more than one value, or 0 if there are none. Counting the smaller values
+/// of all columns at once is far quicker than sorting.
+#[inline(always)]
+fn median_over_columns(values: [f32; BLOCK], counts: &[f32; BLOCK]) -> f32 {
+    let values: [f32; BLOCK] = each(|lane| if counts[lane] > 1.0 { values[lane] } else { f32::INFINITY });
+    let (middle, mut ranks) = (counts.iter().filter(|&&count| count > 1.0).count() / 2, [0.0; BLOCK]);
+    for other in values {
+        ranks = each(|lane| ranks[lane] + f32::from(other < values[lane]));
+    }
+    let lower: [f32; BLOCK] = each(|lane| if ranks[lane] <= middle as f32 { values[lane] } else { f32::MIN });
+    let median = lower.into_iter().fold(f32::MIN, |a, b| if b > a { b } else { a });
+    if median.is_finite() { median } else { 0.0 }
 }

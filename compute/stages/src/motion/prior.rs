@@ -174,11 +174,13 @@ fn best_scale(spatial: &Basis, temporal: &Basis, information: &[DMatrix<f64>; 2]
     let squares = x.zip_map(&y, |x, y| x * x + y * y);
     let curvatures = &temporal.curvatures * spatial.curvatures.transpose();
     let evidence = |scale: f64| {
-        let term = |(square, curvature): (&f64, &f64)| {
-            let gain = scale * scale * curvature;
-            0.5 * scale * scale * square / (1.0 + gain) - gain.ln_1p()
+        // One logarithm of a product of several gains takes the place of each one's.
+        let of_run = |(squares, curvatures): (&[f64], &[f64])| {
+            let gains = curvatures.iter().map(|curvature| 1.0 + scale * scale * curvature);
+            let explained: f64 = squares.iter().zip(gains.clone()).map(|(square, gain)| square / gain).sum();
+            0.5 * scale * scale * explained - gains.product::<f64>().ln()
         };
-        squares.iter().zip(&curvatures).map(term).sum::<f64>()
+        squares.as_slice().chunks(8).zip(curvatures.as_slice().chunks(8)).map(of_run).sum::<f64>()
     };
     let scales = (0..22).map(|step| 0.02 * 1.4_f64.powi(step));
     scales.map(|scale| (scale, evidence(scale))).max_by(|a, b| a.1.total_cmp(&b.1)).expect("there are scales")

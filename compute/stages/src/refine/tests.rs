@@ -1,28 +1,26 @@
-//! The start from a shell is tested by itself, as only a narrow range of doses both needs it and gives a map.
+//! Two starts are tested by themselves. Only a narrow range of doses both needs a shell and gives a map, and only a long
+//! list starts from a subset.
 
 use nilas_formats::images::mrc::Precision;
 use nilas_kernels::cpu::Cpu;
+use tempfile::TempDir;
 
 use super::*;
-use crate::simulate::{Recipe, StackRecipe, StackViews, write_stacks};
+use crate::simulate::{BoxTruth, Recipe, Specimen, StackRecipe, StackViews, Stacks, write_stacks};
+
+fn simulate(imaging: Recipe, count: usize, junk: f64) -> (TempDir, Stacks) {
+    let (precision, views) = (Precision::F32, StackViews { are_independent: true, preferred: 0.0 });
+    let (folder, (troubles, variety)) = (tempfile::tempdir().unwrap(), Default::default());
+    let recipe =
+        StackRecipe { imaging, count, box_px: 56, pixel_size_a: None, junk, precision, troubles, views, variety };
+    let stacks = write_stacks(&recipe, folder.path()).unwrap();
+    (folder, stacks)
+}
 
 #[test]
 fn a_weak_cage_is_found_as_a_shell_and_keeps_its_symmetry() {
-    let (folder, imaging) = (tempfile::tempdir().unwrap(), Recipe { total_dose: 10.0, ..Recipe::default() });
-    let (precision, troubles, views) =
-        (Precision::F32, Default::default(), StackViews { are_independent: true, preferred: 0.0 });
-    let recipe = StackRecipe {
-        imaging,
-        count: 400,
-        box_px: 56,
-        pixel_size_a: None,
-        junk: 0.0,
-        precision,
-        troubles,
-        views,
-        variety: Default::default(),
-    };
-    let particles = &Particles::open(&write_stacks(&recipe, folder.path()).unwrap().star, folder.path()).unwrap();
+    let (folder, stacks) = simulate(Recipe { total_dose: 10.0, ..Recipe::default() }, 400, 0.0);
+    let particles = &Particles::open(&stacks.star, folder.path()).unwrap();
     let (rows, device) = (Vec::from_iter(0..particles.count()), &Cpu::default());
     let halves = &Vec::from_iter(rows.iter().map(|row| Some((row % 2) as u8)));
     let input = Input { particles, halves, poses: None, reference: None, mask: None, earlier: None };
@@ -36,4 +34,85 @@ fn a_weak_cage_is_found_as_a_shell_and_keeps_its_symmetry() {
     let Ok(Some(Outcome::Map(refined))) = outcome else { panic!("{outcome:?}") };
     assert_eq!((refined.symmetry, refined.is_broken), (Symmetry::Octahedral, false));
     assert!(refined.warnings[0].contains("too weak to be refined without symmetry"), "{:?}", refined.warnings);
+}
+
+/// This stands in for the subset of a long list, which no test has the time for.
+const SMALL_SUBSET: usize = 500;
+
+/// Refines from a subset. It gives `None` if `stops_at` says so of an activity.
+fn refine_from_subset(
+    refiner: &mut Refiner,
+    particles: &Particles,
+    stops_at: &mut dyn FnMut(&str) -> bool,
+) -> Option<Outcome> {
+    let (rows, device) = (Vec::from_iter(0..particles.count()), &Cpu::default());
+    let halves = &Vec::from_iter(rows.iter().map(|row| Some((row % 2) as u8)));
+    let input = Input { particles, halves, poses: None, reference: None, mask: None, earlier: None };
+    let (noise, options) = (&Noise::measure(particles, &rows).unwrap(), refiner.options);
+    let context = Context { devices: [device; 2], input, options, noise, rows, subset_size: SMALL_SUBSET };
+    let on_step =
+        &mut |step: &Step| if stops_at(step.activity) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+    unless_stopped(refiner.refine(&context, on_step)).unwrap()
+}
+
+fn refiner() -> Refiner {
+    Refiner {
+        options: Options { diameter_a: None, symmetry: None, keeps_optics: false, seed: 1 },
+        state: None,
+        preview: None,
+    }
+}
+
+#[test]
+fn a_long_list_gets_all_its_poses_from_a_subset_and_may_stop_on_the_way() {
+    let (folder, stacks) =
+        simulate(Recipe { specimen: Specimen::Symmetric("D2".parse().unwrap()), ..Recipe::default() }, 1500, 0.15);
+    let particles = &Particles::open(&stacks.star, folder.path()).unwrap();
+    let (mut first, mut batches) = (refiner(), 0);
+    let stops_at = &mut |activity: &str| {
+        batches += usize::from(activity == "Aligning all particles");
+        batches == 2
+    };
+    assert!(refine_from_subset(&mut first, particles, stops_at).is_none());
+    let mut stored: Refiner = serde_json::from_str(&serde_json::to_string(&first).unwrap()).unwrap();
+    let [resumed, whole] =
+        [&mut stored, &mut refiner()].map(|it| refine_from_subset(it, particles, &mut |_| false).unwrap());
+    assert!(serde_json::to_string(&resumed).unwrap() == serde_json::to_string(&whole).unwrap());
+    assert!(stored.state.unwrap().goes_on_from_subset());
+
+    let Outcome::Map(refined) = whole else { panic!("{whole:?}") };
+    let read = |path| serde_json::from_slice::<Vec<BoxTruth>>(&std::fs::read(path).unwrap()).unwrap();
+    let truth = Vec::from_iter(stacks.truths.iter().flat_map(read).map(|it| it.pose()));
+    let is_found = |member: &&Member| {
+        truth[member.row]
+            .is_some_and(|pose| (0..2).all(|axis| (pose.origin_a[axis] - member.pose.origin_a[axis]).abs() < 2.0))
+    };
+    let (found, good) = (refined.members.iter().filter(is_found).count(), truth.iter().flatten().count());
+    assert_eq!(refined.symmetry.to_string(), "D2");
+    assert!(found > good * 97 / 100 && refined.members.len() < good * 102 / 100, "{found} of {good}");
+    let fit = refined.optics.unwrap().fit;
+    assert!(!fit.is_kept && fit.groups[0].particles <= SMALL_SUBSET, "{fit:?}");
+}
+
+#[test]
+fn the_optics_of_all_particles_are_fitted_if_the_subset_shows_errors() {
+    let (folder, stacks) = simulate(Recipe::default(), 1100, 0.0);
+    let mut particles = Particles::open(&stacks.star, folder.path()).unwrap();
+    particles.set.change_defocus(&Vec::from_iter((0..1100).map(|row| 700.0 * (row as f32 * 2.4).sin())));
+    let outcome = refine_from_subset(&mut refiner(), &particles, &mut |_| false);
+    let Some(Outcome::Map(Refined { optics: Some(optics), .. })) = outcome else { panic!("{outcome:?}") };
+    assert!(optics.fit.is_kept && optics.fit.groups[0].particles > 1000, "{:?}", optics.fit);
+}
+
+#[test]
+fn a_subset_without_a_map_leaves_the_search_to_all_particles() {
+    let (folder, stacks) = simulate(Recipe::default(), 1001, 1.0);
+    let (particles, mut refiner, mut activities) =
+        (&Particles::open(&stacks.star, folder.path()).unwrap(), refiner(), Vec::new());
+    let starts_again = &mut |activity: &str| {
+        activities.push(activity.to_owned());
+        activity == "Finding a first map" && activities.iter().any(|it| it == "Refining a subset")
+    };
+    assert!(refine_from_subset(&mut refiner, particles, starts_again).is_none());
+    assert!(refiner.state.is_none() && !activities.iter().any(|it| it == "Aligning all particles"));
 }

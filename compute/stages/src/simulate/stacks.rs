@@ -3,6 +3,7 @@
 //! Each box is a projection that is shifted, seen through a CTF and given white noise. Unless the views are to be
 //! independent, a few thousand projections serve all boxes, and a stack has one CTF.
 
+use std::borrow::Cow;
 use std::f32::consts::TAU;
 use std::path::{Path, PathBuf};
 
@@ -113,6 +114,7 @@ pub struct Stacks {
     recipe: Recipe,
 }
 
+#[derive(Clone)]
 struct View {
     rotation: Option<[[f32; 3]; 3]>,
     conformation: Option<Conformation>,
@@ -156,22 +158,22 @@ pub fn write_stacks(stacks: &StackRecipe, folder: &Path) -> Result<Stacks, Simul
     let gains = &gains(&field, stacks.troubles.b_factor_a2);
     let write_stack = |stack: usize| {
         let boxes = stack * PER_STACK..stacks.count.min((stack + 1) * PER_STACK);
-        let own: Vec<_> = boxes.clone().into_par_iter().filter(|_| shared.is_empty()).map(view_of).collect();
-        let views = boxes.map(|at| match stacks.views.are_independent {
-            true => (&own[at % PER_STACK], recipe.defocus(at)),
-            false => (&shared[at % shared.len()], recipe.defocus(stack)),
-        });
+        let defocus_of = |at| recipe.defocus(if shared.is_empty() { at } else { stack });
+        let view_at = |at: usize| {
+            if shared.is_empty() { Cow::Owned(view_of(at)) } else { Cow::Borrowed(&shared[at % shared.len()]) }
+        };
+        let views = boxes.clone().map(|at| (view_at(at), defocus_of(at)));
         let (mut images, truths): (Vec<_>, Vec<_>) =
-            expose(&field, gains, stack, molecule.diameter_a, views.clone()).map(cut).unzip();
+            expose(&field, gains, stack, molecule.diameter_a, views).map(cut).unzip();
         add_troubles(stacks, stack, &mut images);
         mrc::write(&folder.join(stack_name(stack)), &Vec::from_iter(&images), pixel_size_a, stacks.precision)?;
         write_json(&truth_path(folder, stack), &truths)?;
-        let listed = |(at, ((_, defocus), truth)): (usize, (_, &BoxTruth))| ListedBox {
+        let listed = |(at, (index, truth)): (usize, (_, &BoxTruth))| ListedBox {
             name: format!("{:06}@{}", at + 1, stack_name(stack)),
-            defocus,
+            defocus: defocus_of(index),
             pose: truth.pose(),
         };
-        Ok(Vec::from_iter(views.zip(&truths).enumerate().map(listed)))
+        Ok(Vec::from_iter(boxes.zip(&truths).enumerate().map(listed)))
     };
     let numbers = 0..stacks.count.div_ceil(PER_STACK);
     let listed: nilas_formats::Result<Vec<_>> = numbers.clone().into_par_iter().map(write_stack).collect();
@@ -269,7 +271,7 @@ fn expose<'a>(
     gains: &[f32],
     stack: usize,
     diameter_a: f32,
-    views: impl Iterator<Item = (&'a View, Defocus)>,
+    views: impl Iterator<Item = (Cow<'a, View>, Defocus)>,
 ) -> impl Iterator<Item = (Image, BoxTruth)> {
     let (size, pixel_size_a, mut last) = (recipe.size, recipe.pixel_size_a as f32, None);
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(random::stream(recipe.seed, Purpose::Counts, stack).random());

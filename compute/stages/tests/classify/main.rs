@@ -121,14 +121,12 @@ fn detail_correlation(a: &Image, b: &Image) -> f32 {
 }
 
 #[test]
-fn two_devices_that_share_the_particles_do_as_well_as_one() {
+fn two_devices_that_share_the_particles_give_what_one_gives() {
     let (case, alone) = &*DEFAULT_CASE;
     let (particles, devices) = (case.particles("particles.star"), [&Cpu::default() as _, &Cpu::default() as _]);
     let mut classifier = Classifier::new(&particles, case.options).unwrap();
     let shared = classifier.run(&devices, &particles, &mut |_| ControlFlow::Continue(())).unwrap().unwrap();
-    assert!((case.centring_error_px(&shared) - case.centring_error_px(alone)).abs() < 0.05);
-    let same = shared.assignments.iter().zip(&alone.assignments).filter(|(a, b)| a.class == b.class).count();
-    assert!(same > alone.assignments.len() * 8 / 10, "{same}");
+    assert!(shared.assignments == alone.assignments);
 }
 
 #[test]

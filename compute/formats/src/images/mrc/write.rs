@@ -41,7 +41,7 @@ pub fn write(path: &Path, images: &[&Image], pixel_size_a: f64, precision: Preci
 
 /// Writes a map in 32-bit floats. Refuses values that are not finite.
 pub fn write_volume(path: &Path, volume: &Volume) -> Result<()> {
-    let statistics = (!volume.voxels.is_empty()).then(|| Statistics::of(&[&volume.voxels]));
+    let statistics = (!volume.voxels.is_empty()).then(|| Statistics::of(&[&volume.voxels], Precision::F32));
     let statistics = statistics.filter(|statistics| statistics.mean.is_finite());
     let statistics = statistics.ok_or_else(|| Cause::invalid("the map is empty or not finite").at(path))?;
     let mut header = HeaderBytes::new(Size::square(volume.side), volume.side, 2, volume.pixel_size_a, statistics);
@@ -79,7 +79,7 @@ fn image_header(images: &[&Image], pixel_size_a: f64, precision: Precision) -> P
     let size = images.first().map_or(Size::default(), |image| image.size);
     require!(size.area() > 0, "there are no pixels to write");
     require!(images.iter().all(|image| image.size == size), "the images of a stack must all be {size}");
-    let mut statistics = Statistics::of(&Vec::from_iter(images.iter().map(|image| &image.pixels[..])));
+    let mut statistics = Statistics::of(&Vec::from_iter(images.iter().map(|image| &image.pixels[..])), precision);
     require!(statistics.mean.is_finite(), "the image holds values that are not finite");
     let mode = match precision {
         Precision::F32 => 2,
@@ -149,11 +149,13 @@ impl Statistics {
     const NOT_COMPUTED: Self = Self { minimum: 0.0, maximum: -1.0, mean: -2.0, deviation: -1.0 };
     const SIGNED_BYTES: Self = Self { minimum: -128.0, maximum: 127.0, mean: -129.0, deviation: -1.0 };
 
-    fn of(images: &[&[f32]]) -> Self {
+    /// A file of half precision states no mean and no deviation, so those are then only good for telling whether all
+    /// values are finite.
+    fn of(images: &[&[f32]], precision: Precision) -> Self {
         // Sums are taken about one of the pixels, so that a large mean does not swamp the variance.
         let origin = f64::from(images[0][0]);
         let chunks: Vec<&[f32]> = images.iter().flat_map(|image| image.chunks(CHUNK_PIXELS)).collect();
-        let parts: Vec<Sums> = chunks.par_iter().map(|chunk| Sums::of(chunk, origin)).collect();
+        let parts: Vec<Sums> = chunks.par_iter().map(|chunk| Sums::of(chunk, origin, precision)).collect();
         let sums = parts.into_iter().fold(Sums::EMPTY, Sums::merge);
         let count = (images.len() * images[0].len()) as f64;
         let mean = sums.values / count;
@@ -183,21 +185,22 @@ struct Sums {
 impl Sums {
     const EMPTY: Self = Self { minimum: f32::INFINITY, maximum: f32::NEG_INFINITY, values: 0.0, squares: 0.0 };
 
-    fn of(pixels: &[f32], origin: f64) -> Self {
-        // Plain comparisons are faster than `f32::min`; a NaN shows in the sums.
-        let ((runs, rest), mut minima, mut maxima) =
-            (pixels.as_chunks::<16>(), [f32::INFINITY; 16], [f32::NEG_INFINITY; 16]);
+    fn of(pixels: &[f32], origin: f64, precision: Precision) -> Self {
+        // Plain comparisons are faster than `f32::min`. A value that is not finite turns its lane's zero into NaN.
+        let ((runs, rest), mut last) = (pixels.as_chunks::<8>(), [pixels[0]; 8]);
+        last[..rest.len()].copy_from_slice(rest);
+        let (mut minima, mut maxima, mut zeros) = (last, last, last.map(|pixel| pixel * 0.0));
         for run in runs {
-            for ((minimum, maximum), &pixel) in minima.iter_mut().zip(&mut maxima).zip(run) {
-                *minimum = if pixel < *minimum { pixel } else { *minimum };
-                *maximum = if pixel > *maximum { pixel } else { *maximum };
-            }
+            minima = std::array::from_fn(|at| if run[at] < minima[at] { run[at] } else { minima[at] });
+            maxima = std::array::from_fn(|at| if run[at] > maxima[at] { run[at] } else { maxima[at] });
+            zeros = std::array::from_fn(|at| zeros[at] + run[at] * 0.0);
         }
+        let summed = if precision == Precision::F32 { pixels } else { &zeros };
         Self {
-            minimum: minima.iter().chain(rest).copied().fold(f32::INFINITY, f32::min),
-            maximum: maxima.iter().chain(rest).copied().fold(f32::NEG_INFINITY, f32::max),
-            values: sum_in_lanes(pixels, |pixel| pixel - origin),
-            squares: sum_in_lanes(pixels, |pixel| (pixel - origin) * (pixel - origin)),
+            minimum: minima.into_iter().fold(f32::INFINITY, f32::min),
+            maximum: maxima.into_iter().fold(f32::NEG_INFINITY, f32::max),
+            values: sum_in_lanes(summed, |pixel| pixel - origin),
+            squares: sum_in_lanes(summed, |pixel| (pixel - origin) * (pixel - origin)),
         }
     }
 

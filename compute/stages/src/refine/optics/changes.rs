@@ -175,12 +175,16 @@ impl GroupChange {
 
     /// Returns a bound on the mean square of the change of phase, at this frequency in 1/Å.
     fn mean_square(&self, frequency: f64, diameter_a: f64) -> f64 {
-        let phase_per_factor = |term| match term {
-            Term::Coma | Term::Trefoil => frequency.powi(3),
-            Term::Spherical | Term::SecondAstigmatism | Term::Tetrafoil => frequency.powi(4),
-            Term::Stretch => PI * diameter_a * frequency,
+        let of_term = |term| {
+            let phase_per_factor = match term {
+                Term::Coma | Term::Trefoil => frequency.powi(3),
+                Term::Spherical | Term::SecondAstigmatism | Term::Tetrafoil => frequency.powi(4),
+                Term::Stretch => PI * diameter_a * frequency,
+            };
+            let factors = [0, 1].map(|at| self.of(term)[at] + self.lower_of(term)[at] / frequency.powi(2));
+            factors.map(|factor| (factor * phase_per_factor).powi(2))
         };
-        Term::ALL.into_iter().flat_map(|term| self.of(term).map(|it| (it * phase_per_factor(term)).powi(2))).sum()
+        Term::ALL.into_iter().flat_map(of_term).sum()
     }
 
     fn stretch(&self) -> Matrix2<f64> {

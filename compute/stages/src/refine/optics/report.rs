@@ -122,6 +122,6 @@ fn reason(is_kept: bool, was_tried: bool, [before_a, after_a]: [f64; 2]) -> Stri
         }
         (true, _) => format!("{kept}, though to the same resolution."),
         (false, true) => "The list's optics stand, as fitted ones did not make the halves agree better.".to_owned(),
-        (false, false) => "The list's optics stand, as the particles show no error in them.".to_owned(),
+        (false, false) => "The list's optics stand, as the particles show no error in them that matters.".to_owned(),
     }
 }
