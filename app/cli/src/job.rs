@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, anyhow};
 use nilas_kernels::Device;
-use nilas_project::{DeviceChoice, GPU_MEMORY_GB, JobRecord, Location, WorkingFolder, parse_decimal};
+use nilas_project::{DeviceChoice, JobRecord, Location, WorkingFolder, parse_gpu_memory};
 use nilas_session::{Control, JobProgress, JobStart, PreparedJob, devices};
 use nilas_stages::Contrast;
 
@@ -92,11 +92,6 @@ impl JobCommand {
         });
         run_prepared(job.map_err(|error| anyhow!(here.describe(&error)))?, &devices?, (here, start), describe)
     }
-}
-
-fn parse_gpu_memory(text: &str) -> Result<f64, String> {
-    let ([least, most], gigabytes) = (GPU_MEMORY_GB, parse_decimal(text)?);
-    (least..=most).contains(&gigabytes).then_some(gigabytes).ok_or(format!("it must be from {least} to {most} GB"))
 }
 
 fn warn(text: String) {

@@ -71,9 +71,9 @@ pub use records::{
 pub use request::{Request, shell_words};
 pub use selection::{Bound, Comparison, PickEdits, Rule, Selection, Statistic};
 pub use settings::{
-    AppliesTo, ContrastChoice, DeviceChoice, FrameRange, GPU_MEMORY_GB, GainFlip, GainUse, HandChoice, Layers,
-    OpticsChoice, OpticsFlags, PickThreshold, SETTINGS, SettingGroup, SettingKind, SettingSpec, Settings, Source,
-    Sourced, SymmetryChoice, parse_count, parse_decimal, parse_within,
+    AppliesTo, ContrastChoice, DeviceChoice, FrameRange, GainFlip, GainUse, HandChoice, Layers, OpticsChoice,
+    OpticsFlags, PickThreshold, SETTINGS, SettingGroup, SettingKind, SettingSpec, Settings, Source, Sourced,
+    SymmetryChoice, parse_count, parse_decimal, parse_gpu_memory, parse_within,
 };
 pub use stamp::{Stamp, StampedFile};
 pub use states::{ModeCoordinates, ModeSummary, StateFiles, StateMap, StateSummary, StatesStatus, StatesSummary};

@@ -234,4 +234,6 @@ fn a_difference_between_subunits_is_found_after_the_poses_have_averaged_it_away(
     assert_eq!(refined.symmetry, Symmetry::C1);
     // Chance would put a sixth of the particles on the right mate.
     assert!(case.share_right(&refined) > 2.0 / 6.0, "{}", case.share_right(&refined));
+    let imposed = case.map_from(Options { symmetry: Some(Symmetry::Cyclic(6)), ..UNSET }, None, Some(&poses));
+    assert_eq!(imposed.warnings, ["C6 was imposed as asked, but the particles are less symmetric than that"]);
 }

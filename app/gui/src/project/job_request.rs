@@ -46,10 +46,15 @@ impl JobRequest {
         }
     }
 
-    pub(super) fn open_devices(&self, choice: &DeviceChoice, warn: impl Fn(String)) -> Result<Vec<Arc<dyn Device>>> {
+    pub(super) fn open_devices(
+        &self,
+        choice: &DeviceChoice,
+        gpu_memory_gb: Option<f64>,
+        warn: impl Fn(String),
+    ) -> Result<Vec<Arc<dyn Device>>> {
         match self {
             Self::Sharpen(_) | Self::Expand(..) | Self::Subset(..) => Ok(Vec::new()),
-            _ => devices::open_for_job(choice, None, warn),
+            _ => devices::open_for_job(choice, gpu_memory_gb, warn),
         }
     }
 }

@@ -15,6 +15,7 @@ pub(super) struct JobThread {
     pub context: Context,
     pub location: Location,
     pub device: DeviceChoice,
+    pub gpu_memory_gb: Option<f64>,
     pub control: Arc<Control>,
     /// This receives a message once the user's choices are in the lists. A folder that does not exist yet has none.
     pub choices_saved: Option<Receiver<()>>,
@@ -27,7 +28,7 @@ impl JobThread {
         let emit = |event| forward(&self.context, &self.location, event, to_ui);
         let warn = |text| emit(Event::Warning(text));
         let mut job = request.clone().prepare(&self.location)?;
-        let devices = request.open_devices(&self.device, warn)?;
+        let devices = request.open_devices(&self.device, self.gpu_memory_gb, warn)?;
         job.warnings().into_iter().for_each(warn);
         to_ui.send(RunMessage::JobStarted(job.describe()));
         let outcome = job.run(&devices, &self.control, |progress| {

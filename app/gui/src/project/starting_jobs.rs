@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 
 use egui::Context;
+use nilas_project::parse_gpu_memory;
 use nilas_project::{HandChoice, Location};
 use nilas_session::{MapOptions, PoseSource, RefinementOptions};
 use nilas_stages::symmetry::Symmetry;
@@ -38,7 +39,8 @@ impl Project {
             receiver
         });
         let (location, device) = (self.location(), self.form.text("device").parse().unwrap_or_default());
-        let thread = JobThread { context: context.clone(), location, device, control: Arc::default(), choices_saved };
+        let (gpu_memory_gb, control) = (parse_gpu_memory(self.form.text("gpu-memory")).ok(), Arc::default());
+        let thread = JobThread { context: context.clone(), location, device, gpu_memory_gb, control, choices_saved };
         (self.run, self.failure, self.latest_result) = (Some(Run::start_job(thread, request)), None, None);
     }
 

@@ -14,7 +14,7 @@ pub(crate) use numbers::with_thousands;
 pub use numbers::{parse_count, parse_decimal, parse_within};
 pub use optics::OpticsFlags;
 pub use spec::{AppliesTo, SettingGroup, SettingKind, SettingSpec};
-pub use table::{GPU_MEMORY_GB, SETTINGS, Settings};
+pub use table::{SETTINGS, Settings, parse_gpu_memory};
 pub(crate) use values::stored_as_text;
 pub use values::{
     ContrastChoice, DeviceChoice, FrameRange, GainFlip, GainUse, HandChoice, OpticsChoice, PickThreshold,

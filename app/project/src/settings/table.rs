@@ -203,7 +203,13 @@ settings! {
 }
 
 /// A limit on a GPU's memory lies between these.
-pub const GPU_MEMORY_GB: [f64; 2] = [0.01, 10_000.0];
+const GPU_MEMORY_GB: [f64; 2] = [0.01, 10_000.0];
+
+/// Reads that limit for a job, which has no other settings of a run.
+pub fn parse_gpu_memory(text: &str) -> std::result::Result<f64, String> {
+    let ([least, most], gigabytes) = (GPU_MEMORY_GB, super::numbers::parse_decimal(text)?);
+    (least..=most).contains(&gigabytes).then_some(gigabytes).ok_or(format!("it must be from {least} to {most} GB"))
+}
 
 pub(super) fn spec_of(key: &str) -> &'static SettingSpec {
     SETTINGS.iter().find(|spec| spec.key == key).expect("every field has a declaration")

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use nilas_shaders::constants::SLICE_THREADS;
 use nilas_shaders::params::{BackprojectParams, KernelCall};
-use rayon::prelude::*;
 
 use super::memory::{Array, View, chunk_ranges};
 use super::slices::{Piece, runs};
@@ -15,15 +14,16 @@ use crate::slices::{Accumulator, Backprojection, Grid, Sample, VoxelSum};
 
 /// The fixed-point sums are emptied after this many slices. Fewer would leave more bits for precision.
 const SLICES_PER_SUM: usize = 2048;
-/// A slab takes at most the budget divided by this, and so do the sums that stay on the GPU.
-const BUDGET_DIVISOR: usize = 4;
+/// A slab takes at most the budget divided by this, and so do the sums that stay on the GPU. With a slab's fixed-point
+/// counts, two back-projections at once then take three quarters of the budget.
+const BUDGET_DIVISOR: usize = 8;
 
 /// The grid is summed in slabs that fit the device. With more than one, the particles are sent again for each.
 pub struct GpuAccumulator<'a> {
     streams: &'a StreamPool,
     grid: Grid,
     slabs: Vec<Range<usize>>,
-    /// These hold the sums of the first slabs. Those of the others are added up on the host.
+    /// These hold the sums of the first slabs. Those of the others wait on the host.
     resident: Vec<Array>,
     on_host: Vec<VoxelSum>,
 }
@@ -51,19 +51,17 @@ impl<'a> GpuAccumulator<'a> {
         tables: [View; 2],
     ) -> Result<()> {
         let (grid, planes) = (self.grid, &self.slabs[slab].clone());
+        if slab == self.resident.len() && bytes_of(grid, &(0..planes.end)) <= stream.caps.budget_bytes / BUDGET_DIVISOR
+        {
+            self.resident.push(stream.zeros(bytes_of(grid, planes))?);
+        }
         if let Some(sums) = self.resident.get(slab) {
             return sum_slab(stream, work, grid, (planes, sums), tables);
         }
-        let sums = stream.zeros(bytes_of(grid, planes))?;
+        // The GPU adds to the earlier sums, so that their rounding does not depend on where they wait.
+        let sums = stream.uploaded(self.host_slab(slab))?;
         sum_slab(stream, work, grid, (planes, &sums), tables)?;
-        if bytes_of(grid, &(0..planes.end)) <= stream.caps.budget_bytes / BUDGET_DIVISOR {
-            self.resident.push(sums);
-        } else {
-            let pairs =
-                self.host_slab(slab).as_flattened_mut().par_iter_mut().zip(stream.download::<f32>(&sums.all())?);
-            pairs.with_min_len(1 << 16).for_each(|(sum, value)| *sum += value);
-        }
-        Ok(())
+        stream.download_into(&sums.all(), self.host_slab(slab))
     }
 }
 

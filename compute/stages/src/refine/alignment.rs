@@ -55,8 +55,13 @@ impl Alignment<'_> {
 
     /// Moves each pose to the nearest peak.
     pub fn locally(&self, batch: &[&Particle], poses: &[Pose]) -> Result<Vec<Trial>> {
-        let starts: Vec<_> = poses.iter().enumerate().map(|(particle, &pose)| Trial::new(particle, pose)).collect();
-        self.fitter().fit(batch, &starts, self.reference.max_radius, FITTING_STEPS)
+        self.coarse_to_fine(batch, poses, self.reference.max_radius)
+    }
+
+    /// Does the same for poses that are right only up to this radius.
+    pub fn coarse_to_fine(&self, batch: &[&Particle], poses: &[Pose], radius: f32) -> Result<Vec<Trial>> {
+        let starts = poses.iter().enumerate().map(|(particle, &pose)| Trial::new(particle, pose));
+        self.fitted_from(batch, starts.collect(), radius)
     }
 
     /// Searches all directions again, and keeps the present pose unless another is better. The particles with the
@@ -108,8 +113,12 @@ impl Alignment<'_> {
     fn candidates(&self, batch: &[&Particle], origins_a: &[[f32; 2]], random: &mut impl Rng) -> Result<Vec<Trial>> {
         let affordable = (USUAL_LEVEL + self.symmetry.order().ilog(3) as usize).min(LEVELS - 1);
         let level = self.space.level_within(self.reference.max_radius).min(affordable);
-        let (mut trials, mut radius) =
-            (self.search().run(batch, origins_a, level, CANDIDATES, random)?, self.space.radius(level));
+        let trials = self.search().run(batch, origins_a, level, CANDIDATES, random)?;
+        self.fitted_from(batch, trials, self.space.radius(level))
+    }
+
+    /// Fits the trials in a band that widens from this radius, and drops those that fall behind.
+    fn fitted_from(&self, batch: &[&Particle], mut trials: Vec<Trial>, mut radius: f32) -> Result<Vec<Trial>> {
         loop {
             let fitted = self.fitter().fit(batch, &trials, radius, FITTING_STEPS)?;
             let of_each = Vec::from_iter(by_particle(&fitted)).into_par_iter().with_min_len(512);
@@ -123,6 +132,9 @@ impl Alignment<'_> {
 
     /// Returns those of one particle's trials that may yet win, without those that have run to the same peak.
     fn contenders(&self, trials: &[Trial], radius: f32) -> Vec<Trial> {
+        if trials.len() == 1 {
+            return trials.to_vec();
+        }
         let (mut ranked, mut kept) = (trials.to_vec(), Vec::<Trial>::new());
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
         let peak_width_rad = (self.space.field.extent_a / self.space.diameter_a) as f32 / radius;

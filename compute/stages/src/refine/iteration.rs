@@ -16,6 +16,8 @@ use crate::symmetry::Symmetry;
 use nalgebra::Vector3;
 
 pub const DAMPING: f32 = 0.05;
+/// A list that goes on from a subset is passed over only a few times, so no more of its samples than this stay in memory.
+const MAX_KEPT_BYTES: u64 = 6 << 30;
 /// The symmetry is decided after this many iterations without it, in which the diameter is measured too.
 const ITERATIONS_WITHOUT_SYMMETRY: usize = 3;
 /// Those iterations use detail up to this many cycles per diameter.
@@ -25,6 +27,8 @@ const BAND_WITHOUT_SYMMETRY: f32 = 32.0;
 pub struct Workspace {
     pub space: SearchSpace,
     pub halves: [Batches; 2],
+    /// The samples of both halves may take this much memory.
+    pub budget_bytes: usize,
     /// Each iteration leaves this, for whoever watches the work.
     pub preview: Option<MapPreview>,
 }
@@ -38,7 +42,8 @@ pub struct Iteration<'a> {
 
 impl Workspace {
     pub fn new(context: &Context, state: &State) -> Self {
-        Self::with_budget(context, state, context.spare_bytes())
+        let limit = if state.extended_after.is_some() { MAX_KEPT_BYTES } else { u64::MAX };
+        Self::with_budget(context, state, context.spare_bytes().min(limit) as usize)
     }
 
     /// This one serves a single pass, and keeps no particles.
@@ -51,7 +56,7 @@ impl Workspace {
         let rows =
             |half| Vec::from_iter(context.rows.iter().copied().filter(|&row| context.input.halves[row] == Some(half)));
         let halves = [0, 1].map(|half| Batches::new(rows(half), budget_bytes / 2));
-        Self { space: SearchSpace::new(field, state.diameter_a), halves, preview: None }
+        Self { space: SearchSpace::new(field, state.diameter_a), halves, budget_bytes, preview: None }
     }
 
     pub fn suits(&self, state: &State) -> bool {
@@ -85,7 +90,7 @@ impl Iteration<'_> {
             self.context.set_band(self.state, radius.min(self.state.radius_of(BAND_WITHOUT_SYMMETRY)));
             return Ok(None);
         } else if self.state.has_converged() {
-            return symmetrise::check_given(self).map(|()| Some(maps));
+            return symmetrise::check_given(self, &maps).map(|()| Some(maps));
         }
         // Going on from an earlier refinement, the first search finds the new particles.
         let turn = if self.context.input.earlier.is_some() { 1 } else { 2 };

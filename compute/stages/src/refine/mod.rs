@@ -75,10 +75,6 @@ use crate::volume::fast_side;
 /// Poses are fitted up to this many cycles per field, which keeps a reference to about 1 GB.
 const MAX_BAND_RADIUS: f32 = 160.0;
 
-/// No more of the particles' samples than this stay in memory. A list that has more is long, and is passed over only a
-/// few times.
-const MAX_KEPT_BYTES: u64 = 6 << 30;
-
 /// Each half is worked on by its own device, which may be the same.
 pub type Devices<'a> = [&'a dyn Device; 2];
 
@@ -257,11 +253,12 @@ impl Refiner {
         }
     }
 
-    /// Refines a subset, and aligns all particles to its maps. Gives `None` if the subset is too weak to give a map.
+    /// Refines a subset, and aligns all particles to its maps. Gives `None` if the subset is too weak to give a map, or
+    /// if its subunits had to be sorted, which a search in its maps would not repeat for the others.
     fn extended_from(&mut self, subset: &Context, context: &Context, on_step: &mut OnStep) -> Result<Option<State>> {
         let mut state = State { is_of_subset: true, ..self.starting_state(subset, on_step)? };
         let maps = self.converge(subset, &mut Workspace::new(subset, &state), &mut state, on_step)?;
-        if verdict::lack_of_detail(&maps, &state).is_some() {
+        if state.is_broken || verdict::lack_of_detail(&maps, &state).is_some() {
             return Ok(None);
         }
         let (workspace, done) = (&mut Workspace::unkept(context, &state), state.fraction_done());
@@ -316,9 +313,9 @@ impl Context<'_> {
     }
 
     /// Returns how much memory the particles' samples may take.
-    fn spare_bytes(&self) -> usize {
+    fn spare_bytes(&self) -> u64 {
         let needed = both_halves::halves_at_once(self.input.particles) * host_bytes_needed(self.input.particles);
-        (host_memory_bytes() / 2).saturating_sub(needed).min(MAX_KEPT_BYTES) as usize
+        (host_memory_bytes() / 2).saturating_sub(needed)
     }
 
     /// Sets the band of the next half maps, as far as the pixels allow. A field that is too small for it grows by a

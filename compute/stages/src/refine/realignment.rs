@@ -30,6 +30,8 @@ const CAUTIOUS_GROWTH: f32 = 1.12;
 pub enum Reach {
     Local,
     Global,
+    /// The poses are the list's, and have not been fitted yet.
+    Listed,
     /// The particles have no poses yet.
     Afresh,
 }
@@ -88,6 +90,7 @@ fn align_batch(
             let lost = Vec::from_iter((0..batch.len()).filter(|&at| state.is_junk[batch[at].row]));
             alignment.globally(batch, &poses, &lost, random)?
         }
+        Reach::Listed => alignment.coarse_to_fine(batch, &poses, state.shared_radius)?,
         Reach::Afresh => search_twice(alignment, batch, &as_junk, random)?,
     };
     let aligned = |(trial, is_junk): (&Trial, _)| Aligned { row: batch[trial.particle].row, pose: trial.pose, is_junk };

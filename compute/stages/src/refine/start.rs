@@ -141,6 +141,7 @@ impl<'a> Start<'a> {
             is_of_shell: false,
             is_relaxed: false,
             is_broken: false,
+            broken_order: 0,
             is_focused: false,
             is_of_subset: false,
             extended_after: None,

@@ -7,7 +7,7 @@ use crate::pose::Pose;
 use crate::symmetry::Symmetry;
 
 /// The refinement has converged when this many iterations have raised the resolution by less than this factor.
-/// One such iteration is enough after a subset has converged.
+/// One such iteration is enough after a subset has converged, unless nearly equal subunits call for another search.
 const STALLED_ITERATIONS: usize = 2;
 const MIN_GAIN: f32 = 1.01;
 const MAX_ITERATIONS: usize = 30;
@@ -37,6 +37,9 @@ pub struct State {
     pub is_relaxed: bool,
     /// That search has found some.
     pub is_broken: bool,
+    /// It has found them in a group of this order.
+    #[serde(default)]
+    pub broken_order: usize,
     /// The whole molecule has been refined, and the poses are now fitted inside the user's mask.
     pub is_focused: bool,
     /// Only the subset of a long list has poses so far.
@@ -81,7 +84,7 @@ impl State {
     }
 
     pub fn has_converged(&self) -> bool {
-        let stalled = if self.goes_on_from_subset() { 1 } else { STALLED_ITERATIONS };
+        let stalled = if self.goes_on_from_subset() && self.near_symmetry.is_none() { 1 } else { STALLED_ITERATIONS };
         let (earlier, recent) = self.radii.split_at(self.radii.len().saturating_sub(stalled));
         let best = |radii: &[f32]| radii.iter().copied().fold(0.0, f32::max);
         let has_stalled = earlier.len() >= stalled && best(recent) < MIN_GAIN * best(earlier);

@@ -4,13 +4,15 @@ use std::iter::repeat_n;
 
 use nalgebra::{Matrix3, Vector3};
 
+use super::field::Field;
 use super::half_maps::HalfMaps;
 use super::iteration::{Iteration, Workspace};
 use super::point_group::SymmetryTest;
 use super::realignment::Reach;
-use super::relaxation::Relaxation;
+use super::relaxation::{Asymmetry, Relaxation};
 use super::self_correlation::Placement;
-use super::{Result, part_of_sphere};
+use super::state::State;
+use super::{Context, Result, part_of_sphere};
 use crate::map_on_threads;
 use crate::symmetry::Symmetry;
 
@@ -56,6 +58,8 @@ fn impose_largest(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
             test.confirms(candidate) || trials.next().is_some() && survives_trial(iteration)?
         };
         if holds {
+            // A sorting may have found only a part of the difference, so the subgroup that it leaves is searched too.
+            iteration.state.is_relaxed &= candidate.symmetry.order() >= before.broken_order;
             return Ok(true);
         }
         *iteration.state = before;
@@ -64,7 +68,7 @@ fn impose_largest(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
     Ok(false)
 }
 
-/// Once in a refinement, looks for differences between the subunits of the symmetry that it has found. If there are
+/// Looks once for differences between the subunits of a symmetry that the refinement has found. If there are
 /// any, it sorts the particles by them and leaves the symmetry open again. Tells whether it has done so.
 pub fn give_up_if_broken(iteration: &mut Iteration, maps: &HalfMaps) -> Result<bool> {
     let Iteration { context, workspace: Workspace { space, halves, .. }, state, checkpoint } = iteration;
@@ -74,14 +78,7 @@ pub fn give_up_if_broken(iteration: &mut Iteration, maps: &HalfMaps) -> Result<b
     state.is_relaxed = true;
     let (relaxation, reader) =
         (Relaxation::new(context.devices[0], &space.field, state, maps), context.reader(&space.field, 0));
-    let found = map_on_threads(&[0, 1], 2, |&half: &u8| {
-        let is_used = |row: &&usize| context.input.halves[**row] == Some(half) && !state.is_junk[**row];
-        let rows: Vec<_> = context.rows.iter().filter(is_used).copied().collect();
-        let step = rows.len().div_ceil(relaxation.particles_wanted()).max(1);
-        let batch = reader.read(&Vec::from_iter(rows.iter().copied().step_by(step)))?;
-        relaxation.learn(&Vec::from_iter(&batch), rows.len(), context.options.seed.wrapping_add(half.into()))
-    });
-    let found = found.into_iter().collect::<Result<Vec<_>>>()?;
+    let found = asymmetries(context, &space.field, state, &relaxation)?;
     let Some(second_from_first) = relaxation.shared_by([&found[0], &found[1]]) else { return Ok(false) };
     let mut poses = state.poses.clone();
     for ((batches, found), turn) in halves.iter_mut().zip(&found).zip([Matrix3::identity(), second_from_first]) {
@@ -94,21 +91,42 @@ pub fn give_up_if_broken(iteration: &mut Iteration, maps: &HalfMaps) -> Result<b
             checkpoint()
         })?;
     }
-    (state.poses, state.symmetry, state.radii, state.is_broken) = (poses, None, Vec::new(), true);
-
+    (state.is_broken, state.broken_order) = (true, state.applied_symmetry().order());
+    (state.poses, state.symmetry, state.radii) = (poses, None, Vec::new());
     Ok(true)
 }
 
-/// Warns unless half maps that are made without the user's symmetry show it.
-pub fn check_given(iteration: &mut Iteration) -> Result<()> {
+/// Returns the difference between the subunits that each half finds on its own.
+fn asymmetries(context: &Context, field: &Field, state: &State, relaxation: &Relaxation) -> Result<Vec<Asymmetry>> {
+    let found = map_on_threads(&[0, 1], 2, |&half: &u8| {
+        let is_used = |row: &&usize| context.input.halves[**row] == Some(half) && !state.is_junk[**row];
+        let rows: Vec<_> = context.rows.iter().filter(is_used).copied().collect();
+        let step = rows.len().div_ceil(relaxation.particles_wanted()).max(1);
+        let batch = context.reader(field, half.into()).read(&Vec::from_iter(rows.iter().copied().step_by(step)))?;
+        relaxation.learn(&Vec::from_iter(&batch), rows.len(), context.options.seed.wrapping_add(half.into()))
+    });
+    found.into_iter().collect()
+}
+
+/// Poses that a symmetric map has given hide a difference between its subunits, until they are sorted among their mates.
+fn hides_difference(Iteration { context, workspace, state, .. }: &Iteration, maps: &HalfMaps) -> Result<bool> {
+    let relaxation = Relaxation::new(context.devices[0], &workspace.space.field, state, maps);
+    let found = asymmetries(context, &workspace.space.field, state, &relaxation)?;
+    Ok(relaxation.shared_by([&found[0], &found[1]]).is_some())
+}
+
+/// Warns unless the particles show the user's symmetry, with which these half maps were made.
+pub fn check_given(iteration: &mut Iteration, symmetric: &HalfMaps) -> Result<()> {
     let Some(symmetry) = iteration.context.options.symmetry.filter(|&it| it != Symmetry::C1) else { return Ok(()) };
-    // Poses in one asymmetric unit give no map without the symmetry. A subset leaves the check to all particles.
-    if iteration.state.is_of_subset || iteration.context.input.poses.and_then(part_of_sphere).is_some() {
+    // Poses in one asymmetric unit give no map without the symmetry. Those that were found in a symmetric map always
+    // show it, so a long list is checked on its subset.
+    if iteration.state.extended_after.is_some() || iteration.context.input.poses.and_then(part_of_sphere).is_some() {
         return Ok(());
     }
     let maps = iteration.half_maps(Symmetry::C1)?;
     let (test, placement) = (test_of(iteration, &maps), Placement::on_own_axes(symmetry));
-    let doubt = match (test.refutes(&placement), test.comes_near(&placement)) {
+    let doubt = match (test.refutes(&placement) || hides_difference(iteration, symmetric)?, test.comes_near(&placement))
+    {
         (true, _) => "the particles are less symmetric than that",
         (false, false) => "the particles alone do not show it, so the map may be wrong",
         (false, true) => return Ok(()),

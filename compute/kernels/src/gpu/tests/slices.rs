@@ -140,12 +140,17 @@ fn back_projection_gives_the_spectrum_back_on_any_number_of_threads() {
 fn back_projection_matches_the_cpu_and_repeats_exactly() {
     let scene = scene();
     let expected = scene.backprojected(&Cpu::default());
-    // The last GPU keeps only some of its slabs.
-    let small =
-        gpu_with(|caps| (caps.binding_bytes, caps.piece_bytes, caps.budget_bytes) = (100_000, 100_000, 900_000));
-    for gpu in [gpu(), constrained_gpu(), small].into_iter().flatten() {
-        let found = scene.backprojected(&gpu);
-        assert_close(found.as_flattened(), expected.as_flattened(), 5e-3, "sums");
-        assert!(found == scene.backprojected(&gpu));
-    }
+    // The second GPU keeps only some of its slabs.
+    let in_slabs = |budget_bytes| {
+        gpu_with(|caps| (caps.binding_bytes, caps.piece_bytes, caps.budget_bytes) = (100_000, 100_000, budget_bytes))
+    };
+    let on_gpus =
+        [in_slabs(8_000_000), in_slabs(1_700_000), gpu(), constrained_gpu()].into_iter().flatten().map(|gpu| {
+            let found = scene.backprojected(&gpu);
+            assert_close(found.as_flattened(), expected.as_flattened(), 5e-3, "sums");
+            assert!(found == scene.backprojected(&gpu));
+            found
+        });
+    let sums = Vec::from_iter(on_gpus);
+    assert!(sums.first() == sums.get(1));
 }

@@ -25,9 +25,9 @@ use self::changes::Changes;
 use self::passes::Passes;
 use self::proposal::Proposal;
 pub use self::summary::{Ewald, GroupOptics, Measured, OpticsFit, Spread};
-use super::Result;
 use super::half_maps::{FSC_THRESHOLD, HalfMaps};
 use super::iteration::{Iteration, Workspace};
+use super::{Context, Input, Result};
 use crate::classify::Particles;
 use crate::pose::Pose;
 
@@ -95,7 +95,9 @@ pub(super) fn fit(mut iteration: Iteration, maps: HalfMaps) -> Result<Option<(Re
 
 /// Measures the subset of a long list, and gives its proposal if that is not worth the passes over all particles.
 fn negligible_on_subset(iteration: &mut Iteration, listed: &[Aberrations], round: &Round) -> Result<Option<Proposal>> {
-    let Some(context) = &iteration.context.of_subset() else { return Ok(None) };
+    let Some(context) = &iteration.context.of_subset().filter(|it| shows_every_group(it, iteration.context)) else {
+        return Ok(None);
+    };
     let (workspace, checkpoint) = (&mut Workspace::unkept(context, iteration.state), &mut || (iteration.checkpoint)());
     let iteration = Iteration { context, workspace, state: iteration.state, checkpoint };
     let mut passes = Passes::new(iteration, listed.to_vec(), round.maps.radius_at(FSC_THRESHOLD));
@@ -103,7 +105,19 @@ fn negligible_on_subset(iteration: &mut Iteration, listed: &[Aberrations], round
     let proposal = Proposal::new(&passes.measure(round, &references)?, &round.changes, &passes.sets, None);
     let mean_square = proposal.changes.mean_square(&proposal.rows, &passes.sets, passes.state.diameter_a);
     log::debug!("the subset asks for changes of the optics with a mean square of {mean_square:.4}");
-    Ok((mean_square < MIN_MEAN_SQUARE).then_some(proposal))
+    let ewald = proposal.ewald(passes.ewald_phase_rad(&round.maps));
+    let may_miss_curvature = ewald.is_some_and(|it| !it.is_seen && it.phase_rad >= MIN_EWALD_PHASE_RAD);
+    Ok((mean_square < MIN_MEAN_SQUARE && !may_miss_curvature).then_some(proposal))
+}
+
+/// Tells whether every optics group has at least half of its due share of the subset.
+fn shows_every_group(subset: &Context, all: &Context) -> bool {
+    let shares = |Context { input: Input { particles, .. }, rows, .. }: &Context| {
+        let mut shares = vec![0.0; particles.groups.len()];
+        rows.iter().for_each(|&row| shares[particles.set.get(row).optics] += 1.0 / rows.len() as f64);
+        shares
+    };
+    shares(subset).into_iter().zip(shares(all)).all(|(own, due)| own >= 0.5 * due)
 }
 
 /// Goes from round to round. Gives the last proposal, how many rounds stand, and the FSC of one that was undone.

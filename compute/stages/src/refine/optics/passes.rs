@@ -62,10 +62,11 @@ impl<'a> Passes<'a> {
     /// The halves have been made by this iteration, and agree up to this radius.
     pub fn new(iteration: Iteration<'a>, listed: Vec<Aberrations>, radius: f32) -> Self {
         let gridding = iteration.gridding();
-        let Iteration { context, workspace: Workspace { space, halves, .. }, state, checkpoint } = iteration;
+        let Iteration { context, workspace: Workspace { space, halves, budget_bytes, .. }, state, checkpoint } =
+            iteration;
         space.field.max_stretch *= (1.0 + MAX_STRETCH.hypot(MAX_STRETCH)) as f32;
         let samples_bytes = context.rows.len() * 2 * space.field.lattice.points.len() * size_of::<Sample>();
-        let spare_bytes = context.spare_bytes().saturating_sub(samples_bytes) / 2;
+        let spare_bytes = budget_bytes.saturating_sub(samples_bytes) / 2;
         let halves = halves.each_mut().map(|batches| Half { batches, kept: Vec::new(), spare_bytes });
         let sets = Sets::new(context.input.particles, radius / state.extent_a as f32);
         Self { state, sets, context, listed, space, gridding, halves, checkpoint }
