@@ -167,18 +167,32 @@ pub struct Projector {
 }
 
 impl Projector {
+    /// Returns the first voxel of the cell that holds a frequency or its Friedel mate, and the place in that cell.
+    #[inline(always)]
+    fn cell(&self, frequency: [f32; 3]) -> (usize, [f32; 3]) {
+        let sign = if frequency[0] < 0.0 { -1.0 } else { 1.0 };
+        let [x, y, z] = [sign * frequency[0], sign * frequency[1], sign * frequency[2]];
+        // Without SSE 4.1, `f32::floor` is a call to the C library.
+        let floor = |it: f32| it as i32 - i32::from(it < it as i32 as f32);
+        let corner = [floor(x), floor(y), floor(z)];
+        (self.grid.index(corner), [x - corner[0] as f32, y - corner[1] as f32, z - corner[2] as f32])
+    }
+
+    /// Brings what [`Self::at`] will need into the cache.
+    #[inline]
+    pub fn prefetch(&self, frequency: [f32; 3]) {
+        self.grid.prefetch_cell(&self.values, self.cell(frequency).0);
+    }
+
     /// Interpolates at a frequency in voxels of the grid.
+    #[inline]
     pub fn at(&self, frequency: [f32; 3]) -> Complex32 {
-        if frequency[0] < 0.0 {
-            return self.at(frequency.map(|it| -it)).conj();
-        }
-        let corner = frequency.map(f32::floor);
-        let ([u, v, w], first) =
-            ([0, 1, 2].map(|at| frequency[at] - corner[at]), self.grid.index(corner.map(|it| it as i32)));
+        let (first, [u, v, w]) = self.cell(frequency);
         let mix = |a: Complex32, b: Complex32, share: f32| a + (b - a) * share;
         let row = |at: usize| mix(self.values[at], self.values[at + 1], u);
         let plane = |at: usize| mix(row(at), row(at + self.grid.width()), v);
-        mix(plane(first), plane(first + self.grid.plane_length()), w)
+        let value = mix(plane(first), plane(first + self.grid.plane_length()), w);
+        if frequency[0] < 0.0 { value.conj() } else { value }
     }
 }
 

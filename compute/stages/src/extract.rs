@@ -1,7 +1,9 @@
 //! Particles cut from a micrograph, as RELION prepares them. `docs/picking.md` gives the conventions.
 
+use std::ops::Range;
 use std::time::Instant;
 
+use nalgebra::{Matrix3, Vector3};
 use nilas_formats::text::relion::ParticleOptics;
 use nilas_formats::{Image, Size};
 use nilas_kernels::Device;
@@ -190,31 +192,52 @@ fn fits(centre_px: f64, radius_px: f64, length: usize) -> bool {
 
 /// The background consists of the pixels of a box outside the particle.
 struct Background {
-    /// Each pixel has its index, and the terms 1, x and y of a plane.
-    pixels: Vec<(usize, [f64; 3])>,
+    /// Each run has its row and its columns.
+    runs: Vec<(usize, Range<usize>)>,
+    count: f64,
     /// This is the inverse of the normal matrix of a plane's fit.
-    solver: nalgebra::Matrix3<f64>,
+    solver: Matrix3<f64>,
 }
 
 impl Background {
     fn new(side: usize) -> Self {
-        let terms = |index: usize| [1.0, (index % side) as f64, (index / side) as f64];
         let (centre, radius) = ((side / 2) as f64, BACKGROUND_RADIUS * side as f64);
-        let is_outside =
-            |(_, [_, x, y]): &(usize, [f64; 3])| (x - centre).powi(2) + (y - centre).powi(2) > radius * radius;
-        let pixels: Vec<_> = (0..Size::square(side).area()).map(|at| (at, terms(at))).filter(is_outside).collect();
-        let normal =
-            nalgebra::Matrix3::from_fn(|a, b| pixels.iter().map(|(_, terms)| terms[a] * terms[b]).sum::<f64>());
-        Self { pixels, solver: normal.try_inverse().expect("a box's corners are not in one line") }
+        let of_row = |y: usize| {
+            let is_inside = |x: &usize| (*x as f64 - centre).powi(2) + (y as f64 - centre).powi(2) <= radius * radius;
+            let (left, last) = ((0..side).find(is_inside), (0..side).rfind(is_inside));
+            [(y, 0..left.unwrap_or(side)), (y, last.map_or(side, |it| it + 1)..side)]
+        };
+        let runs: Vec<_> = (0..side).flat_map(of_row).collect();
+        let terms = runs.iter().flat_map(|(y, run)| run.clone().map(|x| Vector3::new(1.0, x as f64, *y as f64)));
+        let normal: Matrix3<f64> = terms.map(|terms| terms * terms.transpose()).sum();
+        Self { runs, count: normal.m11, solver: normal.try_inverse().expect("a box's corners are not in one line") }
+    }
+
+    /// Sums `term(value, x, y)` over the background, in four running sums so that the additions overlap.
+    fn sum(&self, image: &Image, term: impl Fn(f64, f64, f64) -> f64) -> f64 {
+        let mut sums = [0.0; 4];
+        for (y, run) in &self.runs {
+            let ((whole, rest), mut x) =
+                (image.row(*y)[run.clone()].as_chunks::<4>(), [0.0, 1.0, 2.0, 3.0].map(|it| it + run.start as f64));
+            for values in whole {
+                sums = std::array::from_fn(|at| sums[at] + term(values[at].into(), x[at], *y as f64));
+                x = x.map(|it| it + 4.0);
+            }
+            sums[0] += rest.iter().zip(x).map(|(&value, x)| term(value.into(), x, *y as f64)).sum::<f64>();
+        }
+        sums.iter().sum()
     }
 
     /// Subtracts the plane that fits the background, scales what is left of it to a deviation of 1, and inverts.
     fn normalise(&self, mut image: Image) -> Option<Image> {
-        let values = || self.pixels.iter().map(|&(index, terms)| (f64::from(image.pixels[index]), terms));
-        let moments = values().fold([0.0; 3], |sums, (value, terms)| [0, 1, 2].map(|at| sums[at] + value * terms[at]));
-        let [level, across, down] = (self.solver * nalgebra::Vector3::from(moments)).into();
-        let squares: f64 = values().map(|(value, [_, x, y])| (value - level - across * x - down * y).powi(2)).sum();
-        let deviation = (squares / self.pixels.len() as f64).sqrt();
+        let moments = [
+            self.sum(&image, |value, _, _| value),
+            self.sum(&image, |value, x, _| value * x),
+            self.sum(&image, |value, _, y| value * y),
+        ];
+        let [level, across, down] = (self.solver * Vector3::from(moments)).into();
+        let squares = self.sum(&image, |value, x, y| (value - level - across * x - down * y).powi(2));
+        let deviation = (squares / self.count).sqrt();
         let (scale, slope) = ((1.0 / deviation) as f32, across as f32);
         for (y, row) in image.pixels.chunks_mut(image.size.width).enumerate() {
             let start = (level + down * y as f64) as f32;

@@ -13,8 +13,9 @@ use super::{Damage, MovieInput};
 use crate::extract::normalised;
 use crate::motion::{MotionError, Surveyed, patch_radius, survey};
 
-/// The spectra of as many particles are cut at once as fit in this, which any GPU can bind.
-const BATCH_BYTES: usize = 128 << 20;
+/// The spectra of as many particles are cut at once as take the size of the movie, within these bounds. A device has
+/// set that much aside for them.
+const BATCH_BYTES: [usize; 2] = [128 << 20, 1 << 30];
 
 /// A polished box has this side in the movie's pixels, and in its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +89,8 @@ impl<'a> Boxes<'a> {
         let mut order = Vec::from_iter(0..self.movie.particles.len());
         order.sort_by_key(|&particle| (self.corner(particle)[1], self.corner(particle)[0]));
         let bytes = self.frames.len() * (patch_count * size_of::<Patch>()).max(size_of::<CorrelationMap>());
-        order.chunks((BATCH_BYTES / bytes).max(1)).map(<[usize]>::to_vec).collect()
+        let room = (self.movie.source.shape().bytes() as usize).clamp(BATCH_BYTES[0], BATCH_BYTES[1]);
+        order.chunks((room / bytes).max(1)).map(<[usize]>::to_vec).collect()
     }
 
     fn corner(&self, particle: usize) -> [i32; 2] {

@@ -80,14 +80,19 @@ impl Reference {
     /// Gives a patch of the spectrum of a box of this length, with bright protein at its pixel 0.
     pub fn patch(&self, particle: &MovieParticle, transfer: &Transfer, corner: PatchCorner, box_a: f32) -> Patch {
         let (projector, [x, y, _]) = (&self.projectors[usize::from(particle.half)], particle.pose.rows);
-        let mut patch = Patch::default();
-        for lane in 0..LANES {
+        let (mut patch, mut inside) = (Patch::default(), [None; LANES]);
+        for (lane, inside) in inside.iter_mut().enumerate() {
             let [kx, ky] = lane_frequency(corner, lane).map(|cycles| cycles as f32 / box_a);
             let [u, v] = transfer.magnification().map(|row| (row[0] * kx + row[1] * ky) * self.voxels_a);
             if u * u + v * v < (projector.grid.radius as f32).powi(2) {
-                let value = projector.at([0, 1, 2].map(|at| u * x[at] + v * y[at])) * transfer.at(kx, ky).0.conj();
-                (patch.re[lane], patch.im[lane]) = (value.re, value.im);
+                let frequency = [0, 1, 2].map(|at| u * x[at] + v * y[at]);
+                projector.prefetch(frequency);
+                *inside = Some((frequency, transfer.at(kx, ky).0.conj()));
             }
+        }
+        for (lane, inside) in inside.into_iter().enumerate() {
+            let value = inside.map(|(frequency, factor)| projector.at(frequency) * factor).unwrap_or_default();
+            (patch.re[lane], patch.im[lane]) = (value.re, value.im);
         }
         patch
     }

@@ -4,15 +4,17 @@
 //! sin χ, give the samples for any smooth δ.
 
 use std::f32::consts::{FRAC_PI_2, TAU};
+use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 use nilas_formats::text::relion::Aberrations;
-use nilas_kernels::lanes::{LANES, sine};
+use nilas_kernels::lanes::{each, sine};
 use nilas_kernels::sampling::Quadrature;
 use nilas_kernels::slices::{Point, Sample};
 use num_complex::Complex32;
 
+use super::cells::{Lanes, RUN};
 use super::changes::{Changes, Sets, Term, microscope, quartic_per_mm};
 use crate::classify::Particles;
 use crate::refine::reader::Particle;
@@ -24,6 +26,9 @@ pub struct Coefficient {
     pub quadrature: Complex32,
     pub weights: [f32; 3],
 }
+
+/// This holds the seven numbers of a [`Coefficient`] for each point of a run.
+pub struct Coefficients([Lanes; 7]);
 
 /// These are the cosine and the sine of 1, 2, 3 and 4 times a frequency's angle, each times that power of its length.
 #[derive(Clone, Copy)]
@@ -140,40 +145,60 @@ impl Correction<'_> {
         self.coefficients(points, |it| Quadrature::new(it.quadrature, [it.weights[1], it.weights[2]]))
     }
 
+    /// Returns the coefficients at a run of points, whose frequencies along x and y are padded.
+    #[inline(always)]
+    pub fn in_run(&self, points: Range<usize>, [kx, ky]: &[Lanes; 2]) -> Coefficients {
+        let samples: [Sample; RUN] = padded(&self.particle.samples[points.clone()]);
+        let (others, mut parts): ([Quadrature; RUN], _) =
+            (padded(self.quadrature.get(points).unwrap_or_default()), [[0.0; RUN]; 7]);
+        for at in 0..RUN {
+            let Coefficient { value, quadrature, weights } = self.at([kx[at], ky[at]], samples[at], others[at]);
+            [parts[0][at], parts[1][at], parts[2][at], parts[3][at]] =
+                [value.re, value.im, quadrature.re, quadrature.im];
+            [parts[4][at], parts[5][at], parts[6][at]] = weights;
+        }
+        Coefficients(parts)
+    }
+
     /// Gives what `pack` makes of the coefficient at each of these first points.
-    pub fn coefficients<T>(&self, points: &[Point], pack: impl Fn(Coefficient) -> T) -> Vec<T> {
+    fn coefficients<T: Copy + Default>(&self, points: &[Point], pack: impl Fn(Coefficient) -> T) -> Vec<T> {
         dispatch!(Level::new(), simd => self.in_lanes(simd, points, &pack))
     }
 
     #[simd]
-    fn in_lanes<S: Simd, T>(&self, _: S, points: &[Point], pack: &impl Fn(Coefficient) -> T) -> Vec<T> {
-        let (mut packed, mut others) = (Vec::with_capacity(points.len()), self.quadrature.chunks(LANES));
-        for (points, samples) in points.chunks(LANES).zip(self.particle.samples.chunks(LANES)) {
-            let (samples, others) = (padded(samples), padded(others.next().unwrap_or_default()));
-            let (frequencies, mut parts) = (padded(points), [[0.0; LANES]; 7]);
-            for at in 0..LANES {
-                let Coefficient { value, quadrature, weights } =
-                    self.at(frequencies[at].frequency, samples[at], others[at]);
-                [parts[0][at], parts[1][at], parts[2][at], parts[3][at]] =
-                    [value.re, value.im, quadrature.re, quadrature.im];
-                [parts[4][at], parts[5][at], parts[6][at]] = weights;
+    fn in_lanes<S: Simd, T: Copy + Default>(&self, _: S, points: &[Point], pack: &impl Fn(Coefficient) -> T) -> Vec<T> {
+        let mut packed = Vec::with_capacity(points.len());
+        for points in points.chunks(RUN) {
+            let (own, mut run): ([Point; RUN], _) = (padded(points), [T::default(); RUN]);
+            let frequencies = [each(|at| own[at].frequency[0]), each(|at| own[at].frequency[1])];
+            let coefficients = self.in_run(packed.len()..packed.len() + points.len(), &frequencies);
+            for (at, slot) in run.iter_mut().enumerate() {
+                *slot = pack(coefficients.at(at));
             }
-            packed.extend((0..points.len().min(LANES)).map(|at| {
-                let complex = |first: usize| Complex32::new(parts[first][at], parts[first + 1][at]);
-                pack(Coefficient {
-                    value: complex(0),
-                    quadrature: complex(2),
-                    weights: [parts[4][at], parts[5][at], parts[6][at]],
-                })
-            }));
+            packed.extend_from_slice(&run[..points.len()]);
         }
         packed
     }
 }
 
+impl Coefficients {
+    #[inline(always)]
+    pub fn at(&self, at: usize) -> Coefficient {
+        let complex = |first: usize| Complex32::new(self.0[first][at], self.0[first + 1][at]);
+        Coefficient {
+            value: complex(0),
+            quadrature: complex(2),
+            weights: [self.0[4][at], self.0[5][at], self.0[6][at]],
+        }
+    }
+}
+
 #[inline(always)]
-fn padded<T: Copy + Default>(values: &[T]) -> [T; LANES] {
-    let mut lanes = [T::default(); LANES];
+pub fn padded<T: Copy + Default>(values: &[T]) -> [T; RUN] {
+    if let Some(whole) = values.first_chunk() {
+        return *whole;
+    }
+    let mut lanes = [T::default(); RUN];
     lanes[..values.len()].copy_from_slice(values);
     lanes
 }

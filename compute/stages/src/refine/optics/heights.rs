@@ -6,6 +6,7 @@
 
 use std::ops::Add;
 
+use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 const STEPS: usize = 64;
@@ -22,7 +23,8 @@ pub type Curve = [f32; STEPS];
 
 /// These are sums over a ring: the reference times the residuals of the samples and of their quadrature, and the
 /// reference's power with the weights sin²χ, cos²χ and sin χ · cos χ.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 pub struct RingSums {
     pub in_phase: f32,
     pub in_quadrature: f32,

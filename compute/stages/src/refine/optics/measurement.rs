@@ -5,12 +5,17 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
+use nilas_kernels::lanes::each;
 use nilas_kernels::slices::Point;
 use num_complex::Complex32;
 
-use super::correction::{Coefficient, Correction, Harmonics};
+use super::cells::{Cells, Lanes, RUN};
+use super::correction::{Coefficient, Correction, Harmonics, padded};
 use super::heights::{Curve, Heights, RingSums};
-use super::reference::{Cell, OwnReference, Shell, with_slopes};
+use super::reference::{OwnReference, Shell};
 use super::restraint::Slope;
 use crate::pose::Pose;
 use crate::refine::field::Field;
@@ -22,8 +27,8 @@ const START_SHARE: f32 = 0.3;
 const JOINED_A: f32 = 35.0;
 /// The scale is measured only in this share of the band, where an error of defocus hardly weakens a particle.
 const SCALE_SHARE: f32 = 0.6;
-/// The reference's voxels are prefetched for the point that comes this many later.
-const POINTS_AHEAD: usize = 12;
+/// [`Sums`] has this many numbers.
+const TERMS: usize = size_of::<Sums>() / size_of::<f32>();
 
 /// Where there are two slopes, each is from half of the directions in the Fourier plane. Their difference is noise.
 #[derive(Clone)]
@@ -50,14 +55,23 @@ pub struct Measurement {
 pub struct Comparison<'a> {
     field: &'a Field,
     reference: &'a OwnReference,
-    points: Vec<Point>,
-    rings: Range<usize>,
+    /// Each ring that is measured has its index, and its points in runs.
+    rings: Vec<(usize, Vec<Run>)>,
     max_scale_radius: f32,
     heights: Heights,
 }
 
+/// The lanes beyond a run's last point have a frequency and gains of zero.
+struct Run {
+    points: Range<usize>,
+    frequencies: [Lanes; 2],
+    value_gains: Lanes,
+    weight_gains: Lanes,
+}
+
 /// These are sums over one ring, before the reference is scaled to its signal.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 struct Sums {
     /// Each half of the directions has its own.
     sectors: [RingSums; 2],
@@ -77,16 +91,27 @@ impl<'a> Comparison<'a> {
         let rings = field.lattice.rings_within(start)..field.lattice.rings_within(radius);
         let frequencies = field.lattice.rings[..rings.end].iter().map(|ring| ring.radius / extent_a);
         let (points, heights) = (field.fitting_points(radius), Heights::new(frequencies, frequency_per_a));
-        Self { field, reference, points, rings, max_scale_radius: SCALE_SHARE * radius, heights }
+        let runs = |ring: usize| {
+            let Range { start, end } = field.lattice.rings[ring].points;
+            (
+                ring,
+                (2 * start..2 * end)
+                    .step_by(RUN)
+                    .map(|first| Run::new(&points, first..(2 * end).min(first + RUN)))
+                    .collect(),
+            )
+        };
+        Self { field, reference, rings: rings.map(runs).collect(), max_scale_radius: SCALE_SHARE * radius, heights }
     }
 
     pub fn measure(&self, correction: Correction, pose: &Pose, wavelength_a: f32) -> Measurement {
         let (correction, mut all) = (correction.centred(pose.origin_a), Measurement::new(correction.particle.row));
-        let (coefficients, cells) = (correction.coefficients(&self.points, |it| it), self.cells(&correction, pose));
-        for index in self.rings.clone() {
+        let axes = self.axes(pose);
+        for &(index, ref runs) in &self.rings {
             let ring = &self.field.lattice.rings[index];
-            let (shell, points) = (self.reference.shell(ring.radius), 2 * ring.points.start..2 * ring.points.end);
-            let sums = self.sums(&correction, pose, points, (&coefficients, &cells), shell).scaled(shell.signal);
+            let shell = self.reference.shell(ring.radius);
+            let sums =
+                dispatch!(Level::new(), simd => self.sums(simd, &correction, &axes, runs, shell)).scaled(shell.signal);
             let square = (ring.radius / self.field.extent_a as f32).powi(2);
             all.add(&sums, square, 0.5 * wavelength_a * square);
             self.heights.add(&mut all.defocus_curve, index, sums.sectors[0] + sums.sectors[1]);
@@ -105,71 +130,114 @@ impl<'a> Comparison<'a> {
         pose.rows.map(|row| row.map(|it| it * self.reference.reference.oversampling * self.field.extent_a as f32))
     }
 
-    fn cells(&self, correction: &Correction, pose: &Pose) -> Vec<Cell> {
-        let (axes, grid) = (self.axes(pose), self.reference.reference.projector.grid);
-        let cell = |point: &Point| {
-            let [x, y] = correction.frequency(point.frequency);
-            Cell::new(grid, [0, 1, 2].map(|at| axes[0][at] * x + axes[1][at] * y))
-        };
-        self.points.iter().map(cell).collect()
+    #[inline(always)]
+    fn cells(&self, correction: &Correction, [x, y, _]: &[[f32; 3]; 3], run: &Run) -> Cells {
+        let frequency = |at: usize| correction.frequency(run.frequency(at));
+        let [kx, ky]: [Lanes; 2] = [each(|at| frequency(at)[0]), each(|at| frequency(at)[1])];
+        let along = |axis: usize, at: usize| x[axis] * kx[at] + y[axis] * ky[at];
+        let places = [each(|at| along(0, at)), each(|at| along(1, at)), each(|at| along(2, at))];
+        Cells::new(self.reference.reference.projector.grid, &places)
     }
 
-    fn sums(
-        &self,
-        correction: &Correction,
-        pose: &Pose,
-        points: Range<usize>,
-        (coefficients, cells): (&[Coefficient], &[Cell]),
-        shell: Shell,
-    ) -> Sums {
-        let (projector, axes, mut sums) = (&self.reference.reference.projector, self.axes(pose), Sums::default());
-        for at in points {
-            if let Some(ahead) = cells.get(at + POINTS_AHEAD) {
-                projector.grid.prefetch_cell(&projector.values, ahead.first);
+    /// A run's voxels are prefetched while its samples are corrected.
+    #[simd]
+    fn sums<S: Simd>(&self, _: S, correction: &Correction, axes: &[[f32; 3]; 3], runs: &[Run], shell: Shell) -> Sums {
+        let (projector, mut totals) = (&self.reference.reference.projector, [[0.0; RUN]; TERMS]);
+        for run in runs {
+            let cells = self.cells(correction, axes, run);
+            cells.prefetch(projector);
+            let (seen, corners) = (correction.in_run(run.points.clone(), &run.frequencies), cells.corners(projector));
+            for at in 0..RUN {
+                let [map, x, y, z] = cells.with_slopes(&corners, at);
+                let along = |axis: &[f32; 3]| x * axis[0] + y * axis[1] + z * axis[2];
+                let (slopes, harmonics) = (
+                    [along(&axes[0]), along(&axes[1]), along(&axes[2])],
+                    Harmonics::of(correction.frequency(run.frequency(at))),
+                );
+                let residuals = run.residuals(at, seen.at(at), map * shell.own);
+                let terms: [f32; TERMS] = bytemuck::cast(Sums::of_point(&residuals, map, slopes, &harmonics));
+                for (total, term) in totals.iter_mut().zip(&terms) {
+                    total[at] += term;
+                }
             }
-            let (point, Coefficient { value, quadrature, weights }) = (self.points[at], coefficients[at]);
-            let harmonics = Harmonics::of(correction.frequency(point.frequency));
-            let [map, slopes @ ..] = with_slopes(projector, cells[at]);
-            let along = |axis: [f32; 3]| slopes[0] * axis[0] + slopes[1] * axis[1] + slopes[2] * axis[2];
-            let (slopes, gain) = ([along(axes[0]), along(axes[1]), along(axes[2])], point.weight_gain);
-            let weights = [weights[0] * gain, weights[1] * gain, weights[2] * gain];
-            let residuals = Coefficient {
-                value: value * point.value_gain - map * (shell.own * weights[0]),
-                quadrature: quadrature * point.value_gain - map * (shell.own * weights[2]),
-                weights,
-            };
-            sums.add(&residuals, map, slopes, &harmonics);
         }
-        sums
+        bytemuck::cast::<[f32; TERMS], _>(each(|term| total(&totals[term])))
+    }
+}
+
+/// Adds the lanes in a tree, whose first levels are vectorised.
+#[inline(always)]
+fn total(lanes: &Lanes) -> f32 {
+    let halves: [f32; RUN / 2] = each(|at| lanes[at] + lanes[at + RUN / 2]);
+    let [a, b, c, d] = each(|at| halves[at] + halves[at + RUN / 4]);
+    (a + c) + (b + d)
+}
+
+impl Run {
+    fn new(all: &[Point], points: Range<usize>) -> Self {
+        let own: [Point; RUN] = padded(&all[points.clone()]);
+        let frequencies = [0, 1].map(|axis| own.map(|it| it.frequency[axis]));
+        Self {
+            points,
+            frequencies,
+            value_gains: own.map(|it| it.value_gain),
+            weight_gains: own.map(|it| it.weight_gain),
+        }
+    }
+
+    #[inline(always)]
+    fn frequency(&self, at: usize) -> [f32; 2] {
+        [self.frequencies[0][at], self.frequencies[1][at]]
+    }
+
+    /// Gives a point its gains, and takes from it what the particle is expected to hold.
+    #[inline(always)]
+    fn residuals(
+        &self,
+        at: usize,
+        Coefficient { value, quadrature, weights }: Coefficient,
+        expected: Complex32,
+    ) -> Coefficient {
+        let (value_gain, gain) = (self.value_gains[at], self.weight_gains[at]);
+        let weights = [weights[0] * gain, weights[1] * gain, weights[2] * gain];
+        let (value, quadrature) =
+            (value * value_gain - expected * weights[0], quadrature * value_gain - expected * weights[2]);
+        Coefficient { value, quadrature, weights }
     }
 }
 
 impl Sums {
     /// Takes the reference's value, and its slopes for each 1/Å along the image's x, its y and the beam.
     #[inline(always)]
-    fn add(&mut self, residuals: &Coefficient, map: Complex32, slopes: [Complex32; 3], harmonics: &Harmonics) {
-        let (&Coefficient { value, quadrature, weights }, [x, y]) = (residuals, harmonics.waves[0]);
+    fn of_point(
+        residuals: &Coefficient,
+        map: Complex32,
+        slopes: [Complex32; 3],
+        Harmonics { waves, .. }: &Harmonics,
+    ) -> Self {
+        let (&Coefficient { value, quadrature, weights }, [x, y]) = (residuals, waves[0]);
         let (product, even, power) = (map.conj() * value, (map.conj() * quadrature).re, map.norm_sqr());
-        // Eight sectors alternate, so both halves see the same astigmatism.
-        let sector = &mut self.sectors[usize::from(harmonics.waves[3][1] > 0.0)];
-        *sector =
-            *sector + RingSums { in_phase: product.re, in_quadrature: even, powers: weights.map(|it| it * power) };
-        for ((sums, wave), gradient) in
-            self.waves.iter_mut().zip(harmonics.waves).zip([product.im, even, product.im, even])
-        {
-            *sums = [sums[0] + gradient * wave[0], sums[1] + gradient * wave[1]];
-        }
+        let sector = |share: f32| RingSums {
+            in_phase: share * product.re,
+            in_quadrature: share * even,
+            powers: [share * weights[0] * power, share * weights[1] * power, share * weights[2] * power],
+        };
+        let wave = |order: usize, gradient: f32| [gradient * waves[order][0], gradient * waves[order][1]];
         let (along, across) = (slopes[0] * x - slopes[1] * y, slopes[0] * y + slopes[1] * x);
-        self.stretch[0] += (along.conj() * value).re;
-        self.stretch[1] += (across.conj() * value).re;
-        self.stretch[2] += 0.5 * weights[0] * (along.norm_sqr() + across.norm_sqr());
-        // Sidebands at the heights ±ζ add i·ζ·cos χ times the slope along the beam to the image.
-        self.ewald[0] += (slopes[2].conj() * quadrature).im;
-        self.ewald[1] += weights[1] * slopes[2].norm_sqr();
-        let radial = (slopes[0] * x + slopes[1] * y).conj();
-        self.radial[0] += (radial * quadrature).re;
-        self.radial[1] += weights[1] * (radial * map).re;
-        self.radial[2] += weights[1] * radial.norm_sqr();
+        // Eight sectors alternate, so both halves see the same astigmatism.
+        let (second, radial) = (f32::from(waves[3][1] > 0.0), (slopes[0] * x + slopes[1] * y).conj());
+        Self {
+            sectors: [sector(1.0 - second), sector(second)],
+            waves: [wave(0, product.im), wave(1, even), wave(2, product.im), wave(3, even)],
+            stretch: [
+                (along.conj() * value).re,
+                (across.conj() * value).re,
+                0.5 * weights[0] * (along.norm_sqr() + across.norm_sqr()),
+            ],
+            // Sidebands at the heights ±ζ add i·ζ·cos χ times the slope along the beam to the image.
+            ewald: [(slopes[2].conj() * quadrature).im, weights[1] * slopes[2].norm_sqr()],
+            radial: [(radial * quadrature).re, weights[1] * (radial * map).re, weights[1] * radial.norm_sqr()],
+        }
     }
 
     /// Returns the gradient by a phase that is the same all round the ring, for the fit of the Cs.

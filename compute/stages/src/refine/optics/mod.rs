@@ -4,6 +4,7 @@
 //! `proposal` restrains what those say, the poses are fitted again, and the round stands if the new halves agree better.
 //! The boxes are read only once more, as any `changes` of the optics are a `correction` of the samples in memory.
 
+mod cells;
 mod changes;
 mod correction;
 mod heights;
