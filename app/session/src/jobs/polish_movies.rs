@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, mpsc};
 use std::time::Instant;
 
-use nilas_formats::Movie;
 use nilas_formats::images::ImageFile;
 use nilas_formats::images::mrc::{self, Precision};
+use nilas_formats::{Image, Movie};
 use nilas_kernels::{Device, MovieSource, host_memory_bytes};
 use nilas_project::storage::{is_whole_noise, read_json, write_durably, write_json};
 use nilas_project::{Error, MovieRecipe, Record, Result, ResultsFolder, Stamp};
@@ -36,6 +36,8 @@ pub(super) struct MoviePolishing<'a> {
 
 /// A movie of the sample is given by its place in the plan, with its frames and what they have shown.
 type Task = (usize, Option<(Movie, Observation)>);
+/// This is a movie's place, with its particles' motion and their new boxes.
+type Polished = (usize, ParticleMotion, Vec<Image>);
 
 pub(super) fn tracks_path(job_folder: &Path, movie: &PlannedMovie) -> PathBuf {
     job_folder.join("tracks").join(format!("{:06}.json", movie.index + 1))
@@ -55,8 +57,9 @@ impl MoviePolishing<'_> {
         let (sample, learned) = (Vec::from_iter(tasks.iter().map(|task| task.0)), started.elapsed());
         let is_left = |at: &usize| !sample.contains(at) && !is_polished(folder, &self.movies[*at]);
         tasks.extend((0..self.movies.len()).filter(is_left).map(|at| (at, None)));
-        let (count, polish) = (tasks.len(), |device: &dyn Device, task| self.polish(device, task, &model, folder));
-        let polished = on_devices(run, ("Polishing", self.movies.len()), tasks, polish)?;
+        let (count, polish) = (tasks.len(), |device: &dyn Device, task| self.polish(device, task, &model));
+        let write = |polished| self.write(polished, folder);
+        let polished = on_devices(run, ("Polishing", self.movies.len()), tasks, polish, write)?;
         let rest = started.elapsed() - learned;
         log::info!(
             "polish: learned from {} movies in {learned:.2?}, then polished {count} in {rest:.2?}",
@@ -73,7 +76,7 @@ impl MoviePolishing<'_> {
             let observation = self.with_input(movie, (&frames).into(), |input| self.polisher.observe(device, input))?;
             Ok((frames, observation))
         };
-        let Some(observed) = on_devices(run, (activity, sample.len()), sample.clone(), observe)? else {
+        let Some(observed) = on_devices(run, (activity, sample.len()), sample.clone(), observe, Ok)? else {
             return Ok(None);
         };
         let (frames, observations): (Vec<_>, Vec<_>) = observed.into_iter().unzip();
@@ -93,7 +96,7 @@ impl MoviePolishing<'_> {
         Ok((0..count).map(|at| at * total / count).collect())
     }
 
-    fn polish(&self, device: &dyn Device, (at, held): Task, model: &Model, folder: &Path) -> Result<()> {
+    fn polish(&self, device: &dyn Device, (at, held): Task, model: &Model) -> Result<Polished> {
         let movie = &self.movies[at];
         let polish = |source: MovieSource, observed: Option<Observation>| {
             self.with_input(movie, source, |input| self.polisher.polish(device, input, model, observed))
@@ -102,6 +105,11 @@ impl MoviePolishing<'_> {
             Some((frames, observation)) => polish((&frames).into(), Some(observation))?,
             None => polish(MovieSource::file(&movie.open()?, movie.frames().eer.unwrap_or_default())?, None)?,
         };
+        Ok((at, motion, images))
+    }
+
+    fn write(&self, (at, motion, images): Polished, folder: &Path) -> Result<()> {
+        let movie = &self.movies[at];
         if !images.is_empty() {
             let write = |path: &Path| mrc::write(path, &Vec::from_iter(&images), movie.pixel_size_a(), self.precision);
             write_durably(&stack_path(folder, movie.index), write)?;
@@ -148,12 +156,14 @@ fn is_polished(folder: &Path, movie: &PlannedMovie) -> bool {
 }
 
 /// Works on as many movies at once as the devices take, and gives the results in order, or `None` if it is stopped.
-/// They are the last of `total` movies. No new one is begun during a pause, as each result waits for its report.
-fn on_devices<T: Send, R: Send>(
+/// They are the last of `total` movies. Each is finished on another thread, so that a device does not wait for the disk.
+/// The work soon halts during a pause, as each result waits for its report.
+fn on_devices<T: Send, W: Send, R: Send>(
     run: &mut JobRun,
     (activity, total): (&'static str, usize),
     tasks: Vec<T>,
-    work: impl Fn(&dyn Device, T) -> Result<R> + Sync,
+    work: impl Fn(&dyn Device, T) -> Result<W> + Sync,
+    finish: impl Fn(W) -> Result<R> + Sync,
 ) -> Result<Option<Vec<R>>> {
     let (count, devices, queue) = (tasks.len(), run.devices, Mutex::new(tasks.into_iter().enumerate()));
     let mut report = |done: usize| -> ControlFlow<()> {
@@ -166,10 +176,11 @@ fn on_devices<T: Send, R: Send>(
     std::thread::scope(|scope| {
         let ((sender, receiver), mut results) = (mpsc::sync_channel(0), Vec::new());
         for device in devices.iter().flat_map(|device| std::iter::repeat_n(device, device.max_concurrent_movies())) {
-            let (sender, work) = (sender.clone(), &work);
+            let (sender, work, finish, (worked, unfinished)) = (sender.clone(), &work, &finish, mpsc::sync_channel(0));
             scope.spawn(move || {
-                std::iter::from_fn(next).all(|(at, task)| sender.send((at, work(device.as_ref(), task))).is_ok())
+                std::iter::from_fn(next).all(|(at, task)| worked.send((at, work(device.as_ref(), task))).is_ok())
             });
+            scope.spawn(move || unfinished.iter().all(|(at, done)| sender.send((at, done.and_then(finish))).is_ok()));
         }
         drop(sender);
         for (at, result) in receiver {
