@@ -2,6 +2,8 @@
 
 /// A run of this many values fills the widest registers twice.
 pub const LANES: usize = 32;
+/// Adding this to a positive number rounds it to a whole one in the low bits. Unlike a cast, that vectorises.
+pub const ROUNDER: f32 = (1 << 23) as f32;
 
 /// Unlike `std::array::from_fn`, this is always inlined, so it gets the caller's instruction set.
 #[inline(always)]
@@ -18,10 +20,10 @@ pub fn each<const N: usize>(value: impl Fn(usize) -> f32) -> [f32; N] {
 #[inline(always)]
 pub fn sine(angle: f32) -> f32 {
     use std::f32::consts::PI;
-    // Adding this rounds to a whole number, whose parity is then the last bit.
-    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-    let half_turns = angle * (1.0 / PI) + ROUNDER;
-    let rest = angle - (half_turns - ROUNDER) * PI;
+    // Adding this rounds a number of either sign, whose parity is then the last bit.
+    const SIGNED_ROUNDER: f32 = 1.5 * ROUNDER;
+    let half_turns = angle * (1.0 / PI) + SIGNED_ROUNDER;
+    let rest = angle - (half_turns - SIGNED_ROUNDER) * PI;
     let square = rest * rest;
     let series = rest * (1.0 + square * (-1.0 / 6.0 + square * (1.0 / 120.0 - square * (1.0 / 5040.0))));
     f32::from_bits(series.to_bits() ^ half_turns.to_bits() << 31)

@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 use nilas_formats::Image;
 use num_complex::Complex32;
 
-use crate::lanes::each;
+use crate::lanes::{ROUNDER, each};
 use crate::transfer::Transfer;
 
 /// A window blurs a spectrum by about this many of its cycles to either side.
@@ -122,8 +122,6 @@ impl NoiseModel {
     /// Returns the inverse of the noise power at frequencies with these CTFs, relative to the mean of their shells.
     #[inline(always)]
     pub fn precisions<const N: usize>(&self, [kx, ky]: &[[f32; N]; 2], ctf: &[f32; N]) -> [f32; N] {
-        // Adding this rounds to a whole number, which is then in the low bits.
-        const ROUNDER: f32 = (1 << 23) as f32;
         let per_step = self.step_per_a.recip();
         let shells: [f32; N] = each(|at| (kx[at] * kx[at] + ky[at] * ky[at]).sqrt() * per_step + ROUNDER);
         let [mut constants, mut slopes] = [[0.0; N]; 2];

@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use num_complex::Complex32;
 
 use crate::Result;
+use crate::lanes::ROUNDER;
 use crate::prefetch::prefetch;
 
 /// A sample is one Fourier coefficient of a particle, times its CTF, together with the size of that CTF. They are
@@ -22,8 +23,6 @@ impl Sample {
     /// The weight is the square of the CTF.
     #[inline(always)]
     pub fn new(value: Complex32, weight: f32) -> Self {
-        // Adding this rounds to a whole number in the low bits. Unlike a cast, that vectorises.
-        const ROUNDER: f32 = (1 << 23) as f32;
         let field = |value: f32, most: f32| {
             let positive = if value > 0.0 { value } else { 0.0 };
             (if positive < most { positive } else { most } + ROUNDER).to_bits() - ROUNDER.to_bits()

@@ -7,7 +7,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 use nilas_formats::{Image, Size};
 use nilas_kernels::cpu::fft::{Spectrum, index_of};
-use nilas_kernels::lanes::each;
+use nilas_kernels::lanes::{ROUNDER, each};
 use nilas_kernels::steerable::{Candidate, MirroredPair};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -72,8 +72,6 @@ impl HalfSum {
 /// Interpolates a square image at these places along x and y, and gives 0 for those outside it.
 #[inline(always)]
 fn interpolated(image: &Image, [x, y]: &[[f32; LANES]; 2]) -> [f32; LANES] {
-    // Adding this leaves a whole number in the low bits, which spares a slow conversion.
-    const ROUNDER: f32 = (1 << 23) as f32;
     let (side, last) = (image.size.width, (image.size.width - 1) as f32);
     let shares: [f32; LANES] = each(|at| f32::from((x[at] >= 0.0) & (x[at] < last) & (y[at] >= 0.0) & (y[at] < last)));
     let [left, top]: [[f32; LANES]; 2] =

@@ -5,7 +5,7 @@ use std::f32::consts::PI;
 use nalgebra::{SMatrix, SVector};
 
 use super::spectrum::{PowerSpectrum, Sample};
-use crate::quantile::median;
+use crate::quantile::{SD_PER_MAD, median};
 
 /// The half plane has this many angular sectors.
 pub const SECTORS: usize = 48;
@@ -24,8 +24,6 @@ const POOLED_SHELLS: usize = 8;
 /// These are the decay constants, in 1/Å, of two exponentials that model the fall of the specimen's power at low
 /// frequency.
 const SPECIMEN_DECAYS: [f64; 2] = [0.015, 0.04];
-/// A normal distribution's standard deviation is this many times its median absolute deviation.
-const SD_PER_MAD: f32 = 1.4826;
 
 pub struct PolarSpectrum {
     /// The shells are evenly spaced from low frequency to high.

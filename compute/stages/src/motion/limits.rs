@@ -9,7 +9,7 @@ use nilas_kernels::DefectMask;
 use nilas_kernels::lanes::each;
 use rayon::prelude::*;
 
-use crate::quantile::median;
+use crate::quantile::{SD_PER_MAD, median};
 
 /// A pixel is an outlier beyond this many standard deviations, which one in a billion reaches by chance.
 pub const THRESHOLD: f32 = 6.0;
@@ -20,8 +20,6 @@ pub const BLOCK: usize = 32;
 const DEAD_FRACTION: f32 = 0.2;
 /// Where this many electrons are expected, counting none is as unlikely as exceeding [`THRESHOLD`].
 const MIN_ELECTRONS_FOR_DEAD: f32 = 25.0;
-/// A normal distribution's standard deviation is this many times its median absolute deviation.
-const SD_PER_MAD: f32 = 1.4826;
 
 /// This holds the statistics of a sum's blocks, indexed `[strip][block]`. Known defects are left out of them.
 pub struct Blocks(Vec<Vec<BlockStatistics>>);

@@ -1,6 +1,6 @@
 //! Interpolates a reference and its slopes at a run of points, in a form that the compiler vectorises.
 
-use nilas_kernels::lanes::each;
+use nilas_kernels::lanes::{ROUNDER, each};
 use nilas_kernels::slices::{Grid, Projector};
 use num_complex::Complex32;
 
@@ -24,8 +24,6 @@ impl Cells {
     /// Takes the frequencies along x, y and z, in voxels of the grid.
     #[inline(always)]
     pub fn new(grid: Grid, [x, y, z]: &[Lanes; 3]) -> Self {
-        // Adding this leaves a whole number in the low bits, which spares a slow conversion.
-        const ROUNDER: f32 = (1 << 23) as f32;
         let (signs, centre): (Lanes, _) = (each(|at| 1f32.copysign(x[at])), grid.centre() as f32);
         let mut places: [Lanes; 3] = [
             each(|at| x[at] * signs[at]),
