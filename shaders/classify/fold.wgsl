@@ -7,12 +7,6 @@
 // The shifted and split spectra are indexed `[probe][part][point][shift]`.
 @group(0) @binding(3) var<storage, read_write> folded: array<f32>;
 
-fn phase_factor(turns: f32) -> vec2f {
-    // Sine and cosine are only accurate within half a turn of zero.
-    let angle = TAU * (turns - round(turns));
-    return vec2f(cos(angle), sin(angle));
-}
-
 // The grid runs over points and shifts (x) and probes (y).
 @compute @workgroup_size(THREADS)
 fn main(@builtin(global_invocation_id) id: vec3u) {

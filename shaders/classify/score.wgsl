@@ -31,12 +31,16 @@ fn correlate_harmonic(probe: u32, class_index: u32, harmonic: u32, shift_index: 
     return sum;
 }
 
+fn log_prior(probe: u32, shift_index: u32) -> f32 {
+    let shift = shift_of(probe, shift_index);
+    return -0.5 * params.shift_precision * dot(shift, shift);
+}
+
 fn correlate(probe: u32, class_index: u32, thread: u32) {
     let shift_index = thread % SHIFTS;
-    let shift = shift_of(probe, shift_index);
+    let prior = log_prior(probe, shift_index);
     for (var pair = thread / SHIFTS; pair < params.harmonics / 2u; pair += ROWS) {
-        let log_prior = select(0.0, -0.5 * params.shift_precision * dot(shift, shift), pair == 0u);
-        let even = correlate_harmonic(probe, class_index, 2u * pair, shift_index) + vec2f(log_prior, 0.0);
+        let even = correlate_harmonic(probe, class_index, 2u * pair, shift_index) + vec2f(select(0.0, prior, pair == 0u), 0.0);
         harmonics[pair * SHIFTS + shift_index] = vec4f(even, correlate_harmonic(probe, class_index, 2u * pair + 1u, shift_index));
     }
     workgroupBarrier();

@@ -18,12 +18,6 @@ var<immediate> params: Params;
 
 var<workgroup> products: array<vec2f, THREADS>;
 
-fn phase_factor(turns: f32) -> vec2f {
-    // Sine and cosine are only accurate within half a turn of zero.
-    let angle = TAU * (turns - round(turns));
-    return vec2f(cos(angle), sin(angle));
-}
-
 // Returns one coefficient, shifted and weighted, times the conjugate of its reference.
 fn product(tile: u32, frame: u32, at: u32, lane: u32) -> vec2f {
     let offset = patch_offset(tile * params.patch_count + at, params.frame_count, frame, lane);

@@ -22,7 +22,7 @@ fn value_at(index: u32, cycles: vec2i) -> vec2f {
     let k = vec2f(cycles) / params.padded_extent_a;
     let ctf = ctf_and_quadrature(own, k);
     let centring = fract(vec2f(cycles) * (f32(side / 2u) / f32(side) - own.origin_a / params.padded_extent_a));
-    let turn = phasor(centring.x + centring.y - evaluate(own.odd, k * own.magnification) / TAU);
+    let turn = phase_factor(centring.x + centring.y - evaluate(own.odd, k * own.magnification) / TAU);
     let source = spectra[(index * params.columns + u32(cycles.x)) * side + index_of(cycles.y, side)] / levels[index];
     return multiply(source, turn) * (own.sign * gain_of(own, ctf) * precision_at(k, ctf.x));
 }

@@ -22,12 +22,6 @@ struct ParticleBox {
 @group(0) @binding(0) var<storage> boxes: array<ParticleBox>;
 @group(0) @binding(1) var<storage> factors: array<f32>;
 
-// Returns the cosine and the sine. A GPU's are accurate only within half a turn of zero.
-fn phasor(turns: f32) -> vec2f {
-    let angle = TAU * (turns - round(turns));
-    return vec2f(cos(angle), sin(angle));
-}
-
 fn evaluate(polynomial: Polynomial, k: vec2f) -> f32 {
     var sum = 0.0;
     var at = polynomial.end;
@@ -48,5 +42,5 @@ fn ctf_and_quadrature(own: ParticleBox, frequency_per_a: vec2f) -> vec2f {
     let square = dot(k, k);
     let quadratic = own.quadratic[0] * k.x * k.x + own.quadratic[1] * k.x * k.y + own.quadratic[2] * k.y * k.y;
     let phase = quadratic - own.spherical * square * square + own.constant - evaluate(own.even, k);
-    return own.scale * exp(-0.25 * own.b_factor_a2 * square) * phasor(phase / TAU).yx;
+    return own.scale * exp(-0.25 * own.b_factor_a2 * square) * phase_factor(phase / TAU).yx;
 }

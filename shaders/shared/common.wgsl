@@ -7,6 +7,12 @@ fn multiply(a: vec2f, b: vec2f) -> vec2f {
     return vec2f(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
 }
 
+// Returns the cosine and the sine. A GPU's are accurate only within half a turn of zero.
+fn phase_factor(turns: f32) -> vec2f {
+    let angle = TAU * (turns - round(turns));
+    return vec2f(cos(angle), sin(angle));
+}
+
 // Returns the signed frequency at `index` of an FFT of this length.
 fn frequency(index: u32, length: u32) -> i32 {
     return select(i32(index) - i32(length), i32(index), 2u * index < length);

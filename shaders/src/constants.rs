@@ -25,7 +25,15 @@ shared_with_wgsl! {
     PADDING_GROUPS = 8;
     /// One thread of `cut_tiles.wgsl` cuts this many rows.
     CUT_ROWS = 8;
-    /// A workgroup of `align.wgsl` has this many threads.
+    /// An image's statistics are measured in square blocks of this many pixels a side.
+    STATISTICS_BLOCK = 32;
+    /// One thread of `outliers.wgsl` sums this many rows of a column. A piece of an image has a whole number of them.
+    COLUMN_BAND = 64;
+    /// A workgroup of the other shaders in `image/` has this many threads.
+    IMAGE_THREADS = 256;
+    /// A workgroup of `spread.wgsl` and of `add_aligned.wgsl` has this many threads.
+    AVERAGING_THREADS = 128;
+    /// A workgroup of `align.wgsl`, or of another shader that sums over its threads in that way, has this many.
     ALIGN_THREADS = 128;
     /// The nodes of a displacement grid are this many pixels apart.
     NODE_SPACING = 64;

@@ -38,15 +38,24 @@ pub enum Kernel {
     CutSquares,
     AddPower,
     BinPower,
+    GetPixels,
+    SetPixels,
+    MeasureBlocks,
+    SumRows,
+    SumColumns,
+    Checkerboard,
     MatchTemplates,
     CutBoxes,
     CropColumns,
     FoldSpectra,
     ProjectOnBasis,
-    /// This kernel and the next have room for the given number of harmonics, which is a multiple of 16.
+    /// This kernel and the next two have room for the given number of harmonics, which is a multiple of 16.
     ClassPeaks(u32),
+    ClassPeaksByThread(u32),
     ClassPosterior(u32),
     SumClasses,
+    SpreadSpectra,
+    AddAligned,
     PadBoxes,
     NoiseLevels,
     CorrectSpectra,
@@ -102,6 +111,14 @@ impl Kernel {
             Self::CutSquares => wgsl!("spectrum/cut_squares").into(),
             Self::AddPower => wgsl!("spectrum/add_power").into(),
             Self::BinPower => wgsl!("spectrum/bin_power").into(),
+            Self::GetPixels | Self::SetPixels => {
+                wgsl!("image/piece_params", "image/piece", "image/listed_pixels").into()
+            }
+            Self::MeasureBlocks => wgsl!("image/piece_params", "image/piece", "image/measure_blocks").into(),
+            Self::SumRows | Self::SumColumns => {
+                wgsl!("image/piece_params", "image/piece", "shared/sum_by_halves", "image/outliers").into()
+            }
+            Self::Checkerboard => wgsl!("image/piece", "image/checkerboard").into(),
             Self::MatchTemplates => wgsl!("particles/match_templates").into(),
             Self::CutBoxes => wgsl!("particles/cut_boxes").into(),
             Self::CropColumns => wgsl!("particles/crop_columns").into(),
@@ -109,6 +126,11 @@ impl Kernel {
             Self::ProjectOnBasis => wgsl!("classify/layout", "classify/project").into(),
             Self::SumClasses => wgsl!("classify/layout", "classify/sum_classes").into(),
             Self::ClassPeaks(harmonics) => scoring(harmonics) + wgsl!("classify/peaks"),
+            Self::ClassPeaksByThread(harmonics) => {
+                scoring(harmonics) + &repeated(wgsl!("classify/peaks_by_thread"), "$QUAD", harmonics as usize / 4)
+            }
+            Self::SpreadSpectra => wgsl!("classify/spread").into(),
+            Self::AddAligned => wgsl!("classify/add_aligned").into(),
             Self::ClassPosterior(harmonics) => scoring(harmonics) + wgsl!("classify/posterior"),
             Self::PadBoxes => wgsl!("sampling/layout", "sampling/sum", "sampling/pad").into(),
             Self::NoiseLevels => wgsl!("sampling/layout", "sampling/sum", "sampling/transfer", "sampling/level").into(),
@@ -157,6 +179,10 @@ impl Kernel {
             Self::ColumnsToPairs => "to_pairs",
             Self::SumOverFrames => "sum_over_frames",
             Self::Score | Self::ScoreBySubgroups => "score",
+            Self::GetPixels => "get_pixels",
+            Self::SetPixels => "set_pixels",
+            Self::SumRows => "sum_rows",
+            Self::SumColumns => "sum_columns",
             Self::Pool => "pool",
             Self::Spread => "spread",
             _ => "main",

@@ -172,6 +172,32 @@ kernel_params! {
         bins: u32,
     }
 
+    /// These parameters are declared in `image/piece_params.wgsl`.
+    struct PieceParams for [GetPixels, SetPixels, MeasureBlocks, SumRows, SumColumns] {
+        width: u32,
+        height: u32,
+        first_bound_row: u32,
+        first_row: u32,
+        end_row: u32,
+    }
+
+    /// These parameters are declared in `image/checkerboard.wgsl`.
+    struct CheckerboardParams for [Checkerboard] {
+        piece: PieceParams,
+        cell: u32,
+    }
+
+    /// These parameters are declared in `classify/spread.wgsl`.
+    struct SpreadSpectraParams for [SpreadSpectra] {
+        side: u32,
+        points: u32,
+    }
+
+    /// These parameters are declared in `classify/add_aligned.wgsl`.
+    struct AddAlignedParams for [AddAligned] {
+        side: u32,
+    }
+
     /// These parameters are declared in `particles/match_templates.wgsl`.
     struct MatchTemplatesParams for [MatchTemplates] {
         width: u32,
@@ -198,7 +224,8 @@ kernel_params! {
 
     /// These parameters are declared in `classify/layout.wgsl`.
     struct ClassifyParams for [
-        FoldSpectra, ProjectOnBasis, ClassPeaks(harmonics: u32), ClassPosterior(harmonics: u32), SumClasses
+        FoldSpectra, ProjectOnBasis, ClassPeaks(harmonics: u32), ClassPeaksByThread(harmonics: u32),
+        ClassPosterior(harmonics: u32), SumClasses
     ] {
         points: u32,
         blocks: u32,

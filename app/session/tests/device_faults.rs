@@ -4,10 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use nilas_formats::{Image, Size};
+use nilas_kernels::averaging::Averaging;
 use nilas_kernels::cpu::fft::Spectrum;
+use nilas_kernels::image::LoadedImage;
 use nilas_kernels::matching::{Match, Templates};
 use nilas_kernels::network::{Layer, LoadedNetwork};
-use nilas_kernels::power::{Bins, TilePower};
+
 use nilas_kernels::sampling::Sampling;
 use nilas_kernels::slices::{Accumulator, Backprojection, Fit, Fitting, Grid, VoxelSum};
 use nilas_kernels::steerable::{Matches, Matching};
@@ -85,7 +87,7 @@ impl Device for FaultyDevice {
         self.fail()
     }
 
-    fn resample(&self, _: &Image, _: Size) -> Result<Image> {
+    fn load_image<'a>(&self, _: &'a Image) -> Result<Box<dyn LoadedImage + 'a>> {
         self.fail()
     }
 
@@ -97,7 +99,7 @@ impl Device for FaultyDevice {
         self.fail()
     }
 
-    fn tile_power(&self, _: &Image, _: usize, _: &[[usize; 2]], _: &Bins) -> Result<TilePower> {
+    fn sum_classes(&self, _: &Averaging) -> Result<Vec<Image>> {
         self.fail()
     }
 }

@@ -63,15 +63,11 @@ impl Image {
     }
 
     pub fn mean(&self) -> f64 {
-        sum_in_lanes(&self.pixels, |value| value) / self.pixels.len().max(1) as f64
+        // There are eight running sums, as a single one would wait for each addition before the next.
+        let ((runs, rest), mut sums) = (self.pixels.as_chunks::<8>(), [0.0; 8]);
+        for run in runs {
+            sums.iter_mut().zip(run).for_each(|(sum, &value)| *sum += f64::from(value));
+        }
+        sums.into_iter().chain(rest.iter().map(|&value| value.into())).sum::<f64>() / self.pixels.len().max(1) as f64
     }
-}
-
-/// Sums `term` of each value in eight running sums, as a single one would wait for each addition before the next.
-pub fn sum_in_lanes(values: &[f32], term: impl Fn(f64) -> f64) -> f64 {
-    let ((runs, rest), mut sums) = (values.as_chunks::<8>(), [0.0; 8]);
-    for run in runs {
-        sums.iter_mut().zip(run).for_each(|(sum, &value)| *sum += term(value.into()));
-    }
-    sums.into_iter().chain(rest.iter().map(|&value| term(value.into()))).sum()
 }

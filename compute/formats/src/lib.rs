@@ -13,7 +13,7 @@ mod volume;
 
 pub use atomic::{persist, rename, write_atomically};
 pub use error::{Cause, Error, Result};
-pub use image::{Image, Size, sum_in_lanes};
+pub use image::{Image, Size};
 pub use images::mrc::{MapFile, read_volume, write_volume};
 pub use movie::{Frame, Movie, SampleType, Samples};
 pub use volume::Volume;

@@ -17,6 +17,17 @@ impl DefectMask {
         Self { size, words: vec![0; size.area().div_ceil(32)] }
     }
 
+    pub(crate) fn of_words(size: Size, words: Vec<u32>) -> Self {
+        Self { size, words }
+    }
+
+    /// Lists the bad pixels in ascending order.
+    pub fn indices(&self) -> Vec<usize> {
+        let mut indices = Vec::new();
+        self.for_each_in(0..self.size.area(), |index| indices.push(index));
+        indices
+    }
+
     pub fn insert(&mut self, index: usize) {
         self.words[index / 32] |= 1 << (index % 32);
     }

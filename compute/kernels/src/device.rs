@@ -5,10 +5,12 @@ use std::sync::Arc;
 use nilas_formats::{Image, Size};
 use serde::{Deserialize, Serialize};
 
+use crate::averaging::Averaging;
 use crate::cpu::fft::Spectrum;
+use crate::image::LoadedImage;
 use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
-use crate::power::{Bins, TilePower};
+use crate::power::Bins;
 use crate::profile::{Microbenchmark, ShaderTime};
 use crate::sampling::Sampling;
 use crate::slices::{Accumulator, Fit, Fitting, Grid};
@@ -91,6 +93,8 @@ pub trait Device: Send + Sync {
         gain: Option<&'a Arc<Image>>,
     ) -> Result<Box<dyn LoadedMovie + 'a>>;
 
+    fn load_image<'a>(&self, image: &'a Image) -> Result<Box<dyn LoadedImage + 'a>>;
+
     fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>>;
 
     /// Applies a radial Fourier filter, whose entries lie at [`filter_frequency`](crate::summation::filter_frequency).
@@ -98,6 +102,9 @@ pub trait Device: Send + Sync {
 
     /// Finds the classes and poses that fit each probe best.
     fn match_particles(&self, matching: &Matching) -> Result<Matches>;
+
+    /// Sums each class's particles in their poses.
+    fn sum_classes(&self, averaging: &Averaging) -> Result<Vec<Image>>;
 
     /// Reads particles' boxes, and turns them into samples of their spectra.
     fn sample_boxes(&self, sampling: &Sampling) -> Result<Vec<Vec<u32>>>;
@@ -110,8 +117,10 @@ pub trait Device: Send + Sync {
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum>;
 
-    /// Fourier-crops the image to a size no larger than its own. Pixel 0 stays in place and the mean value is kept.
-    fn resample(&self, image: &Image, size: Size) -> Result<Image>;
+    /// Does as [`LoadedImage::resample`] does.
+    fn resample(&self, image: &Image, size: Size) -> Result<Image> {
+        self.load_image(image)?.resample(size)
+    }
 
     /// Finds the best template at each pixel, row by row. The image counts as zero beyond its edges.
     fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>>;
@@ -126,9 +135,6 @@ pub trait Device: Send + Sync {
     /// The result is the half plane, `tile / 2 + 1` wide (kx from 0) and `tile` high (ky in FFT order), scaled so that
     /// the power of white noise equals its variance.
     fn mean_power_spectrum(&self, image: &Image, tile: usize, corners: &[[usize; 2]]) -> Result<Image> {
-        Ok(self.tile_power(image, tile, corners, &Bins::default())?.mean(tile, corners.len()))
+        Ok(self.load_image(image)?.tile_power(tile, corners, &Bins::default())?.mean(tile, corners.len()))
     }
-
-    /// Sums the power spectra of such tiles, and also sums each tile's power into bins.
-    fn tile_power(&self, image: &Image, tile: usize, corners: &[[usize; 2]], bins: &Bins) -> Result<TilePower>;
 }

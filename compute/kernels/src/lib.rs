@@ -2,12 +2,14 @@
 //!
 //! Start with [`Device`]. The stages decide what to compute and name no wgpu type; `cpu` and `gpu` decide how.
 
+pub mod averaging;
 pub mod cpu;
 mod defects;
 mod device;
 mod gpu;
 mod host;
 mod host_memory;
+pub mod image;
 pub mod lanes;
 pub mod matching;
 mod movie;

@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use nilas_formats::Movie;
 use nilas_formats::images::{EerRendering, ImageFile, MovieShape};
-use nilas_formats::{Image, Movie};
+
+use crate::image::LoadedImage;
 
 use crate::summation::Summation;
 use crate::tiles::{TileLayout, TileSpectra};
@@ -68,12 +70,12 @@ pub trait LoadedMovie {
     fn every_nth_row(&mut self, frames: Range<usize>, step: usize) -> Result<Movie>;
 
     /// Sums these rows over these frames, without alignment and without repairing defects.
-    fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Image>;
+    fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Box<dyn LoadedImage>>;
 
     fn tile_spectra(&mut self, repair: &Repair, cut: &TileLayout) -> Result<Box<dyn TileSpectra>>;
 
     /// Warps, weights and sums the frames, and returns one image for each of the summation's outputs.
-    fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Image>>;
+    fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Box<dyn LoadedImage>>>;
 }
 
 /// These values are read in place of pixels that are bad or beyond the frame's edge.

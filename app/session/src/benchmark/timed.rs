@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use nilas_formats::{Image, Movie, Size};
+use nilas_kernels::averaging::Averaging;
 use nilas_kernels::cpu::fft::Spectrum;
+use nilas_kernels::image::{BlockStatistics, LoadedImage, Outliers};
 use nilas_kernels::matching::{Match, Templates};
 use nilas_kernels::network::{Batch, Cell, Layer, LoadedNetwork};
 use nilas_kernels::power::{Bins, TilePower};
@@ -45,9 +47,23 @@ impl Clock {
     }
 }
 
-/// Takes a few thousand evenly spread pixels, as copying them all would add to the stage's time.
+/// Gives a few thousand evenly spread pixels, as copying them all would add to the stage's time.
+fn sample_of(size: Size) -> impl Iterator<Item = usize> {
+    (0..size.area()).step_by((size.area() / 4096) | 1)
+}
+
 fn sampled(image: &Image) -> Vec<f32> {
-    image.pixels.iter().step_by((image.pixels.len() / 4096) | 1).copied().collect()
+    sample_of(image.size).map(|index| image.pixels[index]).collect()
+}
+
+/// A device that fails here gives no values, and so disagrees with the others.
+fn sampled_on_device(image: &dyn LoadedImage) -> Vec<f32> {
+    image.pixels_at(&Vec::from_iter(sample_of(image.size()))).unwrap_or_default()
+}
+
+/// Waits for the work behind a result that stays on the device.
+fn finished<T>(device: &dyn Device, result: T) -> Result<T> {
+    device.run_microbenchmark(Microbenchmark::Wait).map(|()| result)
 }
 
 fn nothing<T>(_: &T) -> Vec<f32> {
@@ -82,6 +98,10 @@ impl Device for Timed<&dyn Device> {
         Ok(Box::new(self.clock.on((movie, self.inner))))
     }
 
+    fn load_image<'a>(&self, image: &'a Image) -> Result<Box<dyn LoadedImage + 'a>> {
+        Ok(Box::new(self.clock.on(self.clock.time("copy images", || self.inner.load_image(image), nothing)?)))
+    }
+
     fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
         Ok(Box::new(self.clock.on(self.inner.load_network(layers, parameters)?)))
     }
@@ -93,6 +113,11 @@ impl Device for Timed<&dyn Device> {
     fn match_particles(&self, matching: &Matching) -> Result<Matches> {
         let evidence = |found: &Matches| found.candidates.iter().map(|candidate| candidate.log_evidence).collect();
         self.clock.time("match particles", || self.inner.match_particles(matching), evidence)
+    }
+
+    fn sum_classes(&self, averaging: &Averaging) -> Result<Vec<Image>> {
+        // The particles' classes may differ between devices by the time that they are summed.
+        self.clock.time("sum classes", || self.inner.sum_classes(averaging), nothing)
     }
 
     fn sample_boxes(&self, sampling: &Sampling) -> Result<Vec<Vec<u32>>> {
@@ -115,10 +140,6 @@ impl Device for Timed<&dyn Device> {
         self.clock.time("spectrum", || self.inner.spectrum(image), parts)
     }
 
-    fn resample(&self, image: &Image, size: Size) -> Result<Image> {
-        self.clock.time("Fourier crop", || self.inner.resample(image, size), sampled)
-    }
-
     fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>> {
         let scores = |matches: &Vec<Match>| matches.iter().map(|found| found.score).collect();
         self.clock.time("match templates", || self.inner.match_templates(image, templates), scores)
@@ -128,11 +149,49 @@ impl Device for Timed<&dyn Device> {
         let pixels = |boxes: &Vec<Image>| boxes.iter().take(10).flat_map(sampled).collect();
         self.clock.time("cut boxes", || self.inner.cut_boxes(image, corners, side, cropped_side), pixels)
     }
+}
 
-    fn tile_power(&self, image: &Image, tile: usize, corners: &[[usize; 2]], bins: &Bins) -> Result<TilePower> {
+impl LoadedImage for Timed<Box<dyn LoadedImage + '_>> {
+    fn size(&self) -> Size {
+        self.inner.size()
+    }
+
+    fn into_image(self: Box<Self>) -> Result<Image> {
+        let Self { inner, clock } = *self;
+        clock.time("copy images", || inner.into_image(), nothing)
+    }
+
+    fn pixels_at(&self, indices: &[usize]) -> Result<Vec<f32>> {
+        self.clock.time("measure images", || self.inner.pixels_at(indices), nothing)
+    }
+
+    fn set_pixels(&mut self, pixels: &[(usize, f32)]) -> Result<()> {
+        self.clock.time("measure images", || self.inner.set_pixels(pixels), nothing)
+    }
+
+    fn measure_blocks(&self) -> Result<Vec<BlockStatistics>> {
+        let noise = |blocks: &Vec<BlockStatistics>| blocks.iter().map(|block| block.noise).collect();
+        self.clock.time("measure blocks", || self.inner.measure_blocks(), noise)
+    }
+
+    fn find_outliers(&self, ranges: &[[f32; 2]]) -> Result<Outliers> {
+        let sums = |found: &Outliers| found.rows.iter().chain(&found.columns).map(|line| line.sum).collect();
+        self.clock.time("find outliers", || self.inner.find_outliers(ranges), sums)
+    }
+
+    fn checkerboard(&self, rows: Range<usize>, cell: usize) -> Result<Vec<f32>> {
+        self.clock.time("measure images", || self.inner.checkerboard(rows, cell), nothing)
+    }
+
+    fn resample(self: Box<Self>, size: Size) -> Result<Image> {
+        let Self { inner, clock } = *self;
+        clock.time("Fourier crop", || inner.resample(size), sampled)
+    }
+
+    fn tile_power(&self, tile: usize, corners: &[[usize; 2]], bins: &Bins) -> Result<TilePower> {
         // The first column holds the zero frequency, which differs between devices.
         let values = |power: &TilePower| power.sum[tile..].iter().chain(&power.binned).step_by(97).copied().collect();
-        self.clock.time("power spectrum", || self.inner.tile_power(image, tile, corners, bins), values)
+        self.clock.time("power spectrum", || self.inner.tile_power(tile, corners, bins), values)
     }
 }
 
@@ -157,20 +216,25 @@ impl LoadedMovie for Timed<(Box<dyn LoadedMovie + '_>, &dyn Device)> {
         self.clock.time("sample rows", || self.inner.0.every_nth_row(frames, step), |rows| sampled(&rows.image(0)))
     }
 
-    fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Image> {
-        self.clock.time("sum frames", || self.inner.0.sum_frames(frames, rows), sampled)
+    fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Box<dyn LoadedImage>> {
+        let (movie, device) = &mut self.inner;
+        let sum = || finished(*device, movie.sum_frames(frames, rows)?);
+        Ok(Box::new(self.clock.on(self.clock.time("sum frames", sum, |sum| sampled_on_device(sum.as_ref()))?)))
     }
 
     fn tile_spectra(&mut self, repair: &Repair, cut: &TileLayout) -> Result<Box<dyn TileSpectra>> {
         let (movie, device) = &mut self.inner;
-        let cut_and_wait = || {
-            movie.tile_spectra(repair, cut).and_then(|it| device.run_microbenchmark(Microbenchmark::Wait).map(|()| it))
-        };
+        let cut_and_wait = || finished(*device, movie.tile_spectra(repair, cut)?);
         Ok(Box::new(self.clock.on(self.clock.time("tile spectra", cut_and_wait, nothing)?)))
     }
 
-    fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Image>> {
-        self.clock.time("warp and sum", || self.inner.0.aligned_sums(repair, summation), |sums| sampled(&sums[0]))
+    fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Box<dyn LoadedImage>>> {
+        let (movie, device) = &mut self.inner;
+        let sum = || finished(*device, movie.aligned_sums(repair, summation)?);
+        let sums = self
+            .clock
+            .time("warp and sum", sum, |sums| sums.iter().flat_map(|it| sampled_on_device(it.as_ref())).collect())?;
+        Ok(sums.into_iter().map(|sum| Box::new(self.clock.on(sum)) as _).collect())
     }
 }
 

@@ -113,7 +113,7 @@ impl Workload {
 
     fn fit_ctf(&self, device: &dyn Device) -> Result<Vec<f32>> {
         let settings = CtfSettings { optics: self.movie.recipe.optics, phase_plate: false };
-        let defocus = ctf::estimate(device, &self.corrected.unweighted, &settings)?.fit.map_err(invalid)?.defocus;
+        let defocus = ctf::estimate(device, &self.corrected.micrograph, &settings)?.fit.map_err(invalid)?.defocus;
         Ok(vec![defocus.u_a as f32, defocus.v_a as f32])
     }
 

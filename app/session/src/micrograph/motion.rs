@@ -143,12 +143,12 @@ fn store_corrected(workspace: &mut Workspace, corrected: Corrected, notes: Vec<S
         gain_slot,
         notes: notes_on(&corrected).chain(notes).collect(),
     });
-    let Corrected { micrograph, full_size_halves, halves, unweighted, unaligned, field, .. } = corrected;
+    let Corrected { micrograph, full_size_halves, halves, power, unaligned, field, .. } = corrected;
     for (output, half) in [Output::ODD_SUM, Output::EVEN_SUM].into_iter().zip(full_size_halves.iter().flatten()) {
         workspace.write_image(output, half, micrograph.pixel_size_a)?;
     }
     workspace.motion_field = Some(field);
-    store_power(workspace, &unweighted)?;
+    workspace.writing(|files, _| write_power(files, &power))?;
     store_full_size(workspace, micrograph, false)?;
     store_source(workspace, Source::Halves(halves))?;
     workspace.write_picture(Output::UNALIGNED, &unaligned.image)
@@ -200,7 +200,8 @@ fn store_micrograph(workspace: &mut Workspace, image: Image) -> Result<()> {
     let micrograph = Micrograph { image, pixel_size_a: workspace.results.recipe.sum.pixel_size_a };
     let binned = workspace.computing(|device| micrograph.coarsened(device, PREVIEW_PIXEL_SIZE_A))?;
     store_source(workspace, Source::Whole(binned))?;
-    store_power(workspace, &micrograph)?;
+    let power = workspace.computing(|device| PowerSpectrum::measure(device, &micrograph))?;
+    workspace.writing(|files, _| write_power(files, &power))?;
     store_full_size(workspace, micrograph, is_the_input)
 }
 
@@ -213,11 +214,6 @@ fn store_full_size(workspace: &mut Workspace, micrograph: Micrograph, is_the_inp
     let is_exact = is_the_input || workspace.results.recipe.sum.precision == Precision::F32;
     workspace.micrograph = Some(micrograph).filter(|_| is_exact && workspace.context.runs("extract"));
     Ok(())
-}
-
-fn store_power(workspace: &mut Workspace, unweighted: &Micrograph) -> Result<()> {
-    let power = workspace.computing(|device| PowerSpectrum::measure(device, unweighted))?;
-    workspace.writing(|files, _| write_power(files, &power))
 }
 
 fn store_source(workspace: &mut Workspace, source: Source) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
-use nilas_kernels::Device;
+use nilas_kernels::{Device, DeviceKind};
 use nilas_project::{Commit, Outcome, Record, Result, Results, Work};
 
 use super::cores::Cores;
@@ -15,15 +15,14 @@ use crate::memory::Reservation;
 use crate::micrograph::{Loaded, Workspace};
 use crate::pending::PendingInput;
 
-/// Each movie has serial steps on the host, before and after its hand-over, so a fast device needs several at once.
-/// More than the cores can serve would only fill memory.
-const CORES_PER_MOVIE: usize = 2;
-
 type Unfinished<'a> = (Task<(Results, Option<Loaded>, Reservation)>, Turn<'a, Task<Opened>>);
 
 pub(super) fn work(shared: &Shared, device: &dyn Device) {
     shared.emit(Event::DeviceReady(device.info().clone()));
-    let served = rayon::current_num_threads() / CORES_PER_MOVIE / shared.queue.gpus_on().max(1);
+    // A movie takes turns on a core and on a GPU, so a fast one needs several at once. More than there are cores would
+    // only fill memory.
+    let cores_per_movie = if device.info().kind == DeviceKind::Cpu { 2 } else { 1 };
+    let served = rayon::current_num_threads() / cores_per_movie / shared.queue.gpus_on().max(1);
     std::thread::scope(|scope| {
         let (to_finish, loaded) = crossbeam_channel::bounded(0);
         for _ in 0..served.max(1).min(device.max_concurrent_movies()) {

@@ -39,7 +39,7 @@ pub fn read_frames(here: &WorkingFolder, folder: &ResultsFolder, record: &Record
     let reach = ((MIN_SHOWN_DOSE / recipe.mean_frame_dose() / 2.0).round() as usize).min(numbers.len() / 4);
     let frame = |place: usize| {
         let neighbours = &numbers[place.saturating_sub(reach)..numbers.len().min(place + reach + 1)];
-        let image = loaded.sum_frames(neighbours, 0..sum.size.height)?;
+        let image = loaded.sum_frames(neighbours, 0..sum.size.height)?.into_image()?;
         let mut coarse = Micrograph { image, pixel_size_a: sum.pixel_size_a }.coarsened(&cpu, pixel_size_a)?;
         if let Some(defocus) = results.defocus() {
             coarse = ctf::deconvolve(&coarse, &results.recipe.ctf.optics, &defocus);

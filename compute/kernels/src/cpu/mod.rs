@@ -1,12 +1,16 @@
 //! Implements the kernels on the CPU, with rayon, rustfft, and SIMD instructions that are chosen at run time.
 
 mod align;
+mod averaging;
+mod blocks;
 mod boxes;
 mod cut;
 pub mod fft;
 mod frames;
+mod image;
 mod matching;
 mod network;
+mod outliers;
 mod pool;
 mod power;
 pub mod sampling;
@@ -15,18 +19,21 @@ mod steerable;
 mod sums;
 mod warp;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use nilas_formats::{Image, Movie, Size};
+use nilas_formats::{Image, Movie};
 
 use self::fft::Spectrum;
 use self::frames::Frames;
+use self::image::CpuImage;
 use self::pool::Pool;
+use crate::averaging::Averaging;
 use crate::host::{HostMovie, HostMoviePool};
+use crate::image::LoadedImage;
 use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
-use crate::power::{Bins, TilePower};
 use crate::profile::Microbenchmark;
 use crate::sampling::Sampling;
 use crate::slices::{Accumulator, Fit, Fitting, Grid};
@@ -95,6 +102,10 @@ impl Device for Cpu {
         Ok(Box::new(CpuMovie { cpu: self, movie, gain: gain.map(Arc::as_ref), times }))
     }
 
+    fn load_image<'a>(&self, image: &'a Image) -> Result<Box<dyn LoadedImage + 'a>> {
+        Ok(Box::new(CpuImage(Cow::Borrowed(image))))
+    }
+
     fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
         Ok(Box::new(network::CpuNetwork::new(layers, parameters)))
     }
@@ -107,6 +118,10 @@ impl Device for Cpu {
 
     fn match_particles(&self, matching: &Matching) -> Result<Matches> {
         Ok(steerable::match_particles(matching))
+    }
+
+    fn sum_classes(&self, averaging: &Averaging) -> Result<Vec<Image>> {
+        Ok(averaging::sum_classes(averaging))
     }
 
     fn sample_boxes(&self, sampling: &Sampling) -> Result<Vec<Vec<u32>>> {
@@ -125,23 +140,12 @@ impl Device for Cpu {
         Ok(Spectrum::of(image))
     }
 
-    fn resample(&self, image: &Image, size: Size) -> Result<Image> {
-        let mut kept =
-            Spectrum { size: image.size, values: vec![Default::default(); (size.width / 2 + 1) * image.size.height] };
-        fft::RealFft::new(image.size).forward(&image.pixels, &mut kept.values);
-        Ok(kept.cropped(size).into_image())
-    }
-
     fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>> {
         Ok(matching::match_templates(image, templates))
     }
 
     fn cut_boxes(&self, image: &Image, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
         Ok(boxes::cut_boxes(image, corners, side, cropped_side))
-    }
-
-    fn tile_power(&self, image: &Image, tile: usize, corners: &[[usize; 2]], bins: &Bins) -> Result<TilePower> {
-        Ok(power::tile_power(image, tile, corners, bins))
     }
 }
 
@@ -167,16 +171,17 @@ impl LoadedMovie for CpuMovie<'_> {
         Ok(self.movie.every_nth_row(frames, step))
     }
 
-    fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Image> {
-        Ok(self.frames().sum(frames, rows))
+    fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Box<dyn LoadedImage>> {
+        Ok(CpuImage::owning(self.frames().sum(frames, rows)))
     }
 
     fn tile_spectra(&mut self, repair: &Repair, cut: &TileLayout) -> Result<Box<dyn TileSpectra>> {
         Ok(Box::new(cut::tile_spectra(&self.frames(), repair, cut, &self.cpu.pool)))
     }
 
-    fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Image>> {
+    fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Box<dyn LoadedImage>>> {
         let _guard = lock(&self.cpu.summing);
-        Ok(sums::aligned_sums(&self.frames(), repair, summation, &self.cpu.pool))
+        let sums = sums::aligned_sums(&self.frames(), repair, summation, &self.cpu.pool);
+        Ok(sums.into_iter().map(CpuImage::owning).collect())
     }
 }

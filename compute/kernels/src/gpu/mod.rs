@@ -4,6 +4,7 @@ mod accumulator;
 mod adapter;
 mod align;
 mod allocation;
+mod averaging;
 mod command;
 mod context;
 mod cut;
@@ -13,7 +14,7 @@ mod driver;
 mod fft;
 mod fft_lines;
 mod frames;
-mod images;
+mod image;
 mod memory;
 mod microbenchmarks;
 mod network;
@@ -23,6 +24,7 @@ mod resident;
 mod sampling;
 mod slab;
 mod slices;
+mod spectra;
 mod steerable;
 mod stream;
 mod stream_pool;
@@ -45,18 +47,20 @@ use self::align::GpuSpectra;
 use self::context::Context;
 use self::fft::REAL_BYTES;
 use self::frames::Frames;
+use self::image::GpuImage;
 use self::stream_pool::StreamPool;
+use crate::averaging::Averaging;
 use crate::cpu::fft::Spectrum;
 use crate::host::HostMoviePool;
+use crate::image::LoadedImage;
 use crate::matching::{Match, Templates};
 use crate::network::{Layer, LoadedNetwork};
-use crate::power::{Bins, TilePower};
 use crate::profile::{Microbenchmark, ShaderTime};
 use crate::sampling::Sampling;
 use crate::semaphore::Permit;
 use crate::slices::{Accumulator, Fit, Fitting, Grid};
 use crate::steerable::{Matches, Matching};
-use crate::summation::{FILTER_LENGTH, Summation};
+use crate::summation::Summation;
 use crate::tiles::{TileLayout, TileSpectra};
 use crate::{Device, DeviceInfo, DeviceOptions, LoadTimes, LoadedMovie, MovieSource, Repair, Result, lock};
 
@@ -127,16 +131,27 @@ impl Device for Gpu {
         Ok(Box::new(GpuMovie { streams: &self.streams, frames, _permit: permit }))
     }
 
+    fn load_image<'a>(&self, image: &'a Image) -> Result<Box<dyn LoadedImage + 'a>> {
+        Ok(GpuImage::boxed(&self.streams, self.streams.with(|stream| stream.uploaded(&image.pixels))?, image.size))
+    }
+
     fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
         Ok(Box::new(network::GpuNetwork::load(&self.streams, layers, parameters)?))
     }
 
     fn filtered(&self, image: &Image, radial_filter: &[f32]) -> Result<Image> {
-        self.streams.with(|stream| images::filter_and_crop(stream, image, radial_filter, image.size))
+        self.streams.with(|stream| {
+            let pixels = stream.uploaded(&image.pixels)?;
+            spectra::filter_and_crop(stream, (pixels, image.size), radial_filter, image.size)
+        })
     }
 
     fn match_particles(&self, matching: &Matching) -> Result<Matches> {
         self.streams.with(|stream| steerable::match_particles(stream, matching))
+    }
+
+    fn sum_classes(&self, averaging: &Averaging) -> Result<Vec<Image>> {
+        self.streams.with(|stream| averaging::sum_classes(stream, averaging))
     }
 
     fn sample_boxes(&self, work: &Sampling) -> Result<Vec<Vec<u32>>> {
@@ -161,11 +176,7 @@ impl Device for Gpu {
     }
 
     fn spectrum(&self, image: &Image) -> Result<Spectrum> {
-        self.streams.with(|stream| images::spectrum(stream, image))
-    }
-
-    fn resample(&self, image: &Image, size: Size) -> Result<Image> {
-        self.streams.with(|stream| images::filter_and_crop(stream, image, &[1.0; FILTER_LENGTH], size))
+        self.streams.with(|stream| spectra::spectrum(stream, image))
     }
 
     fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>> {
@@ -174,10 +185,6 @@ impl Device for Gpu {
 
     fn cut_boxes(&self, image: &Image, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
         self.streams.with(|stream| particles::cut_boxes(stream, image, corners, side, cropped_side))
-    }
-
-    fn tile_power(&self, image: &Image, tile: usize, corners: &[[usize; 2]], bins: &Bins) -> Result<TilePower> {
-        self.streams.with(|stream| images::tile_power(stream, image, tile, corners, bins))
     }
 }
 
@@ -196,8 +203,10 @@ impl LoadedMovie for GpuMovie<'_> {
         self.streams.with(|stream| self.frames.every_nth_row(stream, frames, step))
     }
 
-    fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Image> {
-        self.streams.with(|stream| sums::sum_frames(stream, &self.frames, frames, rows))
+    fn sum_frames(&mut self, frames: &[usize], rows: Range<usize>) -> Result<Box<dyn LoadedImage>> {
+        let size = Size::new(self.frames.shape.size.width, rows.len());
+        let sum = self.streams.with(|stream| sums::sum_frames(stream, &self.frames, frames, rows))?;
+        Ok(GpuImage::boxed(self.streams, sum, size))
     }
 
     fn tile_spectra(&mut self, repair: &Repair, cut: &TileLayout) -> Result<Box<dyn TileSpectra>> {
@@ -209,7 +218,12 @@ impl LoadedMovie for GpuMovie<'_> {
         Ok(Box::new(GpuSpectra { streams: self.streams.clone(), groups, corners, patch_count, frame_count }))
     }
 
-    fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Image>> {
-        self.streams.with(|stream| sums::aligned_sums(stream, &mut self.frames, repair, summation))
+    fn aligned_sums(&mut self, repair: &Repair, summation: &Summation) -> Result<Vec<Box<dyn LoadedImage>>> {
+        let sums = self.streams.with(|stream| sums::aligned_sums(stream, &mut self.frames, repair, summation))?;
+        Ok(sums
+            .into_iter()
+            .zip(&summation.outputs)
+            .map(|(sum, it)| GpuImage::boxed(self.streams, sum, it.size))
+            .collect())
     }
 }

@@ -15,6 +15,9 @@ const THREADS: usize = 128;
 /// A dispatch takes at most this many probes, which keeps the screen responsive and stays within the limit on
 /// workgroups.
 const MAX_PROBES: usize = 16_384;
+/// `peaks_by_thread.wgsl` is compiled for multiples of this many harmonics. Finer steps would waste less work, but take
+/// longer to compile.
+const HARMONICS_STEP: usize = 16;
 
 /// All pieces of a batch of probes share these GPU arrays.
 struct Batch<'a> {
@@ -89,7 +92,7 @@ impl<'a> Batch<'a> {
         let particles =
             matching.probes[piece.start].particle as usize..matching.probes[piece.end - 1].particle as usize + 1;
         let (classes, params) = (matching.classes(), self.params(count, particles.start));
-        let spectra = self.upload_spectra(stream, particles)?;
+        let spectra = stream.uploaded_lines(&matching.spectra[particles], projection.points.len())?;
         let folded = stream.array(count * self.folded_bytes())?;
         let coefficients = stream.array(count * self.coefficient_bytes())?;
         let peaks = stream.array(count * classes * size_of::<f32>())?;
@@ -108,7 +111,13 @@ impl<'a> Batch<'a> {
         let mut scoring = vec![probes, coefficients.all(), self.harmonic_starts.all(), self.phase_factors.all()];
         scoring.extend([self.references.all(), self.offsets.all(), peaks.all()]);
         let room = projection.harmonics().next_multiple_of(USUAL_HARMONICS).to_u32();
-        run(&|params| KernelCall::ClassPeaks(room, params), &scoring, [classes, count]);
+        if projection.harmonics() <= USUAL_HARMONICS {
+            let held = projection.harmonics().next_multiple_of(HARMONICS_STEP).to_u32();
+            let groups = [classes.div_ceil(THREADS / SHIFTS), count];
+            run(&|params| KernelCall::ClassPeaksByThread(held, params), &scoring, groups);
+        } else {
+            run(&|params| KernelCall::ClassPeaks(room, params), &scoring, [classes, count]);
+        }
         scoring.extend([candidates.clone(), aligned.all()]);
         run(&|params| KernelCall::ClassPosterior(room, params), &scoring, [matching.candidates, count]);
         if matching.wants_sums {
@@ -134,15 +143,5 @@ impl<'a> Batch<'a> {
             probes: probes.to_u32(),
             first_particle: first_particle.to_u32(),
         }
-    }
-
-    fn upload_spectra(&self, stream: &mut Stream, particles: Range<usize>) -> Result<Array> {
-        let points = self.matching.projection.points.len();
-        let array = stream.array(particles.len() * points * size_of::<MirroredPair>())?;
-        let upload_of = |(at, spectrum): (usize, &&'a [MirroredPair])| {
-            (bytemuck::cast_slice(&spectrum[..points]), array.lines(&(at..at + 1), points * size_of::<MirroredPair>()))
-        };
-        stream.upload(&self.matching.spectra[particles].iter().enumerate().map(upload_of).collect::<Vec<_>>())?;
-        Ok(array)
     }
 }

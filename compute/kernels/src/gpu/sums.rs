@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use nilas_formats::{Image, Size};
+use nilas_formats::Size;
 use nilas_shaders::params::{KernelCall, SumFramesParams, WarpParams};
 
 use super::fft::{REAL_BYTES, Shape};
@@ -24,7 +24,7 @@ pub fn overhead_bytes(stream: &Stream, size: Size) -> usize {
     image_bytes + 3 * stream.caps.piece_bytes.min(2 * image_bytes)
 }
 
-pub fn sum_frames(stream: &mut Stream, frames: &Frames, indices: &[usize], rows: Range<usize>) -> Result<Image> {
+pub fn sum_frames(stream: &mut Stream, frames: &Frames, indices: &[usize], rows: Range<usize>) -> Result<Array> {
     let size = Size::new(frames.shape.size.width, rows.len());
     let sum = stream.zeros(size.area() * REAL_BYTES)?;
     for indices in indices.chunks(frames.per_slab(stream, BAND_ROWS)) {
@@ -39,7 +39,7 @@ pub fn sum_frames(stream: &mut Stream, frames: &Frames, indices: &[usize], rows:
                 slab.bytes + 2 * band.len() * size.width * REAL_BYTES;
         }
     }
-    Ok(Image::new(size, stream.download(&sum.all())?))
+    Ok(sum)
 }
 
 pub fn aligned_sums(
@@ -47,7 +47,7 @@ pub fn aligned_sums(
     frames: &mut Frames,
     repair: &Repair,
     summation: &Summation,
-) -> Result<Vec<Image>> {
+) -> Result<Vec<Array>> {
     let shape = Shape { columns: summation.columns(), ..Shape::whole(summation.canvas) };
     let outputs: Vec<_> = summation.outputs.iter().map(|output| Shape::whole(output.size)).collect();
     let fixed_bytes = outputs.iter().map(Shape::spectrum_bytes).sum::<usize>() + overhead_bytes(stream, shape.size);
@@ -70,16 +70,7 @@ pub fn aligned_sums(
         }
     }
     let scale = 1.0 / shape.size.area() as f32;
-    let images = sums
-        .into_iter()
-        .zip(&outputs)
-        .map(|(sum, &shape)| stream.inverse_fft(sum, shape, scale))
-        .collect::<Result<Vec<_>>>()?;
-    images
-        .iter()
-        .zip(outputs)
-        .map(|(image, shape)| Ok(Image::new(shape.size, stream.download(&image.all())?)))
-        .collect()
+    sums.into_iter().zip(outputs).map(|(sum, shape)| stream.inverse_fft(sum, shape, scale)).collect()
 }
 
 struct Warp<'a> {

@@ -1,6 +1,8 @@
 //! Compares every GPU kernel with its CPU twin on the best available adapter, which may be lavapipe.
 
+mod averaging;
 mod decode;
+mod image;
 mod sampling;
 mod slices;
 mod steerable;
@@ -123,15 +125,17 @@ fn each_tiles_bins_hold_the_power_of_their_members() {
     // Of the 70 bins, the last is empty. The first column holds the zero frequency, and is in none.
     let pairs: Vec<_> = (90..46 * 90).map(|index| [index, index * 7 % 69]).collect();
     let of_tile = |corner: &[usize; 2]| {
-        let (sum, mut bins) =
-            (Cpu::default().tile_power(&image, 90, &[*corner], &Bins::default()).unwrap().sum, [0.0; 70]);
+        let (sum, mut bins) = (
+            Cpu::default().load_image(&image).unwrap().tile_power(90, &[*corner], &Bins::default()).unwrap().sum,
+            [0.0; 70],
+        );
         pairs.iter().for_each(|&[index, bin]| bins[bin as usize] += sum[index as usize]);
         bins
     };
     let expected: Vec<f32> = corners.iter().flat_map(of_tile).collect();
     let gpus = [gpu(), constrained_gpu()].into_iter().flatten().map(|gpu| Box::new(gpu) as Box<dyn Device>);
     for device in gpus.chain([Box::new(Cpu::default()) as _]) {
-        let power = device.tile_power(&image, 90, &corners, &Bins::new(70, &pairs)).unwrap();
+        let power = device.load_image(&image).unwrap().tile_power(90, &corners, &Bins::new(70, &pairs)).unwrap();
         assert_close(&power.binned, &expected, 1e-4, device.info());
     }
 }
@@ -219,7 +223,14 @@ fn unaligned_sums_agree_for_every_sample_type() {
         let sum = |sample_type| {
             let (movie, gain, _) = scene(sample_type);
             let gain = (sample_type != SampleType::I16).then_some(&gain);
-            device.load_movie((&movie).into(), gain).unwrap().sum_frames(&[0, 2, 3, 4], 7..300).unwrap().pixels
+            device
+                .load_movie((&movie).into(), gain)
+                .unwrap()
+                .sum_frames(&[0, 2, 3, 4], 7..300)
+                .unwrap()
+                .into_image()
+                .unwrap()
+                .pixels
         };
         [SampleType::U8, SampleType::I8, SampleType::U16, SampleType::I16, SampleType::F32].map(sum).into()
     });
@@ -341,7 +352,7 @@ fn aligned_sums_agree() {
     let summation = Summation { canvas, groups: vec![[0, 2, 4].map(frame).into(), [1, 3].map(frame).into()], outputs };
     compare(1e-4, |device| {
         let sums = device.load_movie((&movie).into(), Some(&gain)).unwrap().aligned_sums(&repair, &summation).unwrap();
-        sums.into_iter().map(|sum| sum.pixels).collect()
+        sums.into_iter().map(|sum| sum.into_image().unwrap().pixels).collect()
     });
 }
 

@@ -69,6 +69,15 @@ impl Stream {
         Ok(array)
     }
 
+    /// Joins the first `length` values of each line in one array.
+    pub fn uploaded_lines<T: NoUninit>(&mut self, lines: &[&[T]], length: usize) -> Result<Array> {
+        let line_bytes = length * size_of::<T>();
+        let array = self.array(lines.len() * line_bytes)?;
+        let upload = |at: usize| (bytemuck::cast_slice(&lines[at][..length]), array.lines(&(at..at + 1), line_bytes));
+        self.upload(&Vec::from_iter((0..lines.len()).map(upload)))?;
+        Ok(array)
+    }
+
     pub fn upload(&mut self, uploads: &[Upload]) -> Result<()> {
         let (mut batch, mut filled) = (Vec::new(), 0);
         for (bytes, target) in uploads {

@@ -3,24 +3,20 @@
 
 use std::f32::consts::PI;
 
-use fearless_simd::{Level, Simd, dispatch};
-use fearless_simd_macros::simd;
 use nilas_formats::{Image, Size};
+use nilas_kernels::averaging::{Averaging, indices_of};
 use nilas_kernels::cpu::fft::{Spectrum, index_of};
-use nilas_kernels::lanes::{ROUNDER, each};
 use nilas_kernels::steerable::{Candidate, MirroredPair};
-use rayon::prelude::*;
+use nilas_kernels::{Device, Result};
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Frame, SearchSpace};
-use super::lattice::{indices_of, multiplicity};
+use super::lattice::multiplicity;
 use super::weighting::WeightedParticle;
 
 /// Half-set statistics are smoothed over this many rings on either side, so that a zero of the CTF does not cut a
 /// class's resolution short.
 const SMOOTHING_RINGS: usize = 3;
-/// This many pixels are interpolated at once.
-const LANES: usize = 8;
 
 /// These are the running sums of one half set of a class, which holds every second particle of the class.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,66 +41,33 @@ impl HalfSum {
             ring_weights: vec![0.0; space.lattice.rings.len()],
         }
     }
-
-    /// Adds a particle in its pose, by bilinear interpolation, whose mean blur [`average`] undoes. Only the circle
-    /// inscribed in the box is filled.
-    #[simd]
-    fn add<S: Simd>(&mut self, _: S, image: &Image, pose: &Candidate, ring_weights: &[f32]) {
-        let (side, (sin, cos)) = (image.size.width, pose.angle_rad.sin_cos());
-        let half = (side / 2) as f32;
-        let [centre_x, centre_y] = pose.centre.map(|part| half + part * side as f32);
-        for (row, sums) in self.pixels.chunks_mut(side).enumerate() {
-            let y = row as f32 - half;
-            let chord = (half * half - y * y).sqrt() as usize;
-            for (run, sums) in sums[side / 2 - chord..side / 2 + chord].chunks_mut(LANES).enumerate() {
-                let x: [f32; LANES] = each(|at| ((run * LANES + at) as i32 - chord as i32) as f32);
-                let from = [each(|at| centre_x + cos * x[at] + sin * y), each(|at| centre_y - sin * x[at] + cos * y)];
-                for (sum, value) in sums.iter_mut().zip(interpolated(image, &from)) {
-                    *sum += value;
-                }
-            }
-        }
-        self.count += 1;
-        self.ring_weights.iter_mut().zip(ring_weights).for_each(|(sum, weight)| *sum += weight);
-    }
 }
 
-/// Interpolates a square image at these places along x and y, and gives 0 for those outside it.
-#[inline(always)]
-fn interpolated(image: &Image, [x, y]: &[[f32; LANES]; 2]) -> [f32; LANES] {
-    let (side, last) = (image.size.width, (image.size.width - 1) as f32);
-    let shares: [f32; LANES] = each(|at| f32::from((x[at] >= 0.0) & (x[at] < last) & (y[at] >= 0.0) & (y[at] < last)));
-    let [left, top]: [[f32; LANES]; 2] =
-        [each(|at| (x[at] * shares[at]).floor()), each(|at| (y[at] * shares[at]).floor())];
-    let (firsts, mut near): ([f32; LANES], _) =
-        (each(|at| top[at] * side as f32 + left[at] + ROUNDER), [[0.0; LANES]; 4]);
-    for at in 0..LANES {
-        let pixels = &image.pixels[(firsts[at].to_bits() - ROUNDER.to_bits()) as usize..][..side + 2];
-        [near[0][at], near[1][at], near[2][at], near[3][at]] = [pixels[0], pixels[1], pixels[side], pixels[side + 1]];
-    }
-    let mix = |a: f32, b: f32, share: f32| a + share * (b - a);
-    let along = |row: usize, at: usize| mix(near[row][at], near[row + 1][at], x[at] - left[at]);
-    each(|at| shares[at] * mix(along(0, at), along(2, at), y[at] - top[at]))
-}
-
-/// Adds particles to `sums`, which is indexed `[class][half]`. Each sum takes its particles in order, so the result
-/// does not depend on the threads.
+/// Adds particles to `sums`, which is indexed `[class][half]`. [`average`] undoes the mean blur of their interpolation.
 pub fn add_particles(
+    device: &dyn Device,
     space: &SearchSpace,
     sums: &mut [[HalfSum; 2]],
     particles: &[WeightedParticle],
     poses: &[Candidate],
-) {
-    sums.par_iter_mut().enumerate().for_each(|(class, halves)| {
-        let members: Vec<_> = particles.iter().zip(poses).filter(|(_, pose)| pose.class as usize == class).collect();
-        let earlier = halves[0].count + halves[1].count;
-        halves.par_iter_mut().enumerate().for_each(|(half, sum)| {
-            for (particle, pose) in members.iter().skip((earlier + half) % 2).step_by(2) {
-                let image = space.lattice.image(&particle.spectrum);
-                dispatch!(Level::new(), simd => sum.add(simd, &image, pose, &particle.ring_weights));
-            }
-        });
-    });
+) -> Result<()> {
+    let mut in_halves = Vec::with_capacity(particles.len());
+    for (particle, pose) in particles.iter().zip(poses) {
+        let halves = &mut sums[pose.class as usize];
+        let half = (halves[0].count + halves[1].count) % 2;
+        halves[half].count += 1;
+        add(&mut halves[half].ring_weights, &particle.ring_weights);
+        in_halves.push((&particle.spectrum[..], Candidate { class: 2 * pose.class + half as u32, ..*pose }));
+    }
+    in_halves.sort_by_key(|(_, pose)| pose.class);
+    let (side, points, sums) = (space.frame.side, &space.lattice.points, sums.as_flattened_mut());
+    let images = device.sum_classes(&Averaging { side, points, particles: &in_halves, classes: sums.len() })?;
+    sums.iter_mut().zip(images).for_each(|(sum, image)| add(&mut sum.pixels, &image.pixels));
+    Ok(())
+}
+
+fn add(sums: &mut [f32], values: &[f32]) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
 }
 
 /// Computes a class average, Wiener-filtered by the signal-to-noise ratio that its half sets give.

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use nilas_formats::{Image, Size};
-use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum, index_of};
+use nilas_kernels::averaging::{centring_sign, image_of, indices_of};
+use nilas_kernels::cpu::fft::{FftScratch, RealFft, Spectrum};
 use nilas_kernels::steerable::MirroredPair;
 
 /// A ring holds the lattice points whose radii round to the same multiple of half a cycle per box.
@@ -80,18 +81,9 @@ impl Lattice {
         }
     }
 
-    /// Transforms a spectrum to an image. The spectrum's phase origin is the centre of the box, and the transform
-    /// preserves power.
+    /// Does as [`image_of`] does.
     pub fn image(&self, spectrum: &[MirroredPair]) -> Image {
-        let (side, mut image) = (self.side, Image::zeros(Size::square(self.side)));
-        let mut plane = Spectrum::zeros(image.size).values;
-        for (&point, values) in self.points.iter().zip(spectrum) {
-            for (place, value) in indices_of(point, side).into_iter().zip(values) {
-                plane[place] = value * centring_sign(point);
-            }
-        }
-        self.fft.inverse_serial(&mut plane, &mut image.pixels, 1.0 / side as f32, &mut FftScratch::default());
-        image
+        image_of(spectrum, &self.points, self.side, &self.fft)
     }
 
     /// Computes the spectrum of an image, as the inverse of [`Self::image`].
@@ -102,13 +94,4 @@ impl Lattice {
             |&point| indices_of(point, self.side).map(|place| plane[place] * centring_sign(point) / self.side as f32);
         self.points.iter().map(values).collect()
     }
-}
-
-/// Returns the indices of a point and of its mirror image in a [`Spectrum`] of this height.
-pub fn indices_of([kx, ky]: [u32; 2], height: usize) -> [usize; 2] {
-    [ky as isize, -(ky as isize)].map(|ky| kx as usize * height + index_of(ky, height))
-}
-
-fn centring_sign([kx, ky]: [u32; 2]) -> f32 {
-    if (kx + ky) % 2 == 0 { 1.0 } else { -1.0 }
 }

@@ -189,7 +189,7 @@ impl Run<'_> {
             scope.spawn(move || unsearched.iter().map(find).try_for_each(|chunk| to_sum.send(chunk).ok()));
             for chunk in searched {
                 let (candidates, particles) = chunk?;
-                self.add_chunk(classifier, &particles, &candidates);
+                self.add_chunk(classifier, &particles, &candidates)?;
                 let done = classifier.assignments.len();
                 if self.report(classifier, Phase::Assigning, done, total).is_break() && done < total {
                     return Ok(ControlFlow::Break(()));
@@ -210,14 +210,20 @@ impl Run<'_> {
         features::measure(&search, &classifier.noise, batches)
     }
 
-    fn add_chunk(&self, classifier: &mut Classifier, particles: &[WeightedParticle], candidates: &[Candidate]) {
+    fn add_chunk(
+        &self,
+        classifier: &mut Classifier,
+        particles: &[WeightedParticle],
+        candidates: &[Candidate],
+    ) -> Result<()> {
         let each = candidates.chunks(candidates.len() / particles.len());
         let poses: Vec<_> = each.clone().map(|candidates| *likeliest(candidates)).collect();
-        averages::add_particles(self.space, &mut classifier.sums, particles, &poses);
+        averages::add_particles(self.devices[0], self.space, &mut classifier.sums, particles, &poses)?;
         for (candidates, pose) in each.zip(&poses) {
             let probability = probabilities(candidates).fold(0.0, f32::max);
             classifier.assignments.push(self.assignment(classifier.assignments.len(), pose, probability));
         }
+        Ok(())
     }
 
     fn assignment(&self, particle: usize, pose: &Candidate, probability: f32) -> Assignment {

@@ -5,6 +5,7 @@ use std::f32::consts::TAU;
 use std::sync::Arc;
 
 use nilas_formats::{Image, Result, Size};
+use nilas_kernels::averaging::indices_of;
 use nilas_kernels::cpu::fft::{FftScratch, RealFft};
 use nilas_kernels::lanes::sine;
 use nilas_kernels::steerable::MirroredPair;
@@ -12,7 +13,7 @@ use num_complex::Complex32;
 use rayon::prelude::*;
 
 use super::frame::{Frame, SearchSpace, USUAL_LEVEL};
-use super::lattice::{Lattice, indices_of};
+use super::lattice::Lattice;
 use super::particles::{Group, Particles};
 use crate::Contrast;
 use crate::optics::{Ctf, Defocus};

@@ -2,9 +2,11 @@
 
 use std::f32::consts::TAU;
 
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use nilas_formats::{Image, Size};
 use nilas_kernels::cpu::fft::{Spectrum, frequency};
-use nilas_kernels::lanes::sine;
+use nilas_kernels::lanes::{exp_of_minus, sine};
 use num_complex::Complex32;
 use rayon::prelude::*;
 
@@ -21,18 +23,24 @@ const BROADEST_DETAIL_A: f32 = 600.0;
 /// Deconvolves a micrograph for display, by a Wiener filter with an assumed signal-to-noise ratio. Protein stays dark,
 /// the mean becomes zero, and the scale is arbitrary.
 pub fn deconvolve(micrograph: &Micrograph, optics: &Optics, defocus: &Defocus) -> Micrograph {
-    let (ctf, pixel_size_a) = (Ctf::new(optics, defocus), micrograph.pixel_size_a as f32);
-    let mut spectrum = seamless_spectrum(&clip_outliers(micrograph).image);
-    spectrum.map(|x, y, value| {
-        let (kx, ky) = (x / pixel_size_a, y / pixel_size_a);
-        let k = (kx * kx + ky * ky).sqrt();
-        let (transfer, snr) = (sine(ctf.phase(kx, ky)), PEAK_SNR * (-SNR_DECAY_A * k).exp());
-        let periods = BROADEST_DETAIL_A * k;
-        // Further out the exponential is below the precision.
-        let high_pass = if periods < 5.0 { 1.0 - (-periods * periods).exp() } else { 1.0 };
-        value * (high_pass * transfer * snr / (transfer * transfer * snr + 1.0))
+    let (ctf, Size { width, height }) = (Ctf::new(optics, defocus), micrograph.image.size);
+    let per_a = |cycles: isize, length: usize| (cycles as f64 / length as f64 / micrograph.pixel_size_a) as f32;
+    let ky = Vec::from_iter((0..height).map(|y| per_a(frequency(y, height), height)));
+    let mut spectrum = seamless_spectrum(&clip_outliers(&micrograph.image));
+    spectrum.values.par_chunks_mut(height).enumerate().for_each(|(x, column)| {
+        dispatch!(Level::new(), simd => filter_column(simd, column, ctf, per_a(x as isize, width), &ky));
     });
     Micrograph { image: spectrum.into_image(), pixel_size_a: micrograph.pixel_size_a }
+}
+
+#[simd]
+fn filter_column<S: Simd>(_: S, column: &mut [Complex32], ctf: Ctf, kx: f32, ky: &[f32]) {
+    for (value, &ky) in column.iter_mut().zip(ky) {
+        let k = (kx * kx + ky * ky).sqrt();
+        let (transfer, snr) = (sine(ctf.phase(kx, ky)), PEAK_SNR * exp_of_minus(SNR_DECAY_A * k));
+        let high_pass = 1.0 - exp_of_minus((BROADEST_DETAIL_A * k).powi(2));
+        *value *= high_pass * transfer * snr / (transfer * transfer * snr + 1.0);
+    }
 }
 
 /// Returns the spectrum of the image's periodic component, without the smooth part that makes opposite edges differ

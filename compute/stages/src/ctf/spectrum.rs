@@ -1,17 +1,17 @@
 //! The mean power spectrum of a micrograph's tiles, and how noisy it is.
 
-use std::borrow::Cow;
-
 use nilas_formats::{Image, Size};
 use nilas_kernels::Device;
 use nilas_kernels::cpu::fft::frequency;
+use nilas_kernels::image::LoadedImage;
 
 use serde::{Deserialize, Serialize};
 
 use super::NoFit;
-use super::outliers::clip_outliers;
+use super::outliers::{clip_outliers, is_safe};
 use super::patches::{PatchLayout, PatchSpectra};
 use crate::Micrograph;
+use crate::micrograph::coarser_size;
 
 /// Finer images are cropped to [`WORKING_PIXEL_A`], which still holds rings to 1.5 Å.
 const FINEST_PIXEL_A: f64 = 0.64;
@@ -24,6 +24,9 @@ const TILE_SIDES: [usize; 11] = [64, 96, 128, 192, 256, 384, 512, 576, 640, 768,
 /// With coarse pixels, wider tiles cost little and damp the rings less. They span a quarter of the image, within these
 /// numbers of pixels.
 const PREFERRED_TILES: [usize; 2] = [256, 512];
+
+/// Only the device can fail. An image may also be one that has no spectrum.
+type Measured = nilas_kernels::Result<Result<PowerSpectrum, NoFit>>;
 
 /// This is the mean power spectrum of a micrograph. `power` is left out of serialisation, as it is stored as an image.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,26 +56,39 @@ pub struct Sample {
 }
 
 impl PowerSpectrum {
-    pub fn measure(device: &dyn Device, micrograph: &Micrograph) -> nilas_kernels::Result<Result<Self, NoFit>> {
-        let size = micrograph.image.size;
-        let usable_pixel = micrograph.pixel_size_a > 0.0 && micrograph.pixel_size_a <= COARSEST_PIXEL_A;
+    pub fn measure(device: &dyn Device, micrograph: &Micrograph) -> Measured {
+        Self::of_loaded(device, device.load_image(&micrograph.image)?, micrograph.pixel_size_a)
+    }
+
+    /// Does the same for an image that is on the device already.
+    pub(crate) fn of_loaded(device: &dyn Device, image: Box<dyn LoadedImage + '_>, pixel_size_a: f64) -> Measured {
+        let (size, usable_pixel) = (image.size(), pixel_size_a > 0.0 && pixel_size_a <= COARSEST_PIXEL_A);
         if !usable_pixel || size.width.min(size.height) < TILE_SIDES[0] {
             return Ok(Err(NoFit::TooSmall));
         }
-        let mut working = clip_outliers(micrograph);
-        if working.pixel_size_a < FINEST_PIXEL_A {
-            working = Cow::Owned(working.coarsened(device, WORKING_PIXEL_A)?);
+        let clipped;
+        let mut image = image;
+        if !is_safe(image.as_ref())? {
+            clipped = clip_outliers(&image.into_image()?).into_owned();
+            image = device.load_image(&clipped)?;
         }
-        let Size { width, height } = working.image.size;
-        let Some(tile) = tile_side(width.min(height), working.pixel_size_a) else { return Ok(Err(NoFit::TooSmall)) };
+        if pixel_size_a >= FINEST_PIXEL_A {
+            return Self::of_tiles(image.as_ref(), [pixel_size_a; 2]);
+        }
+        let coarse = image.resample(coarser_size(size, WORKING_PIXEL_A / pixel_size_a))?;
+        let sides = [(size.width, coarse.size.width), (size.height, coarse.size.height)];
+        let pixel_size_a = sides.map(|(before, after)| pixel_size_a * before as f64 / after as f64);
+        Self::of_tiles(device.load_image(&coarse)?.as_ref(), pixel_size_a)
+    }
+
+    fn of_tiles(image: &dyn LoadedImage, pixel_size_a: [f64; 2]) -> Measured {
+        let Size { width, height } = image.size();
+        let Some(tile) = tile_side(width.min(height), pixel_size_a[0]) else { return Ok(Err(NoFit::TooSmall)) };
         let starts = [width, height].map(|length| tile_starts(length, tile));
         let corners: Vec<_> = starts[1].iter().flat_map(|&y| starts[0].iter().map(move |&x| [x, y])).collect();
-        let pixel_size_a = [(size.width, width), (size.height, height)]
-            .map(|(before, after)| micrograph.pixel_size_a * before as f64 / after as f64);
-        let layout = PatchLayout::new(working.image.size, pixel_size_a, tile, &starts);
+        let layout = PatchLayout::new(image.size(), pixel_size_a, tile, &starts);
         let no_bins = Default::default();
-        let measured =
-            device.tile_power(&working.image, tile, &corners, layout.as_ref().map_or(&no_bins, |it| &it.bins))?;
+        let measured = image.tile_power(tile, &corners, layout.as_ref().map_or(&no_bins, |it| &it.bins))?;
         let mut power = measured.mean(tile, corners.len());
         if power.mean() <= 0.0 {
             return Ok(Err(NoFit::Blank));

@@ -1,10 +1,10 @@
 //! Finding hot and dead pixels and lines in the unaligned sum.
 
-use nilas_formats::{Image, Size, sum_in_lanes};
-use nilas_kernels::DefectMask;
-use rayon::prelude::*;
+use nilas_formats::Size;
+use nilas_kernels::image::{LineSum, LoadedImage, Outliers, block_counts};
+use nilas_kernels::{DefectMask, Result};
 
-use super::limits::{BLOCK, Blocks, THRESHOLD, normal_ranges, robust_deviation};
+use super::limits::{THRESHOLD, normal_ranges, robust_deviation};
 use super::{FoundDefects, MotionError};
 use crate::quantile::median;
 
@@ -16,135 +16,72 @@ const MIN_LINE_CONTRAST: f32 = 0.15;
 /// If more than this fraction of the pixels is NaN or infinite, the file is at fault and not the camera.
 const MAX_INVALID_FRACTION: f64 = 0.01;
 
-/// Finds bad pixels, rows and columns, adds them to `mask`, and returns those that were not in it before.
-pub fn find_defects(sum: &Image, mask: &mut DefectMask) -> Result<FoundDefects, MotionError> {
-    let Size { width, height } = sum.size;
-    let mut blocks = Blocks::measure(sum, mask);
-    let mut bands = bands_of(sum, mask, &blocks);
-    let invalid = bands.iter().flat_map(|band| &band.outliers).filter(|&&[x, y]| !sum.at(x, y).is_finite()).count();
-    if invalid as f64 > MAX_INVALID_FRACTION * sum.size.area() as f64 {
-        return Err(MotionError::InvalidInput(format!("{invalid} of its pixels are NaN or infinite")));
-    }
-    let rows = outlier_lines(&bands.iter().flat_map(|band| &band.rows).map(Line::mean).collect::<Vec<_>>());
-    let mut columns = vec![Line::default(); width];
-    for band in &bands {
-        columns.iter_mut().zip(&band.columns).for_each(|(column, part)| column.add(part.sum, part.count));
-    }
-    let columns = outlier_lines(&columns.iter().map(Line::mean).collect::<Vec<_>>());
-    if !(rows.is_empty() && columns.is_empty()) {
-        rows.iter().for_each(|y| (0..width).for_each(|x| mask.insert(y * width + x)));
-        columns.iter().for_each(|x| (0..height).for_each(|y| mask.insert(y * width + x)));
+/// Finds the bad pixels, rows and columns besides those that are known. It gives them with the mask of all, and leaves
+/// NaN in the sum at each.
+pub fn find_defects(
+    sum: &mut dyn LoadedImage,
+    known: &[usize],
+) -> std::result::Result<(FoundDefects, DefectMask), MotionError> {
+    let (size @ Size { width, .. }, mut mask) = (sum.size(), DefectMask::new(sum.size()));
+    mark(sum, &mut mask, known)?;
+    let unknown = |found: &Outliers, mask: &DefectMask| {
+        Vec::from_iter(found.pixels.indices().into_iter().filter(|&index| !mask.contains(index)))
+    };
+    let outliers = find_outliers(sum)?;
+    let mut pixels = unknown(&outliers, &mask);
+    check_validity(sum, &pixels)?;
+    let (rows, columns) = (outlier_lines(&outliers.rows), outlier_lines(&outliers.columns));
+    let lines = FoundDefects { pixels: Vec::new(), rows, columns };
+    if lines != FoundDefects::default() {
         // A bad line widens the spread of its blocks, and so hides the bad pixels in them.
-        blocks.update(sum, mask, [&columns, &rows]);
-        bands = bands_of(sum, mask, &blocks);
+        mark(sum, &mut mask, &lines.indices(size))?;
+        pixels = unknown(&find_outliers(sum)?, &mask);
     }
-    let pixels: Vec<_> = bands.into_iter().flat_map(|band| band.outliers).collect();
-    pixels.iter().for_each(|[x, y]| mask.insert(y * width + x));
-    Ok(FoundDefects { pixels, rows, columns })
+    mark(sum, &mut mask, &pixels)?;
+    Ok((FoundDefects { pixels: pixels.iter().map(|index| [index % width, index / width]).collect(), ..lines }, mask))
 }
 
-fn bands_of(sum: &Image, known: &DefectMask, blocks: &Blocks) -> Vec<Band> {
-    let strips = normal_ranges(blocks).into_par_iter().enumerate();
-    strips.map(|(at, ranges)| Band::new(sum, known, at * BLOCK, &ranges)).collect()
+fn mark(sum: &mut dyn LoadedImage, mask: &mut DefectMask, indices: &[usize]) -> Result<()> {
+    indices.iter().for_each(|&index| mask.insert(index));
+    sum.set_pixels(&Vec::from_iter(indices.iter().map(|&index| (index, f32::NAN))))
 }
 
-/// Gives each bad pixel of the sum a neighbour's value, and returns the mean of the good ones.
-pub fn fill(sum: &mut Image, mask: &DefectMask) -> f64 {
-    let mut bad = Vec::new();
-    mask.for_each_in(0..sum.size.area(), |index| bad.push(index));
-    bad.iter().for_each(|&index| sum.pixels[index] = 0.0);
-    let rows: Vec<_> = sum.pixels.par_chunks(sum.size.width).map(|row| sum_in_lanes(row, |value| value)).collect();
-    let mean = rows.iter().sum::<f64>() / (sum.size.area() - bad.len()).max(1) as f64;
-    for index in bad {
-        sum.pixels[index] = mask.donor(index, 0).map_or(mean as f32, |donor| sum.pixels[donor]);
+fn find_outliers(sum: &dyn LoadedImage) -> Result<Outliers> {
+    sum.find_outliers(&normal_ranges(&sum.measure_blocks()?, block_counts(sum.size()).width))
+}
+
+fn check_validity(sum: &dyn LoadedImage, outliers: &[usize]) -> std::result::Result<(), MotionError> {
+    let limit = (MAX_INVALID_FRACTION * sum.size().area() as f64) as usize;
+    if outliers.len() <= limit {
+        return Ok(());
     }
-    mean
-}
-
-/// This holds the sum and the number of the pixels in a row or column, without those known to be bad.
-#[derive(Clone, Copy, Default)]
-struct Line {
-    sum: f32,
-    count: f32,
-}
-
-impl Line {
-    fn add(&mut self, sum: f32, count: f32) {
-        (self.sum, self.count) = (self.sum + sum, self.count + count);
-    }
-
-    fn mean(&self) -> Option<f32> {
-        (self.count > 0.0).then(|| self.sum / self.count)
-    }
-}
-
-/// This holds the outliers, and the sums of the rows and columns, in one horizontal strip of blocks.
-struct Band {
-    outliers: Vec<[usize; 2]>,
-    rows: Vec<Line>,
-    columns: Vec<Line>,
-}
-
-impl Band {
-    fn new(sum: &Image, known: &DefectMask, top: usize, ranges: &[[f32; 2]]) -> Self {
-        let Size { width, height } = sum.size;
-        let mut band = Self { outliers: Vec::new(), rows: Vec::new(), columns: vec![Line::default(); width] };
-        for y in top..height.min(top + BLOCK) {
-            let mut line = Line::default();
-            for ((run, &range), left) in sum.row(y).chunks(BLOCK).zip(ranges).zip((0..).step_by(BLOCK)) {
-                band.add_run(run, [left, y], range, known, &mut line);
-            }
-            band.rows.push(line);
+    match sum.pixels_at(outliers)?.iter().filter(|value| !value.is_finite()).count() {
+        invalid if invalid > limit => {
+            Err(MotionError::InvalidInput(format!("{invalid} of its pixels are NaN or infinite")))
         }
-        band
-    }
-
-    fn add_run(
-        &mut self,
-        run: &[f32],
-        [left, y]: [usize; 2],
-        [low, high]: [f32; 2],
-        known: &DefectMask,
-        row: &mut Line,
-    ) {
-        let (first, columns) = (y * self.columns.len() + left, &mut self.columns[left..]);
-        let is_normal = |value: f32| (low <= value) & (value <= high);
-        let mut is_clean = run.iter().map(|&value| u32::from(is_normal(value))).sum::<u32>() as usize == run.len();
-        known.for_each_in(first..first + run.len(), |_| is_clean = false);
-        if is_clean {
-            columns.iter_mut().zip(run).for_each(|(column, &value)| column.add(value, 1.0));
-            return row.add(unordered_sum(run), run.len() as f32);
-        }
-        for (at, (column, &value)) in
-            columns.iter_mut().zip(run).enumerate().filter(|(at, _)| !known.contains(first + at))
-        {
-            if !is_normal(value) {
-                self.outliers.push([left + at, y]);
-            }
-            // With clamping, one hot pixel cannot make its whole line look bad, while a hot line still stands out.
-            if value.is_finite() {
-                column.add(value.min(high), 1.0);
-                row.add(value.min(high), 1.0);
-            }
-        }
+        _ => Ok(()),
     }
 }
 
-/// Sums in eight lanes. The compiler may not reorder floating-point additions like this by itself.
-fn unordered_sum(values: &[f32]) -> f32 {
-    let (chunks, rest) = values.as_chunks::<8>();
-    let lanes = chunks.iter().fold([0.0; 8], |sums, chunk| std::array::from_fn(|lane| sums[lane] + chunk[lane]));
-    lanes.iter().chain(rest).sum()
+/// Gives each bad pixel of the sum a neighbour's value, or else the mean.
+pub fn fill(sum: &mut dyn LoadedImage, mask: &DefectMask, mean: f32) -> Result<()> {
+    let (bad, mut filled) = (mask.indices(), Vec::new());
+    let donors = Vec::from_iter(bad.iter().map(|&index| mask.donor(index, 0).unwrap_or(index)));
+    for (index, value) in bad.into_iter().zip(sum.pixels_at(&donors)?) {
+        filled.push((index, if value.is_finite() { value } else { mean }));
+    }
+    sum.set_pixels(&filled)
 }
 
 /// Returns the lines whose mean stands out from their neighbours'.
-fn outlier_lines(means: &[Option<f32>]) -> Vec<usize> {
+fn outlier_lines(sums: &[LineSum]) -> Vec<usize> {
+    let means = Vec::from_iter(sums.iter().map(LineSum::mean));
     let compare = |line: usize| {
         let near = &means[line.saturating_sub(NEIGHBOUR_LINES)..means.len().min(line + NEIGHBOUR_LINES + 1)];
         let typical = median(&mut near.iter().flatten().copied().collect::<Vec<_>>());
         Some((line, (means[line]? - typical).abs(), typical))
     };
-    let lines: Vec<_> = (0..means.len()).into_par_iter().filter_map(compare).collect();
+    let lines: Vec<_> = (0..means.len()).filter_map(compare).collect();
     let deviation = robust_deviation(&mut lines.iter().map(|&(_, excess, _)| excess).collect::<Vec<_>>());
     let stands_out = |&(_, excess, typical): &(usize, f32, f32)| {
         excess > (1.5 * THRESHOLD * deviation).max(MIN_LINE_CONTRAST * typical.abs())
@@ -154,6 +91,9 @@ fn outlier_lines(means: &[Option<f32>]) -> Vec<usize> {
 
 #[cfg(test)]
 mod tests {
+    use nilas_formats::Image;
+    use nilas_kernels::Device;
+    use nilas_kernels::cpu::Cpu;
     use rand::{RngExt, SeedableRng};
     use rand_chacha::ChaCha8Rng;
     use rand_distr::Poisson;
@@ -168,7 +108,7 @@ mod tests {
     }
 
     fn find(sum: &Image) -> FoundDefects {
-        find_defects(sum, &mut DefectMask::new(SIZE)).unwrap()
+        find_defects(Cpu::default().load_image(sum).unwrap().as_mut(), &[]).unwrap().0
     }
 
     #[test]
@@ -213,6 +153,19 @@ mod tests {
     fn a_sum_that_is_largely_not_numbers_is_refused() {
         let mut sum = counts(|_| 50.0);
         sum.pixels[..20 * SIZE.width].fill(f32::NAN);
-        assert!(matches!(find_defects(&sum, &mut DefectMask::new(SIZE)), Err(MotionError::InvalidInput(_))));
+        let find_besides = |known: &[usize]| find_defects(Cpu::default().load_image(&sum).unwrap().as_mut(), known);
+        assert!(matches!(find_besides(&[]), Err(MotionError::InvalidInput(_))));
+        assert_eq!(find_besides(&Vec::from_iter(0..20 * SIZE.width)).unwrap().0, FoundDefects::default());
+    }
+
+    #[test]
+    fn bad_pixels_are_filled_from_their_neighbours_or_else_with_the_mean() {
+        let sum = Image::from_fn(SIZE, |x, _| x as f32);
+        let (mut loaded, mut mask) = (Cpu::default().load_image(&sum).unwrap(), DefectMask::new(SIZE));
+        let (lone, area) = (100 * SIZE.width + 300, 0..20 * SIZE.width);
+        mark(loaded.as_mut(), &mut mask, &Vec::from_iter(area.chain([lone]))).unwrap();
+        fill(loaded.as_mut(), &mask, -1.0).unwrap();
+        let filled = loaded.into_image().unwrap();
+        assert!((filled.pixels[lone] - 300.0).abs() <= 4.0 && filled.at(7, 3) == -1.0 && filled.mean().is_finite());
     }
 }

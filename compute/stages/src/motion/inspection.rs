@@ -1,46 +1,67 @@
 //! Inspects a movie's unaligned sum for bad pixels and the camera's fixed pattern.
 
-use nilas_formats::{Image, Size};
-use nilas_kernels::{DefectMask, LoadedMovie, Repair};
+use nilas_formats::Size;
+use nilas_kernels::image::{BlockStatistics, LoadedImage, STATISTICS_BLOCK, block_counts};
+use nilas_kernels::{LoadedMovie, Repair};
 
-use super::defects::{fill, find_defects};
+use super::defects::find_defects;
 use super::pattern::{self, Pattern};
 use super::{Detector, FoundDefects, MotionError};
 
 pub struct Inspection {
-    /// This is the unaligned sum of the frames that are used, with the defects filled in.
-    pub sum: Image,
     pub mean_counts: f64,
     pub repair: Repair,
     pub found: FoundDefects,
     pub pattern: Pattern,
+    blocks: Blocks,
+}
+
+/// These are the statistics of the good pixels in a sum of this size.
+struct Blocks {
+    size: Size,
+    statistics: Vec<BlockStatistics>,
 }
 
 impl Inspection {
+    /// Takes the unaligned sum of the frames that are used, and leaves NaN at its bad pixels.
     pub fn new(
         loaded: &mut dyn LoadedMovie,
-        size: Size,
+        sum: &mut dyn LoadedImage,
         frames: &[usize],
         raw_levels: &[f64],
         detector: &Detector,
         pixel_size_a: f64,
     ) -> Result<Self, MotionError> {
-        let mut sum = loaded.sum_frames(frames, 0..size.height)?;
-        let mut defects = DefectMask::new(size);
-        detector.defects.iter().for_each(|&index| defects.insert(index));
-        let found = find_defects(&sum, &mut defects)?;
-        let pattern = pattern::measure(loaded, &sum, frames, &defects, pixel_size_a)?;
-        let mean_counts = fill(&mut sum, &defects);
+        let (found, defects) = find_defects(sum, &detector.defects)?;
+        let pattern = pattern::measure(loaded, sum, frames, pixel_size_a)?;
+        let blocks = Blocks { size: sum.size(), statistics: sum.measure_blocks()? };
+        let mean_counts = blocks.mean([0, 0], blocks.size).unwrap_or(0.0);
         let frame_means = frame_means(raw_levels, frames, mean_counts);
-        Ok(Self { sum, mean_counts, repair: Repair { defects, frame_means }, found, pattern })
+        Ok(Self { mean_counts, repair: Repair { defects, frame_means }, found, pattern, blocks })
     }
 
     /// Returns the mean of a square of the sum, relative to the mean of the whole sum.
-    pub fn brightness(&self, [left, top]: [i32; 2], side: usize) -> f32 {
-        let rows = (top as usize..top as usize + side).step_by(8).map(|y| &self.sum.row(y)[left as usize..][..side]);
-        let count = rows.len() * side;
-        let mean = rows.map(|row| f64::from(row.iter().sum::<f32>())).sum::<f64>() / count as f64;
-        if self.mean_counts == 0.0 { 1.0 } else { (mean / self.mean_counts) as f32 }
+    pub fn brightness(&self, corner: [i32; 2], side: usize) -> f32 {
+        let mean = self.blocks.mean(corner.map(|it| it as usize), Size::square(side));
+        mean.filter(|_| self.mean_counts != 0.0).map_or(1.0, |mean| (mean / self.mean_counts) as f32)
+    }
+}
+
+impl Blocks {
+    /// Gives the mean of a rectangle, if it has good pixels. Each block counts by how much of it lies inside.
+    fn mean(&self, [left, top]: [usize; 2], size: Size) -> Option<f64> {
+        let overlaps = |start: usize, end: usize| {
+            let inside = move |at: usize| end.min((at + 1) * STATISTICS_BLOCK) - start.max(at * STATISTICS_BLOCK);
+            (start / STATISTICS_BLOCK..end.div_ceil(STATISTICS_BLOCK)).map(move |at| (at, inside(at)))
+        };
+        let (across, mut sum, mut count) = (block_counts(self.size).width, 0.0, 0.0);
+        for (row, height) in overlaps(top, top + size.height) {
+            for (column, width) in overlaps(left, left + size.width) {
+                let (block, area) = (&self.statistics[row * across + column], (width * height) as f64);
+                (sum, count) = (sum + area * f64::from(block.sum), count + area * f64::from(block.count));
+            }
+        }
+        (count > 0.0).then(|| sum / count)
     }
 }
 

@@ -24,6 +24,7 @@ use std::time::Instant;
 pub use field::{LocalMotionMode, MotionField, PolynomialMotion};
 use nilas_formats::images::MovieShape;
 use nilas_formats::{Image, Size};
+use nilas_kernels::image::LoadedImage;
 use nilas_kernels::{Device, LoadTimes, LoadedMovie, MovieSource};
 
 use self::exposure::Exposure;
@@ -34,6 +35,7 @@ use self::sum::Sums;
 use self::tiling::Tiling;
 pub(crate) use self::tiling::patch_radius;
 use crate::Micrograph;
+use crate::ctf::{NoFit, PowerSpectrum};
 
 /// The half sums and previews have this pixel size.
 pub const PREVIEW_PIXEL_SIZE_A: f64 = 3.0;
@@ -96,8 +98,8 @@ impl FoundDefects {
 pub struct Corrected {
     /// The micrograph is the dose-weighted sum. It is binned, and has even sides.
     pub micrograph: Micrograph,
-    /// The aligned sum without dose weights is for the CTF fit, and has a pixel size of its own.
-    pub unweighted: Micrograph,
+    /// This is the power spectrum of the aligned sum without dose weights, for the CTF fit.
+    pub power: Result<PowerSpectrum, NoFit>,
     /// The halves are the dose-weighted sums of the odd and the even frames at [`PREVIEW_PIXEL_SIZE_A`]. They add up to
     /// the micrograph.
     pub halves: [Micrograph; 2],
@@ -142,7 +144,10 @@ pub fn correct(
 ) -> Result<Corrected, MotionError> {
     let (movie, started) = (source.shape(), Instant::now());
     let reached = |step: &str| log::debug!("{step} after {:.1?}", started.elapsed());
-    let Surveyed { mut loaded, bad_frames, exposure, inspection } = survey(device, source, detector, settings)?;
+    let (Surveyed { mut loaded, bad_frames, exposure, inspection }, mut sum) =
+        survey(device, source, detector, settings)?;
+    defects::fill(sum.as_mut(), &inspection.repair.defects, inspection.mean_counts as f32)?;
+    let unaligned = sum.resample(sum::preview_size(movie.size, settings))?;
     let load_times = loaded.load_times();
     reached("surveyed");
     let tiling = Tiling::new(movie.size, settings.pixel_size_a, exposure.frames.len());
@@ -150,18 +155,15 @@ pub fn correct(
     reached("aligned");
     let aligned = fitted.is_some();
     let field = fitted.unwrap_or_else(|| MotionField::stationary(&exposure.frames, movie.frames));
-    let Sums { micrograph, unweighted, halves, full_size_halves } =
-        sum::sum(loaded.as_mut(), &inspection.repair, movie.size, &field, &exposure, settings)?;
+    let Sums { micrograph, power, halves, full_size_halves } =
+        sum::sum(device, loaded.as_mut(), &inspection.repair, movie.size, &field, &exposure, settings)?;
     drop(loaded);
     reached("summed");
-    let unaligned = Micrograph {
-        image: device.resample(&inspection.sum, halves[0].image.size)?,
-        pixel_size_a: halves[0].pixel_size_a,
-    };
+    let unaligned = Micrograph { image: unaligned, pixel_size_a: halves[0].pixel_size_a };
     let Inspection { found: defects, mean_counts, pattern, .. } = inspection;
     Ok(Corrected {
         micrograph,
-        unweighted,
+        power,
         halves,
         full_size_halves,
         unaligned,
@@ -183,13 +185,14 @@ pub(crate) struct Surveyed<'a> {
     pub inspection: Inspection,
 }
 
-/// Polishing starts from this too, so that it reads the same pixels as motion correction did.
+/// Also gives the unaligned sum, with NaN at its bad pixels. Polishing starts from this too, so that it reads the same
+/// pixels as motion correction did.
 pub(crate) fn survey<'a>(
     device: &'a dyn Device,
     source: MovieSource<'a>,
     detector: &'a Detector,
     settings: &MotionSettings,
-) -> Result<Surveyed<'a>, MotionError> {
+) -> Result<(Surveyed<'a>, Box<dyn LoadedImage>), MotionError> {
     let (movie, started) = (source.shape(), Instant::now());
     check(movie, detector, settings).map_err(MotionError::InvalidInput)?;
     let mut loaded = device.load_movie(source, detector.gain.as_ref())?;
@@ -201,15 +204,16 @@ pub(crate) fn survey<'a>(
     if exposure.frames.is_empty() || sample.is_dark() {
         return Err(MotionError::NoSignal);
     }
+    let mut sum = loaded.sum_frames(&exposure.frames, 0..movie.size.height)?;
     let inspection = Inspection::new(
         loaded.as_mut(),
-        movie.size,
+        sum.as_mut(),
         &exposure.frames,
         &sample.levels,
         detector,
         settings.pixel_size_a,
     )?;
-    Ok(Surveyed { loaded, bad_frames, exposure, inspection })
+    Ok((Surveyed { loaded, bad_frames, exposure, inspection }, sum))
 }
 
 fn check(movie: MovieShape, detector: &Detector, settings: &MotionSettings) -> Result<(), String> {

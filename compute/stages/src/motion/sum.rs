@@ -1,8 +1,9 @@
 //! The sums that a fitted motion gives.
 
 use nilas_formats::{Image, Size};
+use nilas_kernels::image::LoadedImage;
 use nilas_kernels::summation::{FILTER_LENGTH, NODE_SPACING, SumOutput, Summation, TERMS, WarpedFrame, node_counts};
-use nilas_kernels::{LoadedMovie, Repair, Result};
+use nilas_kernels::{Device, LoadedMovie, Repair, Result};
 use rayon::prelude::*;
 
 use super::dose_weights::DoseWeights;
@@ -10,6 +11,7 @@ use super::exposure::Exposure;
 use super::field::MotionField;
 use super::{MotionSettings, PREVIEW_PIXEL_SIZE_A};
 use crate::Micrograph;
+use crate::ctf::{NoFit, PowerSpectrum};
 use crate::micrograph::coarser_size;
 
 /// The unweighted sum for the CTF fit has pixels this many times the movie's, as the camera passes little near Nyquist,
@@ -21,7 +23,7 @@ const MAX_TRIMMED_PX: usize = 64;
 
 pub struct Sums {
     pub micrograph: Micrograph,
-    pub unweighted: Micrograph,
+    pub power: std::result::Result<PowerSpectrum, NoFit>,
     pub halves: [Micrograph; 2],
     pub full_size_halves: Option<[Image; 2]>,
 }
@@ -42,7 +44,13 @@ pub fn binned_sizes(frame: Size, bin: f64) -> (Size, Size) {
     (Size::new(width, height), Size::new(binned_width, binned_height))
 }
 
+/// Returns the size of the halves, and of other previews of a frame of this size.
+pub fn preview_size(frame: Size, settings: &MotionSettings) -> Size {
+    coarser_size(binned_sizes(frame, settings.bin).0, settings.bin.max(PREVIEW_PIXEL_SIZE_A / settings.pixel_size_a))
+}
+
 pub fn sum(
+    device: &dyn Device,
     loaded: &mut dyn LoadedMovie,
     repair: &Repair,
     frame: Size,
@@ -60,25 +68,30 @@ pub fn sum(
     }
     let (weighted, none) = (weights.filters.map(Some), [const { None }; TERMS]);
     let plain = std::array::from_fn(|term| (term == 0).then(|| vec![1.0; FILTER_LENGTH]));
-    let coarse = |pixel_size_a: f64| coarser_size(canvas, pixel_size_a / settings.pixel_size_a);
     let output =
         |size, odd: &[_; TERMS], even: &[_; TERMS]| SumOutput { size, filters: vec![odd.clone(), even.clone()] };
     let halves = |size| [output(size, &weighted, &none), output(size, &none, &weighted)];
     let [finest_a, coarsest_a] = UNWEIGHTED_PIXEL_SIZES_A;
     let unweighted_a = (UNWEIGHTED_BINNING * settings.pixel_size_a * settings.bin).clamp(finest_a, coarsest_a);
-    let mut outputs = vec![output(binned, &weighted, &weighted), output(coarse(unweighted_a), &plain, &plain)];
-    outputs.extend(halves(coarse(PREVIEW_PIXEL_SIZE_A.max(settings.pixel_size_a * settings.bin))));
+    let unweighted = coarser_size(canvas, unweighted_a / settings.pixel_size_a);
+    let mut outputs = vec![output(unweighted, &plain, &plain), output(binned, &weighted, &weighted)];
+    outputs.extend(halves(preview_size(frame, settings)));
     outputs.extend(settings.full_size_halves.then(|| halves(binned)).into_iter().flatten());
     let mut images = loaded.aligned_sums(repair, &Summation { canvas, groups, outputs })?.into_iter();
-    let mut next = || {
-        let image = images.next().expect("one image for each output");
-        Micrograph { pixel_size_a: settings.pixel_size_a * canvas.width as f64 / image.size.width as f64, image }
+    let mut next = || images.next().expect("one image for each output");
+    let pixel_size_a = |size: Size| settings.pixel_size_a * canvas.width as f64 / size.width as f64;
+    let fetch = |sum: Box<dyn LoadedImage>| {
+        sum.into_image().map(|image| Micrograph { pixel_size_a: pixel_size_a(image.size), image })
     };
     Ok(Sums {
-        micrograph: Micrograph { pixel_size_a: settings.pixel_size_a * settings.bin, ..next() },
-        unweighted: next(),
-        halves: [next(), next()],
-        full_size_halves: settings.full_size_halves.then(|| [next().image, next().image]),
+        power: PowerSpectrum::of_loaded(device, next(), pixel_size_a(unweighted))?,
+        micrograph: Micrograph { pixel_size_a: settings.pixel_size_a * settings.bin, image: next().into_image()? },
+        halves: [fetch(next())?, fetch(next())?],
+        full_size_halves: if settings.full_size_halves {
+            Some([next().into_image()?, next().into_image()?])
+        } else {
+            None
+        },
     })
 }
 

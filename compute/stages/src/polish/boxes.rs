@@ -45,7 +45,7 @@ pub struct Boxes<'a> {
 
 impl<'a> Boxes<'a> {
     pub fn open(device: &'a dyn Device, movie: MovieInput<'a>) -> std::result::Result<Self, MotionError> {
-        let surveyed = survey(device, movie.source, movie.detector, movie.settings)?;
+        let (surveyed, _) = survey(device, movie.source, movie.detector, movie.settings)?;
         if !movie.field.used_frames().eq(surveyed.exposure.frames.iter().copied()) {
             return Err(MotionError::InvalidInput("its usable frames are not those that were aligned".into()));
         }

@@ -2,6 +2,7 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
+use nilas_kernels::lanes::exp_of_minus;
 
 const LANES: usize = 64;
 /// No mean larger than this is sampled. Above it, the probability of a count of zero is too small for an `f32`.
@@ -55,22 +56,6 @@ fn scramble(bits: u32) -> u32 {
     let bits = (bits ^ bits >> 16).wrapping_mul(0x85eb_ca6b);
     let bits = (bits ^ bits >> 13).wrapping_mul(0xc2b2_ae35);
     bits ^ bits >> 16
-}
-
-/// Returns e⁻ˣ for x from 0 to [`MAX_MEAN`], as a power of two times a short series. The library's does not vectorise.
-#[inline(always)]
-fn exp_of_minus(x: f32) -> f32 {
-    // Adding this rounds to a whole number, which is left in the lowest bits.
-    const ROUNDER: f32 = (3 << 22) as f32;
-    // ln 2 is split into two parts, of which the first multiplies exactly.
-    const LN_2: [f32; 2] = [355.0 / 512.0, (std::f64::consts::LN_2 - 355.0 / 512.0) as f32];
-    let rounded = x * std::f32::consts::LOG2_E + ROUNDER;
-    let rest = (rounded - ROUNDER) * LN_2[0] - x + (rounded - ROUNDER) * LN_2[1];
-    let mut series = 1.0;
-    for term in [7.0, 6.0, 5.0, 4.0, 3.0, 2.0, 1.0] {
-        series = 1.0 + series * rest * (1.0 / term);
-    }
-    series * f32::from_bits((127 - (rounded.to_bits() & 0xff)) << 23)
 }
 
 #[cfg(test)]

@@ -101,6 +101,9 @@ fn a_gpu_agrees_with_the_cpu_even_if_the_movie_does_not_fit_on_it() {
         let found = case.try_on(gpu.as_ref()).unwrap();
         assert_eq!(found.defects, expected.defects);
         assert!(correlation(&found.micrograph.image, &expected.micrograph.image) > 0.9999);
-        assert!(correlation(&found.unweighted.image, &expected.unweighted.image) > 0.9999);
+        assert!((found.mean_counts / expected.mean_counts - 1.0).abs() < 1e-5);
+        assert!(correlation(&found.unaligned.image, &expected.unaligned.image) > 0.9999);
+        let [found, expected] = [&found, &expected].map(|it| &it.power.as_ref().unwrap().power);
+        assert!(correlation(found, expected) > 0.9999);
     }
 }

@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use rayon::prelude::*;
@@ -11,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{HEADER_BYTES, IMOD_STAMP, LABEL_BYTES, OWN_LABEL, SIGNATURE, field};
 use crate::images::header::positive;
 use crate::images::{Parsed, require};
-use crate::{Cause, Image, Movie, Result, SampleType, Size, Volume, sum_in_lanes, write_atomically};
+use crate::{Cause, Image, Movie, Result, SampleType, Size, Volume, write_atomically};
 
 /// Pixels are processed in chunks of this fixed size, so that the statistics do not depend on the number of threads.
 const CHUNK_PIXELS: usize = 1 << 18;
@@ -41,7 +43,7 @@ pub fn write(path: &Path, images: &[&Image], pixel_size_a: f64, precision: Preci
 
 /// Writes a map in 32-bit floats. Refuses values that are not finite.
 pub fn write_volume(path: &Path, volume: &Volume) -> Result<()> {
-    let statistics = (!volume.voxels.is_empty()).then(|| Statistics::of(&[&volume.voxels], Precision::F32));
+    let statistics = (!volume.voxels.is_empty()).then(|| Statistics::of(&[&volume.voxels]));
     let statistics = statistics.filter(|statistics| statistics.mean.is_finite());
     let statistics = statistics.ok_or_else(|| Cause::invalid("the map is empty or not finite").at(path))?;
     let mut header = HeaderBytes::new(Size::square(volume.side), volume.side, 2, volume.pixel_size_a, statistics);
@@ -79,7 +81,7 @@ fn image_header(images: &[&Image], pixel_size_a: f64, precision: Precision) -> P
     let size = images.first().map_or(Size::default(), |image| image.size);
     require!(size.area() > 0, "there are no pixels to write");
     require!(images.iter().all(|image| image.size == size), "the images of a stack must all be {size}");
-    let mut statistics = Statistics::of(&Vec::from_iter(images.iter().map(|image| &image.pixels[..])), precision);
+    let mut statistics = Statistics::of(&Vec::from_iter(images.iter().map(|image| &image.pixels[..])));
     require!(statistics.mean.is_finite(), "the image holds values that are not finite");
     let mode = match precision {
         Precision::F32 => 2,
@@ -149,13 +151,12 @@ impl Statistics {
     const NOT_COMPUTED: Self = Self { minimum: 0.0, maximum: -1.0, mean: -2.0, deviation: -1.0 };
     const SIGNED_BYTES: Self = Self { minimum: -128.0, maximum: 127.0, mean: -129.0, deviation: -1.0 };
 
-    /// A file of half precision states no mean and no deviation, so those are then only good for telling whether all
-    /// values are finite.
-    fn of(images: &[&[f32]], precision: Precision) -> Self {
+    fn of(images: &[&[f32]]) -> Self {
         // Sums are taken about one of the pixels, so that a large mean does not swamp the variance.
         let origin = f64::from(images[0][0]);
         let chunks: Vec<&[f32]> = images.iter().flat_map(|image| image.chunks(CHUNK_PIXELS)).collect();
-        let parts: Vec<Sums> = chunks.par_iter().map(|chunk| Sums::of(chunk, origin, precision)).collect();
+        let sums_of = |chunk: &&[f32]| dispatch!(Level::new(), simd => Sums::of(simd, chunk, origin));
+        let parts: Vec<Sums> = chunks.par_iter().map(sums_of).collect();
         let sums = parts.into_iter().fold(Sums::EMPTY, Sums::merge);
         let count = (images.len() * images[0].len()) as f64;
         let mean = sums.values / count;
@@ -185,23 +186,29 @@ struct Sums {
 impl Sums {
     const EMPTY: Self = Self { minimum: f32::INFINITY, maximum: f32::NEG_INFINITY, values: 0.0, squares: 0.0 };
 
-    fn of(pixels: &[f32], origin: f64, precision: Precision) -> Self {
-        // Plain comparisons are faster than `f32::min`. A value that is not finite turns its lane's zero into NaN.
-        let ((runs, rest), mut last) = (pixels.as_chunks::<8>(), [pixels[0]; 8]);
-        last[..rest.len()].copy_from_slice(rest);
-        let (mut minima, mut maxima, mut zeros) = (last, last, last.map(|pixel| pixel * 0.0));
+    #[simd]
+    fn of<S: Simd>(_: S, pixels: &[f32], origin: f64) -> Self {
+        const LANES: usize = 16;
+        let (runs, rest) = pixels.as_chunks::<LANES>();
+        let (mut minima, mut maxima) = ([f32::INFINITY; LANES], [f32::NEG_INFINITY; LANES]);
+        let [mut values, mut squares] = [[0.0; LANES]; 2];
         for run in runs {
-            minima = std::array::from_fn(|at| if run[at] < minima[at] { run[at] } else { minima[at] });
-            maxima = std::array::from_fn(|at| if run[at] > maxima[at] { run[at] } else { maxima[at] });
-            zeros = std::array::from_fn(|at| zeros[at] + run[at] * 0.0);
+            for at in 0..LANES {
+                // Plain comparisons are faster than `f32::min`.
+                minima[at] = if run[at] < minima[at] { run[at] } else { minima[at] };
+                maxima[at] = if run[at] > maxima[at] { run[at] } else { maxima[at] };
+                let value = f64::from(run[at]) - origin;
+                values[at] += value;
+                squares[at] += value * value;
+            }
         }
-        let summed = if precision == Precision::F32 { pixels } else { &zeros };
-        Self {
-            minimum: minima.into_iter().fold(f32::INFINITY, f32::min),
-            maximum: maxima.into_iter().fold(f32::NEG_INFINITY, f32::max),
-            values: sum_in_lanes(summed, |pixel| pixel - origin),
-            squares: sum_in_lanes(summed, |pixel| (pixel - origin) * (pixel - origin)),
-        }
+        let lane =
+            |at: usize| Self { minimum: minima[at], maximum: maxima[at], values: values[at], squares: squares[at] };
+        let single = |&pixel: &f32| {
+            let value = f64::from(pixel) - origin;
+            Self { minimum: pixel, maximum: pixel, values: value, squares: value * value }
+        };
+        (0..LANES).map(lane).chain(rest.iter().map(single)).fold(Self::EMPTY, Self::merge)
     }
 
     fn merge(self, other: Self) -> Self {

@@ -10,7 +10,7 @@ use crate::cpu::Cpu;
 use crate::steerable::{BLOCK, Block, Candidate, Matches, Matching, MirroredPair, Probe, Projection};
 
 const POINTS: usize = 35;
-const CLASSES: usize = 7;
+const CLASSES: usize = 11;
 const PARTICLES: usize = 24;
 
 fn complex(random: &mut ChaCha8Rng, largest: f32) -> Complex32 {

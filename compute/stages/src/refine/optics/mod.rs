@@ -78,8 +78,11 @@ pub(super) fn fit(mut iteration: Iteration, maps: HalfMaps) -> Result<Option<(Re
     let mut best = Round { changes: Changes::none(particles), poses: iteration.state.poses.clone(), maps };
     let negligible = negligible_on_subset(&mut iteration, &listed, &best)?;
     let mut passes = Passes::new(iteration, listed, best.maps.radius_at(FSC_THRESHOLD));
-    let (proposal, rounds, undone) =
-        negligible.map_or_else(|| improve(&mut passes, &mut best), |it| Ok((it, 0, None)))?;
+    let (proposal, rounds, undone) = match negligible {
+        Some(of_subset) if may_miss_curvature(&of_subset, &passes, &best) => (propose(&mut passes, &best)?, 0, None),
+        Some(of_subset) => (of_subset, 0, None),
+        None => improve(&mut passes, &mut best)?,
+    };
     let ewald = proposal.ewald(passes.ewald_phase_rad(&best.maps));
     let ewald = ewald.map(|ewald| try_curvature(&mut passes, &mut best, ewald)).transpose()?;
     if undone.is_none() {
@@ -102,13 +105,22 @@ fn negligible_on_subset(iteration: &mut Iteration, listed: &[Aberrations], round
     let (workspace, checkpoint) = (&mut Workspace::unkept(context, iteration.state), &mut || (iteration.checkpoint)());
     let iteration = Iteration { context, workspace, state: iteration.state, checkpoint };
     let mut passes = Passes::new(iteration, listed.to_vec(), round.maps.radius_at(FSC_THRESHOLD));
-    let references = passes.references(&round.maps);
-    let proposal = Proposal::new(&passes.measure(round, &references)?, &round.changes, &passes.sets, None);
+    let proposal = propose(&mut passes, round)?;
     let mean_square = proposal.changes.mean_square(&proposal.rows, &passes.sets, passes.state.diameter_a);
     log::debug!("the subset asks for changes of the optics with a mean square of {mean_square:.4}");
-    let ewald = proposal.ewald(passes.ewald_phase_rad(&round.maps));
-    let may_miss_curvature = ewald.is_some_and(|it| !it.is_seen && it.phase_rad >= MIN_EWALD_PHASE_RAD);
-    Ok((mean_square < MIN_MEAN_SQUARE && !may_miss_curvature).then_some(proposal))
+    Ok((mean_square < MIN_MEAN_SQUARE).then_some(proposal))
+}
+
+fn propose(passes: &mut Passes, round: &Round) -> Result<Proposal> {
+    let references = passes.references(&round.maps);
+    Ok(Proposal::new(&passes.measure(round, &references)?, &round.changes, &passes.sets, None))
+}
+
+/// Tells whether all particles could show a curvature of the Ewald sphere that matters, where the subset has not.
+fn may_miss_curvature(of_subset: &Proposal, passes: &Passes, round: &Round) -> bool {
+    let ewald = of_subset.ewald(passes.ewald_phase_rad(&round.maps));
+    log::debug!("the subset shows {ewald:.2?}");
+    ewald.is_some_and(|it| !it.is_seen && !proposal::is_flat(&it) && it.phase_rad >= MIN_EWALD_PHASE_RAD)
 }
 
 /// Tells whether every optics group has at least half of its due share of the subset.

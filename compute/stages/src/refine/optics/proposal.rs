@@ -18,6 +18,8 @@ const SCALES: [f64; 2] = [0.3, 1.7];
 /// the expected one, which no flaw of the model gives.
 const MIN_EWALD_ERRORS: f64 = 5.0;
 const MIN_EWALD_SHARE: f64 = 0.3;
+/// It is ruled out if it lies this many standard errors below that share.
+const FLAT_EWALD_ERRORS: f64 = 3.0;
 
 pub struct Proposal {
     pub changes: Changes,
@@ -40,6 +42,11 @@ struct Shared {
     quartic: f32,
     /// A wrong amplitude contrast must not pass for a wrong Cs, so k⁴ alone is also compared with a constant.
     round: [f32; 2],
+}
+
+/// Tells whether no number of particles would show the Ewald sphere's curvature.
+pub fn is_flat(ewald: &Ewald) -> bool {
+    ewald.curvature.abs() + FLAT_EWALD_ERRORS * ewald.error < MIN_EWALD_SHARE
 }
 
 impl Proposal {

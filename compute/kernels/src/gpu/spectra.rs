@@ -1,4 +1,4 @@
-//! Runs the kernels that take a single image.
+//! Runs the kernels that transform a single image.
 
 use nilas_formats::{Image, Size};
 use nilas_shaders::params::{AddPowerParams, BinPowerParams, CutSquaresParams, KernelCall};
@@ -16,23 +16,28 @@ pub fn spectrum(stream: &mut Stream, image: &Image) -> Result<Spectrum> {
     Ok(Spectrum { size: image.size, values: stream.download(&spectrum.all())? })
 }
 
-pub fn filter_and_crop(stream: &mut Stream, image: &Image, radial_filter: &[f32], size: Size) -> Result<Image> {
-    let (shape, pixels) = (Shape::whole(size), stream.uploaded(&image.pixels)?);
-    let spectrum = stream.forward_fft(pixels, Shape { size: image.size, ..shape })?;
+pub fn filter_and_crop(
+    stream: &mut Stream,
+    (pixels, own_size): (Array, Size),
+    radial_filter: &[f32],
+    size: Size,
+) -> Result<Image> {
+    let shape = Shape::whole(size);
+    let spectrum = stream.forward_fft(pixels, Shape { size: own_size, ..shape })?;
     let cropped = stream.zeros(shape.spectrum_bytes())?;
-    stream.add_filtered(&spectrum, image.size, &stream.table(radial_filter)?, &cropped, size);
-    let resampled = stream.inverse_fft(cropped, shape, 1.0 / image.size.area() as f32)?;
+    stream.add_filtered(&spectrum, own_size, &stream.table(radial_filter)?, &cropped, size);
+    let resampled = stream.inverse_fft(cropped, shape, 1.0 / own_size.area() as f32)?;
     Ok(Image::new(size, stream.download(&resampled.all())?))
 }
 
 pub fn tile_power(
     stream: &mut Stream,
-    image: &Image,
+    (pixels, width): (&Array, usize),
     tile: usize,
     corners: &[[usize; 2]],
     bins: &Bins,
 ) -> Result<TilePower> {
-    let (one, pixels) = (Shape::whole(Size::square(tile)), stream.uploaded(&image.pixels)?);
+    let one = Shape::whole(Size::square(tile));
     let (sum_bytes, tile_bytes) = (one.columns * tile * REAL_BYTES, bins.count() * REAL_BYTES);
     // One array takes all the results, as each download waits behind the other streams' work.
     let (results, mut filled) = (stream.zeros(sum_bytes + corners.len() * tile_bytes)?, sum_bytes);
@@ -40,7 +45,7 @@ pub fn tile_power(
     let tables = if has_bins { Some([stream.table(&bins.offsets)?, stream.table(&bins.members)?]) } else { None };
     let max_tiles = stream.images_per_batch(one.size);
     for batch in corners.chunk_by(|a, b| a[1] == b[1]).flat_map(|row| row.chunks(max_tiles)) {
-        let spectra = tile_spectra(stream, (&pixels, image.size.width), one, batch)?;
+        let spectra = tile_spectra(stream, (pixels, width), one, batch)?;
         let params = AddPowerParams { side: tile.to_u32(), columns: one.columns.to_u32(), batch: batch.len().to_u32() };
         let bindings = [spectra.all(), results.part(0..sum_bytes)];
         stream.dispatch(KernelCall::AddPower(params), &bindings, [tile.div_ceil(256), one.columns, 1]);
