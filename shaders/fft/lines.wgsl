@@ -10,6 +10,8 @@ struct Params {
     // These factors multiply the real and imaginary parts on loading and storing. An inverse transform is a forward one
     // between two conjugations.
     load_im: f32, store_re: f32, store_im: f32,
+    // This many values of each line, from the first one on, are not needed and so not stored.
+    first_unused: u32, unused_count: u32,
 }
 
 var<immediate> params: Params;
@@ -19,7 +21,9 @@ fn load(line: u32, at: u32) -> vec2f {
 }
 
 fn store(line: u32, at: u32, value: vec2f) {
-    write_line(params.target_line + line, at, value * vec2f(params.store_re, params.store_im));
+    if at - params.first_unused >= params.unused_count {
+        write_line(params.target_line + line, at, value * vec2f(params.store_re, params.store_im));
+    }
 }
 
 // Returns the index of a line's first row among the rows of all images, and 1 if it has a second row or else 0.

@@ -5,6 +5,8 @@
 struct Params {
     width: u32, height: u32, has_gain: u32, gain_start: u32, frame_count: u32,
     canvas_width: u32, top: u32, row_count: u32, nodes_across: u32, node_count: u32, term_count: u32,
+    // The first slab of a band replaces what the images held.
+    is_first: u32,
 }
 
 // The workgroup has two halves, each with enough threads for a row or a column of the footprint.
@@ -14,6 +16,7 @@ const RUN_ACROSS = BLOCK / 2u;
 const RUN_DOWN = BLOCK * BLOCK / THREADS;
 // An odd stride spreads a column over the memory banks.
 const FILTERED_STRIDE = BLOCK + 1u;
+const ROWS_PER_THREAD = (FOOTPRINT + 1u) / 2u;
 
 var<immediate> params: Params;
 // The displacements, in pixels, are indexed `[frame of the slab][node]`.
@@ -26,6 +29,8 @@ var<immediate> params: Params;
 
 var<workgroup> footprint: array<f32, FOOTPRINT * FOOTPRINT>;
 var<workgroup> filtered: array<f32, FOOTPRINT * FILTERED_STRIDE>;
+// Each thread works out the displacement of one of the next frames.
+var<workgroup> next_steps: array<vec2i, THREADS>;
 
 // Interpolates a frame's displacement at the block's centre, in units of 2^-SUBPIXEL_BITS pixels.
 fn displacement(at: u32, block: vec2u) -> vec2i {
@@ -35,6 +40,10 @@ fn displacement(at: u32, block: vec2u) -> vec2i {
     let above = mix(displacements[upper], displacements[upper + 1u], fraction.x);
     let below = mix(displacements[lower], displacements[lower + 1u], fraction.x);
     return vec2i(round(mix(above, below, fraction.y) * f32(1u << SUBPIXEL_BITS)));
+}
+
+fn row_of(first_row: u32, at: u32) -> u32 {
+    return select(first_row + 2u * at, FOOTPRINT - 1u, at == ROWS_PER_THREAD - 1u);
 }
 
 // Reads every other row of one column of the footprint. Away from the frame's edges, it leaves the defects to
@@ -47,10 +56,18 @@ fn read_column(slot: Slot, corner: vec2i, is_interior: bool, column: u32, first_
         return;
     }
     let top = u32(corner.y) * params.width + u32(corner.x) + column;
-    for (var iteration = 0u; iteration < (FOOTPRINT + 1u) / 2u; iteration++) {
-        let row = min(first_row + 2u * iteration, FOOTPRINT - 1u);
-        let index = top + row * params.width;
-        footprint[row * FOOTPRINT + column] = count_at(slot.base + index) * gain_at(index);
+    // Separate loops without a branch let all the reads be under way at once.
+    var values: array<f32, ROWS_PER_THREAD>;
+    for (var at = 0u; at < ROWS_PER_THREAD; at++) {
+        values[at] = count_at(slot.base + top + row_of(first_row, at) * params.width);
+    }
+    if params.has_gain == 1u {
+        for (var at = 0u; at < ROWS_PER_THREAD; at++) {
+            values[at] *= gain[top - params.gain_start + row_of(first_row, at) * params.width];
+        }
+    }
+    for (var at = 0u; at < ROWS_PER_THREAD; at++) {
+        footprint[row_of(first_row, at) * FOOTPRINT + column] = values[at];
     }
 }
 
@@ -110,10 +127,14 @@ fn store(at: vec2u, sums: vec4f) {
         return;
     }
     let index = at.y * params.canvas_width + at.x;
-    term_0[index] += sums.x;
-    if params.term_count > 1u { term_1[index] += sums.y; }
-    if params.term_count > 2u { term_2[index] += sums.z; }
-    if params.term_count > 3u { term_3[index] += sums.w; }
+    var totals = sums;
+    if params.is_first == 0u {
+        totals += vec4f(term_0[index], term_1[index], term_2[index], term_3[index]);
+    }
+    term_0[index] = totals.x;
+    if params.term_count > 1u { term_1[index] = totals.y; }
+    if params.term_count > 2u { term_2[index] = totals.z; }
+    if params.term_count > 3u { term_3[index] = totals.w; }
 }
 
 @compute @workgroup_size(THREADS)
@@ -125,8 +146,12 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     // The sums are indexed `[pixel][term]`.
     var sums = mat4x4f();
     for (var at = 0u; at < params.frame_count; at++) {
+        if at % THREADS == 0u {
+            next_steps[thread] = displacement(min(at + thread, params.frame_count - 1u), block);
+            workgroupBarrier();
+        }
         let slot = slots[at];
-        let steps = displacement(at, block);
+        let steps = next_steps[at % THREADS];
         let corner = vec2i(block) + (steps >> vec2u(SUBPIXEL_BITS)) - i32(TAPS_BEFORE);
         let fractions = vec2u(steps) % (1u << SUBPIXEL_BITS);
         let is_interior = is_inside(corner) && is_inside(corner + i32(FOOTPRINT - 1u));

@@ -23,14 +23,16 @@ shared_with_wgsl! {
     SAMPLING_THREADS = 256;
     /// This many workgroups of `pad.wgsl` share one box.
     PADDING_GROUPS = 8;
-    /// One thread of `cut_tiles.wgsl` cuts this many rows.
-    CUT_ROWS = 8;
+    /// One thread of `cut_tiles.wgsl` cuts this many rows, which fill a vector.
+    CUT_ROWS = 4;
     /// An image's statistics are measured in square blocks of this many pixels a side.
     STATISTICS_BLOCK = 32;
     /// One thread of `outliers.wgsl` sums this many rows of a column. A piece of an image has a whole number of them.
     COLUMN_BAND = 64;
     /// A workgroup of the other shaders in `image/` has this many threads.
     IMAGE_THREADS = 256;
+    /// `peaks_by_thread.wgsl` has room for this many coefficients in four harmonics.
+    QUAD_COEFFICIENTS = 96;
     /// A workgroup of `spread.wgsl` and of `add_aligned.wgsl` has this many threads.
     AVERAGING_THREADS = 128;
     /// A workgroup of `align.wgsl`, or of another shader that sums over its threads in that way, has this many.

@@ -132,6 +132,8 @@ kernel_params! {
         load_im: f32,
         store_re: f32,
         store_im: f32,
+        first_unused: u32,
+        unused_count: u32,
     }
 
     /// These parameters are declared in `fft/transpose.wgsl`.
@@ -278,6 +280,7 @@ kernel_params! {
         nodes_across: u32,
         node_count: u32,
         term_count: u32,
+        is_first: u32,
     }
 
     /// These parameters are declared in `motion/gather_patches.wgsl`.

@@ -73,7 +73,7 @@ impl TileCutter<'_> {
             let bindings =
                 [&slab.bindings[..], &[self.defects.clone(), tile_table.clone(), self.taper.clone(), pixels.all()]]
                     .concat();
-            let groups = [side.div_ceil(32), side.div_ceil(4 * CUT_ROWS), shape.batch];
+            let groups = [side.div_ceil(32), side.div_ceil(4 * CUT_ROWS), tiles.len()];
             let params = CutTilesParams { slab: slab.params, side: side.to_u32() };
             stream.dispatch(KernelCall::CutTiles(self.frames.sample(), params), &bindings, groups).bytes =
                 slab.bytes + shape.image_bytes();

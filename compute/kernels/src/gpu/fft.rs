@@ -71,12 +71,9 @@ impl Stream {
         let pairs = self.array(shape.size.height.div_ceil(2) * shape.pair_bytes())?;
         for rows in self.row_pieces(shape) {
             let layouts = Layouts { source: Layout::RealRows, target: Layout::Complex };
-            self.transform_lines(&row_lines(
-                shape,
-                &rows,
-                [images.lines(&rows, shape.row_bytes()), shape.pairs(&pairs, &rows)],
-                layouts,
-            ))?;
+            let lines =
+                row_lines(shape, &rows, [images.lines(&rows, shape.row_bytes()), shape.pairs(&pairs, &rows)], layouts);
+            self.transform_lines(&Lines { unused: shape.columns..shape.size.width + 1 - shape.columns, ..lines })?;
         }
         drop(images);
         let spectra = self.array(shape.spectrum_bytes())?;
@@ -185,10 +182,12 @@ fn row_lines(shape: Shape, rows: &Range<usize>, [source, target]: [View; 2], lay
         height: rows.len(),
         is_inverse: false,
         scale: 1.0,
+        unused: 0..0,
     }
 }
 
 fn column_lines(shape: Shape, columns: &Range<usize>, [source, target]: [View; 2]) -> Lines {
     let (layouts, count) = (Layouts { source: Layout::Complex, target: Layout::Complex }, shape.batch * columns.len());
-    Lines { source, target, layouts, length: shape.size.height, count, height: 1, is_inverse: false, scale: 1.0 }
+    let length = shape.size.height;
+    Lines { source, target, layouts, length, count, height: 1, is_inverse: false, scale: 1.0, unused: 0..0 }
 }

@@ -1,6 +1,7 @@
 //! Computes batches of one-dimensional complex FFTs of any length. Each input is called a line.
 
 use std::f64::consts::{PI, TAU};
+use std::ops::Range;
 use std::sync::Arc;
 
 use nilas_shaders::params::{FftParams, KernelCall};
@@ -42,6 +43,8 @@ pub struct Lines {
     pub height: usize,
     pub is_inverse: bool,
     pub scale: f32,
+    /// These values of each transformed line are not stored.
+    pub unused: Range<usize>,
 }
 
 /// A step reads its lines from this buffer, or writes them to it.
@@ -86,6 +89,8 @@ impl Stream {
                     load_im: sign(at == 0 && lines.is_inverse),
                     store_re: scale,
                     store_im: scale * sign(conjugate),
+                    first_unused: lines.unused.start.to_u32(),
+                    unused_count: if at == last { lines.unused.len().to_u32() } else { 0 },
                 };
                 let (call, groups) = step.call(Layouts { source: from.layout, target: to.layout }, params);
                 self.dispatch(call, &[from.view, to.view.clone(), step.table.clone()], grid_2d(groups));

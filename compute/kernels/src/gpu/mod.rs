@@ -65,7 +65,7 @@ use crate::tiles::{TileLayout, TileSpectra};
 use crate::{Device, DeviceInfo, DeviceOptions, LoadTimes, LoadedMovie, MovieSource, Repair, Result, lock};
 
 /// Several movies are in flight, so that while one is read, others are aligned, summed and copied back.
-const MAX_MOVIES_AT_ONCE: usize = 6;
+const MAX_MOVIES_AT_ONCE: usize = 8;
 
 pub struct Gpu {
     info: DeviceInfo,

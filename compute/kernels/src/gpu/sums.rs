@@ -14,8 +14,13 @@ use crate::profile::Workload;
 use crate::summation::{BLOCK, FOOTPRINT, LANCZOS, NODE_SPACING, Summation, TAPS, TERMS, WarpedFrame, node_counts};
 use crate::{Repair, Result};
 
-/// One dispatch produces this many rows. It is a multiple of `NODE_SPACING` and of `LINE_ALIGNMENT`.
-const BAND_ROWS: usize = 256;
+/// One dispatch produces this many rows, which is a multiple of `NODE_SPACING` and of `LINE_ALIGNMENT`. It is the second
+/// number if the frames need not be copied together, as fewer and larger dispatches keep a GPU busier.
+const BAND_ROWS: [usize; 2] = [256, 1024];
+
+fn band_rows(frames: &Frames) -> usize {
+    BAND_ROWS[usize::from(frames.resident.whole().is_some())]
+}
 
 /// Estimates the memory that a movie needs besides its terms and outputs, which is for an FFT's copy of an image, slabs
 /// and scratch space.
@@ -27,8 +32,8 @@ pub fn overhead_bytes(stream: &Stream, size: Size) -> usize {
 pub fn sum_frames(stream: &mut Stream, frames: &Frames, indices: &[usize], rows: Range<usize>) -> Result<Array> {
     let size = Size::new(frames.shape.size.width, rows.len());
     let sum = stream.zeros(size.area() * REAL_BYTES)?;
-    for indices in indices.chunks(frames.per_slab(stream, BAND_ROWS)) {
-        for band in chunk_ranges(size.height, BAND_ROWS) {
+    for indices in indices.chunks(frames.per_slab(stream, band_rows(frames))) {
+        for band in chunk_ranges(size.height, band_rows(frames)) {
             let wanted = (rows.start + band.start) as i32..(rows.start + band.end) as i32;
             let slot = |&index: &usize| (Slot { frame: index as u32, ..Slot::default() }, wanted.clone());
             let slab = frames.slab(stream, indices.iter().map(slot))?;
@@ -83,11 +88,12 @@ struct Warp<'a> {
 
 impl Warp<'_> {
     fn terms(&self, stream: &mut Stream, group: &[WarpedFrame], terms: &Range<usize>) -> Result<Vec<Array>> {
+        let allocate = if group.is_empty() { Stream::zeros } else { Stream::array };
         let images =
-            terms.clone().map(|_| stream.zeros(self.canvas.area() * REAL_BYTES)).collect::<Result<Vec<_>>>()?;
-        let (bands, nodes) = (chunk_ranges(self.canvas.height, BAND_ROWS), node_counts(self.canvas));
+            terms.clone().map(|_| allocate(stream, self.canvas.area() * REAL_BYTES)).collect::<Result<Vec<_>>>()?;
+        let (bands, nodes) = (chunk_ranges(self.canvas.height, band_rows(self.frames)), node_counts(self.canvas));
         let heights = group.iter().flat_map(|frame| bands.clone().map(|band| self.rows_read(frame, &band).len()));
-        for chunk in group.chunks(self.frames.per_slab(stream, heights.max().unwrap_or(0))) {
+        for (number, chunk) in group.chunks(self.frames.per_slab(stream, heights.max().unwrap_or(0))).enumerate() {
             let displacements = stream
                 .table(&chunk.iter().map(|frame| frame.displacements_px.as_slice()).collect::<Vec<_>>().concat())?;
             for band in bands.clone() {
@@ -96,7 +102,7 @@ impl Warp<'_> {
                     .slab(stream, chunk.iter().map(|frame| (self.slot(frame, terms), self.rows_read(frame, &band))))?;
                 let mut bindings =
                     [&slab.bindings[..], &[self.defects.clone(), displacements.clone(), self.lanczos.clone()]].concat();
-                // The shader does not touch the bindings beyond the last term, so they repeat it.
+                // The shader does not write to the bindings beyond the last term, so they repeat it.
                 bindings.extend(
                     (0..TERMS).map(|at| images[at.min(terms.len() - 1)].lines(&band, self.canvas.width * REAL_BYTES)),
                 );
@@ -108,11 +114,12 @@ impl Warp<'_> {
                     nodes_across: nodes.width.to_u32(),
                     node_count: nodes.area().to_u32(),
                     term_count: terms.len().to_u32(),
+                    is_first: (number == 0).into(),
                 };
                 let groups = [self.canvas.width.div_ceil(BLOCK), band.len().div_ceil(BLOCK), 1];
                 let pixels = self.canvas.width * band.len();
                 *stream.dispatch(KernelCall::Warp(self.frames.sample(), params), &bindings, groups) = Workload {
-                    bytes: slab.bytes + 2 * terms.len() * pixels * REAL_BYTES,
+                    bytes: slab.bytes + (1 + number.min(1)) * terms.len() * pixels * REAL_BYTES,
                     operations: 2 * chunk.len() * pixels * (TAPS * FOOTPRINT / BLOCK + TAPS + terms.len()),
                 };
                 stream.submit_pending()?;
