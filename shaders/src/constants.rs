@@ -31,8 +31,7 @@ shared_with_wgsl! {
     COLUMN_BAND = 64;
     /// A workgroup of the other shaders in `image/` has this many threads.
     IMAGE_THREADS = 256;
-    /// `peaks_by_thread.wgsl` has room for this many coefficients in four harmonics.
-    QUAD_COEFFICIENTS = 96;
+
     /// A workgroup of `spread.wgsl` and of `add_aligned.wgsl` has this many threads.
     AVERAGING_THREADS = 128;
     /// A workgroup of `align.wgsl`, or of another shader that sums over its threads in that way, has this many.

@@ -32,7 +32,7 @@ every_kernel! {
     GatherPatches, SubtractMean, SumOverFrames, Score, ScoreBySubgroups, Correlate,
     Convolve, ConvolveMatrices, BandGradients, AddBands, Pool, Spread, ErrorSlopes, Adam;
     FftPass => fft_passes(),
-    ClassPeaks => [64, 128].map(Kernel::ClassPeaks),
+    ClassPeaks => [Kernel::ClassPeaks(128)],
     ClassPeaksByThread => [16, 64].map(Kernel::ClassPeaksByThread),
     ClassPosterior => [64, 128].map(Kernel::ClassPosterior),
     Modulate => LAYOUTS.map(Kernel::Modulate),

@@ -6,11 +6,12 @@ use image::ExtendedColorType;
 use nilas_formats::images::ImageFile;
 use nilas_formats::images::mrc::{self, Precision};
 use nilas_formats::{Image, Size};
+use nilas_kernels::lanes::ROUNDER;
 use nilas_stages::Micrograph;
 use nilas_stages::ctf::{NoFit, PowerSpectrum};
 use nilas_stages::denoise::Source;
 use nilas_stages::pick::Picks;
-use rayon::prelude::*;
+
 use serde::{Deserialize, Serialize};
 
 use crate::storage::{read_json, write_json, write_png};
@@ -49,7 +50,7 @@ impl Levels {
 pub fn write_cached_sum(path: &Path, mut sum: Micrograph, deviation: f32) -> Result<()> {
     let levels = Levels { deviation, ..Levels::of(&sum.image) };
     let store = |value: &mut f32| *value = levels.standardise(*value).clamp(-LARGEST_STORED, LARGEST_STORED);
-    sum.image.pixels.par_iter_mut().for_each(store);
+    sum.image.pixels.iter_mut().for_each(store);
     Ok(mrc::write(path, &[&sum.image], sum.pixel_size_a, Precision::F16)?)
 }
 
@@ -114,7 +115,8 @@ pub fn read_power(files: &Staging) -> Result<Measured> {
 
 /// Row 0 is at the top, as RELION shows it.
 pub fn write_picture(path: &Path, image: &Image, levels: Levels) -> Result<()> {
-    let grey = |&value: &f32| (128.0 + 128.0 * levels.standardise(value) / PICTURE_SPREAD) as u8;
+    let scale = 128.0 / PICTURE_SPREAD / levels.deviation;
+    let grey = |&value: &f32| ((127.5 + scale * (value - levels.mean)).clamp(0.0, 255.0) + ROUNDER).to_bits() as u8;
     let greys: Vec<_> = image.pixels.iter().map(grey).collect();
     write_png(path, &greys, image.size, ExtendedColorType::L8)
 }

@@ -49,7 +49,9 @@ impl Image {
     }
 
     pub fn from_fn(size: Size, mut value_at: impl FnMut(usize, usize) -> f32) -> Self {
-        Self::new(size, (0..size.area()).map(|index| value_at(index % size.width, index / size.width)).collect())
+        let mut pixels = Vec::with_capacity(size.area());
+        (0..size.height).for_each(|y| pixels.extend((0..size.width).map(|x| value_at(x, y))));
+        Self::new(size, pixels)
     }
 
     #[inline]

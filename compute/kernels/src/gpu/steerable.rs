@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use nilas_shaders::constants::QUAD_COEFFICIENTS;
 use nilas_shaders::params::{ClassifyParams, KernelCall};
 use num_complex::Complex32;
 
 use super::memory::{Array, View, chunk_ranges};
 use super::stream::{Stream, ToU32};
 use crate::Result;
-use crate::steerable::{Candidate, Matches, Matching, MirroredPair, Probe, Projection, SHIFTS, USUAL_HARMONICS};
+use crate::steerable::{Candidate, Matches, Matching, MirroredPair, Probe, SHIFTS, USUAL_HARMONICS};
 
 /// A workgroup of the shaders in `classify/` has this many threads.
 const THREADS: usize = 128;
@@ -43,13 +42,6 @@ pub fn match_particles(stream: &mut Stream, matching: &Matching) -> Result<Match
     }
     let candidates = stream.download(&batch.candidates.all())?;
     Ok(Matches { candidates, sums: if matching.wants_sums { stream.download(&batch.sums.all())? } else { Vec::new() } })
-}
-
-/// Tells whether `peaks_by_thread.wgsl` has room for this basis.
-fn fits_in_registers(projection: &Projection) -> bool {
-    let (harmonics, starts) = (projection.harmonics(), &projection.harmonic_starts);
-    let fits = |first: usize| (starts[harmonics.min(first + 4)] - starts[first]) as usize <= QUAD_COEFFICIENTS;
-    harmonics <= USUAL_HARMONICS && (0..harmonics).step_by(4).all(fits)
 }
 
 impl<'a> Batch<'a> {
@@ -119,7 +111,7 @@ impl<'a> Batch<'a> {
         let mut scoring = vec![probes, coefficients.all(), self.harmonic_starts.all(), self.phase_factors.all()];
         scoring.extend([self.references.all(), self.offsets.all(), peaks.all()]);
         let room = projection.harmonics().next_multiple_of(USUAL_HARMONICS).to_u32();
-        if fits_in_registers(projection) {
+        if projection.harmonics() <= USUAL_HARMONICS {
             let held = projection.harmonics().next_multiple_of(HARMONICS_STEP).to_u32();
             let groups = [classes.div_ceil(THREADS / SHIFTS), count];
             run(&|params| KernelCall::ClassPeaksByThread(held, params), &scoring, groups);

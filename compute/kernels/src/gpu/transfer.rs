@@ -18,6 +18,8 @@ const STAGING_BYTES: usize = 32 << 20;
 /// A stream has two staging buffers for uploads, so that the host fills one while the GPU copies from the other.
 const UPLOAD_BUFFERS: usize = 2;
 const BYTES_PER_TASK: usize = 1 << 20;
+/// A download up to this size is one plain copy. On several threads it would take twice the work, and wait for them.
+const MAX_SERIAL_BYTES: usize = 96 << 20;
 /// This many threads saturate the bus. More would only wait for it, on cores that other movies could use.
 const UPLOAD_THREADS: usize = 4;
 /// A file is read this many bytes at a time, so that they are still in the core's cache when they are copied to the
@@ -197,8 +199,12 @@ impl Stream {
         // Extending a vector spares the clearing of its memory, which one thread would have to do.
         let mut values = Vec::with_capacity(view.bytes.len() / size_of::<T>());
         self.download_in_chunks(view, STAGING_BYTES / size_of::<T>() * size_of::<T>(), |mapped| {
-            let own = bytemuck::cast_slice::<_, T>(mapped).par_iter().copied();
-            values.par_extend(own.with_min_len(BYTES_PER_TASK / size_of::<T>()));
+            let own: &[T] = bytemuck::cast_slice(mapped);
+            if view.bytes.len() <= MAX_SERIAL_BYTES {
+                values.extend_from_slice(own);
+            } else {
+                values.par_extend(own.par_iter().copied().with_min_len(BYTES_PER_TASK / size_of::<T>()));
+            }
         })?;
         Ok(values)
     }

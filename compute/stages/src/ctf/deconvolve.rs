@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use super::outliers::clip_outliers;
 use crate::Micrograph;
 use crate::optics::{Ctf, Defocus, Optics};
+use crate::volume::fast_side;
 
 /// The assumed signal-to-noise ratio before the CTF is `PEAK_SNR·exp(−SNR_DECAY_A·k)`.
 const PEAK_SNR: f32 = 80.0;
@@ -21,16 +22,31 @@ const SNR_DECAY_A: f32 = 75.0;
 const BROADEST_DETAIL_A: f32 = 600.0;
 
 /// Deconvolves a micrograph for display, by a Wiener filter with an assumed signal-to-noise ratio. Protein stays dark,
-/// the mean becomes zero, and the scale is arbitrary.
+/// the mean becomes about zero, and the scale is arbitrary.
 pub fn deconvolve(micrograph: &Micrograph, optics: &Optics, defocus: &Defocus) -> Micrograph {
-    let (ctf, Size { width, height }) = (Ctf::new(optics, defocus), micrograph.image.size);
+    let (ctf, padded) = (Ctf::new(optics, defocus), padded(&clip_outliers(&micrograph.image)));
+    let Size { width, height } = padded.size;
     let per_a = |cycles: isize, length: usize| (cycles as f64 / length as f64 / micrograph.pixel_size_a) as f32;
     let ky = Vec::from_iter((0..height).map(|y| per_a(frequency(y, height), height)));
-    let mut spectrum = seamless_spectrum(&clip_outliers(&micrograph.image));
+    let mut spectrum = seamless_spectrum(&padded);
     spectrum.values.par_chunks_mut(height).enumerate().for_each(|(x, column)| {
         dispatch!(Level::new(), simd => filter_column(simd, column, ctf, per_a(x as isize, width), &ky));
     });
-    Micrograph { image: spectrum.into_image(), pixel_size_a: micrograph.pixel_size_a }
+    let (filtered, size) = (spectrum.into_image(), micrograph.image.size);
+    let rows = Vec::from_iter((0..size.height).map(|y| &filtered.row(y)[..size.width]));
+    Micrograph { image: Image::new(size, rows.concat()), pixel_size_a: micrograph.pixel_size_a }
+}
+
+/// Mirrors the image at its far edges, up to a size whose FFT is fast.
+fn padded(image: &Image) -> Image {
+    let Size { width, height } = image.size;
+    let size = Size::new(fast_side(width), fast_side(height));
+    let mut pixels = Vec::with_capacity(size.area());
+    for y in (0..height).chain((0..height).rev()).take(size.height) {
+        pixels.extend_from_slice(image.row(y));
+        pixels.extend(image.row(y).iter().rev().take(size.width - width));
+    }
+    Image::new(size, pixels)
 }
 
 #[simd]

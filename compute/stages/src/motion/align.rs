@@ -13,6 +13,7 @@ use super::fixed_tiles::{UnshiftedSignal, signal_strengths};
 use super::inspection::Inspection;
 use super::likelihood::Likelihood;
 use super::model::{Model, PerAxis};
+use super::prior::CORRELATION_LENGTHS_A;
 use super::search::search_drift;
 use super::tiling::{FINEST_A, Tiling};
 use crate::lbfgs::{self, StopCriteria};
@@ -26,6 +27,8 @@ const STAGES: [(f64, StopCriteria); 5] = [
     (6.5, StopCriteria { max_evaluations: 5, min_decrease: 0.5 }),
     (FINEST_A, StopCriteria { max_evaluations: 12, min_decrease: 0.1 }),
 ];
+/// The correlation length of the local motion is chosen in these stages, as that takes long. The others keep it.
+const CHOOSING_STAGES: [usize; 2] = [1, STAGES.len() - 1];
 /// Once the specimen has moved by this fraction of a tile, the tiles are cut again at the new position.
 const MAX_DRIFT_IN_RUN: f64 = 0.1;
 
@@ -163,16 +166,20 @@ impl<'a> Tiles<'a> {
     fn refine(&mut self, drift_a: &[[f64; 2]], frame_count: usize) -> Result<Option<MotionField>> {
         let rigid = self.rigid(drift_a);
         let (mut displacements, mut fitted) = (rigid.clone(), None);
-        for (band_a, stop) in &STAGES {
+        let mut length_a = [CORRELATION_LENGTHS_A[CORRELATION_LENGTHS_A.len() / 2]];
+        for (stage, (band_a, stop)) in STAGES.iter().enumerate() {
+            let lengths_a = if CHOOSING_STAGES.contains(&stage) { &CORRELATION_LENGTHS_A[..] } else { &length_a };
             let likelihood = self.measure(*band_a, &displacements)?;
             let (_, gradient) = self.score(&likelihood.weights, &displacements)?;
             let (centres_a, elapsed) = (self.tiling.centres_a(), self.exposure.elapsed());
-            let Some((model, start)) = Model::fit(&centres_a, &elapsed, &likelihood, &displacements, &gradient) else {
+            let Some((model, start)) =
+                Model::fit(lengths_a, &centres_a, &elapsed, &likelihood, &displacements, &gradient)
+            else {
                 return Ok(None);
             };
             let parameters =
                 lbfgs::minimise(start, stop, |parameters| self.cost(&model, &likelihood.weights, parameters))?;
-            displacements = model.displacements(&parameters);
+            (displacements, length_a) = (model.displacements(&parameters), [model.correlation_length_a()]);
             let is_near = |(fitted, searched): (&f64, &f64)| (fitted - searched).abs() < self.tiling.side_a() / 2.0;
             if !displacements.iter().flatten().zip(rigid.iter().flatten()).all(is_near) {
                 return Ok(None);

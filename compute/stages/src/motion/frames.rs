@@ -3,7 +3,6 @@
 use nilas_formats::images::MovieShape;
 use nilas_formats::{Movie, Samples};
 use nilas_kernels::{LoadedMovie, Result};
-use rayon::prelude::*;
 
 use super::MotionSettings;
 
@@ -35,7 +34,7 @@ pub struct FrameSample {
 impl FrameSample {
     pub fn take(loaded: &mut dyn LoadedMovie, shape: MovieShape) -> Result<Self> {
         let rows = loaded.every_nth_row(0..shape.frames, shape.size.height.div_ceil(SAMPLED_ROWS))?;
-        let levels = (0..shape.frames).into_par_iter().map(|frame| level(rows.samples(frame))).collect();
+        let levels = (0..shape.frames).map(|frame| level(rows.samples(frame))).collect();
         Ok(Self { rows, levels })
     }
 

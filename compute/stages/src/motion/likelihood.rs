@@ -8,7 +8,6 @@ use std::f64::consts::TAU;
 
 use nalgebra::{DMatrix, DVector};
 use nilas_kernels::tiles::{LANES, PatchPower, TileSpectra, Weights};
-use rayon::prelude::*;
 
 use super::exposure::Exposure;
 use super::fixed_tiles::shared_power;
@@ -102,13 +101,13 @@ fn ring_of(radius: f64) -> usize {
 /// Returns `P` and `N` in each ring, where there is any signal. `squares` holds `d²` by frame and patch.
 fn rings(powers: &[PatchPower], tiling: &Tiling, squares: &DMatrix<f64>) -> Vec<Option<[f64; 2]>> {
     let (patch_count, tile_count) = (squares.ncols(), tiling.corners.len() as f64);
-    let over_tiles = |patch: usize| {
-        powers[patch..].iter().step_by(patch_count).fold([[0.0_f32; LANES]; 2], |[shared, own], power| {
-            let shared = std::array::from_fn(|lane| shared[lane] + power.coherent[lane] - power.incoherent[lane]);
-            [shared, std::array::from_fn(|lane| own[lane] + power.incoherent[lane])]
-        })
-    };
-    let totals: Vec<_> = (0..patch_count).into_par_iter().map(over_tiles).collect();
+    let mut totals = vec![[[0.0_f32; LANES]; 2]; patch_count];
+    for tile in powers.chunks(patch_count) {
+        for ([shared, own], power) in totals.iter_mut().zip(tile) {
+            *shared = std::array::from_fn(|lane| shared[lane] + power.coherent[lane] - power.incoherent[lane]);
+            *own = std::array::from_fn(|lane| own[lane] + power.incoherent[lane]);
+        }
+    }
     let mut rings = vec![Ring::default(); ring_of(tiling.side as f64)];
     for (patch, [shared, own]) in totals.iter().enumerate() {
         let (sum, fourths) = (squares.column(patch).sum(), squares.column(patch).norm_squared());
@@ -140,10 +139,7 @@ fn curvature(squares: &DMatrix<f64>, stiffness: &DVector<f64>) -> DMatrix<f64> {
 /// noise.
 fn tile_strengths(powers: &[PatchPower], sensitivities: &[[f32; LANES]]) -> DVector<f64> {
     let strengths = DVector::from_vec(
-        powers
-            .par_chunks(sensitivities.len())
-            .map(|tile| shared_power(tile, sensitivities).into())
-            .collect::<Vec<f64>>(),
+        powers.chunks(sensitivities.len()).map(|tile| shared_power(tile, sensitivities).into()).collect::<Vec<f64>>(),
     );
     let mean = strengths.mean();
     strengths.map(|strength| if mean > 0.0 { (strength / mean).max(0.1) } else { 1.0 })

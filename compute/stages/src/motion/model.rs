@@ -26,9 +26,11 @@ pub struct Model {
 }
 
 impl Model {
-    /// Chooses the priors, and returns the model with the parameters that are optimal if the likelihood is quadratic.
+    /// Chooses the priors, with one of these correlation lengths, and returns the model with the parameters that are
+    /// optimal if the likelihood is quadratic.
     /// Returns `None` if the likelihood is not finite or a factorisation fails.
     pub fn fit(
+        lengths_a: &[f64],
         centres_a: &[[f64; 2]],
         elapsed: &[f64],
         likelihood: &Likelihood,
@@ -46,7 +48,7 @@ impl Model {
             || drift_basis(elapsed, &(curvature * strengths.sum()), &of_all_tiles),
             || {
                 local_motion_prior(
-                    SpatialBasis::for_each_length(centres_a, strengths),
+                    SpatialBasis::for_each_length(lengths_a, centres_a, strengths),
                     elapsed,
                     curvature,
                     &information,
@@ -60,6 +62,10 @@ impl Model {
         let model = Self { drift, spatial, temporal, scales };
         let parameters = model.pull_back(&information);
         Some((model, parameters))
+    }
+
+    pub fn correlation_length_a(&self) -> f64 {
+        self.spatial.length_a
     }
 
     /// Returns the displacement of every tile in every frame, in Å.

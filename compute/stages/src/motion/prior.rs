@@ -10,7 +10,7 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 
 /// These correlation lengths of the local motion are tried.
-const CORRELATION_LENGTHS_A: [f64; 5] = [500.0, 800.0, 1250.0, 2000.0, 3200.0];
+pub const CORRELATION_LENGTHS_A: [f64; 5] = [500.0, 800.0, 1250.0, 2000.0, 3200.0];
 /// These roughnesses are tried. They say how far local motion may deviate in time from an initial burst plus a steady
 /// creep.
 const ROUGHNESSES: [f64; 3] = [0.04, 0.15, 0.6];
@@ -104,7 +104,7 @@ fn inverse(matrix: DMatrix<f64>) -> Option<DMatrix<f64>> {
 /// This is the spatial basis of the local motion for one correlation length. Each function has a mean of zero over the
 /// tiles, as the mean belongs to the whole-frame drift.
 pub struct SpatialBasis {
-    length_a: f64,
+    pub length_a: f64,
     centres_a: Vec<[f64; 2]>,
     /// The basis functions at any point are its covariances with the tiles, times this matrix, minus `means`.
     from_covariances: DMatrix<f64>,
@@ -113,8 +113,8 @@ pub struct SpatialBasis {
 }
 
 impl SpatialBasis {
-    pub fn for_each_length(centres_a: &[[f64; 2]], strengths: &DVector<f64>) -> Vec<Self> {
-        CORRELATION_LENGTHS_A.par_iter().map(|&length_a| Self::new(length_a, centres_a, strengths)).collect()
+    pub fn for_each_length(lengths_a: &[f64], centres_a: &[[f64; 2]], strengths: &DVector<f64>) -> Vec<Self> {
+        lengths_a.par_iter().map(|&length_a| Self::new(length_a, centres_a, strengths)).collect()
     }
 
     fn new(length_a: f64, centres_a: &[[f64; 2]], strengths: &DVector<f64>) -> Self {

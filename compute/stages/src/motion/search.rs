@@ -3,6 +3,8 @@
 
 use std::f32::consts::TAU;
 
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use nilas_formats::Size;
 use nilas_kernels::cpu::fft::{FftScratch, RealFft, frequency, index_of};
 use nilas_kernels::tiles::{LANES, Patch, TileSpectra, lane_frequency};
@@ -60,18 +62,17 @@ fn read_frames(
         (0..LANES).zip(tiling.usable_radii(patch)).filter_map(move |(lane, radius)| radius.map(|_| (patch, lane)))
     };
     let lanes: Vec<_> = (0..patch_count).flat_map(usable).collect();
-    let of_frame = |frame: usize| {
-        let mut values = Vec::with_capacity(tiles.len() * lanes.len());
-        for tile in patches.chunks(patch_count * frame_count) {
-            values.extend(lanes.iter().map(|&(patch, lane)| {
-                let patch = &tile[patch * frame_count + frame];
-                Complex32::new(patch.re[lane], patch.im[lane])
-            }));
+    let mut frames = Vec::from_iter((0..frame_count).map(|_| Vec::with_capacity(tiles.len() * lanes.len())));
+    // The patches are read in the order in which they lie in memory.
+    for tile in patches.chunks(patch_count * frame_count) {
+        for lanes in lanes.chunk_by(|a, b| a.0 == b.0) {
+            for (values, patch) in frames.iter_mut().zip(&tile[lanes[0].0 * frame_count..]) {
+                values.extend(lanes.iter().map(|&(_, lane)| Complex32::new(patch.re[lane], patch.im[lane])));
+            }
         }
-        values
-    };
+    }
     let frequencies = lanes.iter().map(|&(patch, lane)| lane_frequency(tiling.patches[patch], lane)).collect();
-    Ok((frequencies, (0..frame_count).into_par_iter().map(of_frame).collect()))
+    Ok((frequencies, frames))
 }
 
 /// Divides the frames into at least two groups, of as equal a length as possible, and returns their lengths.
@@ -166,7 +167,7 @@ impl Search {
             |&[x, y]: &[i32; 2]| sign * Complex32::cis(TAU * (x as f32 * moved[0] + y as f32 * moved[1]) / self.side_a);
         let factors: Vec<_> = self.frequencies.iter().map(factor).collect();
         for (sums, values) in sum.chunks_mut(factors.len()).zip(frame.chunks(factors.len())) {
-            sums.iter_mut().zip(values).zip(&factors).for_each(|((sum, value), factor)| *sum += value * factor);
+            dispatch!(Level::new(), simd => add_products(simd, sums, values, &factors, |it| it));
         }
     }
 
@@ -229,7 +230,21 @@ impl Search {
 fn cross_spectrum(a: &[Complex32], b: &[Complex32], length: usize) -> Coefficients {
     let mut sums = vec![Complex32::ZERO; length];
     for (a, b) in a.chunks(length).zip(b.chunks(length)) {
-        sums.iter_mut().zip(a).zip(b).for_each(|((sum, a), b)| *sum += a.conj() * b);
+        dispatch!(Level::new(), simd => add_products(simd, &mut sums, a, b, |it| it.conj()));
     }
     sums
+}
+
+/// Adds `change(a) · b` to each sum.
+#[simd]
+fn add_products<S: Simd, F: Fn(Complex32) -> Complex32>(
+    _: S,
+    sums: &mut [Complex32],
+    a: &[Complex32],
+    b: &[Complex32],
+    change: F,
+) {
+    for ((sum, &a), b) in sums.iter_mut().zip(a).zip(b) {
+        *sum += change(a) * b;
+    }
 }
