@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use nilas_shaders::Kernel;
 use nilas_shaders::params::{ClassifyParams, KernelCall};
 use num_complex::Complex32;
 
@@ -35,6 +36,9 @@ struct Batch<'a> {
 }
 
 pub fn match_particles(stream: &mut Stream, matching: &Matching) -> Result<Matches> {
+    // A search goes through these as its band widens, and they are compiled sooner together than in turn.
+    let sizes = (HARMONICS_STEP..=USUAL_HARMONICS).step_by(HARMONICS_STEP);
+    stream.context.pipelines.get(&stream.context, sizes.map(|it| Kernel::ClassPeaksByThread(it.to_u32())).collect())?;
     let batch = Batch::upload(stream, matching)?;
     let probe_bytes = batch.folded_bytes().max(batch.coefficient_bytes());
     for probes in chunk_ranges(matching.probes.len(), stream.lines_per_piece(probe_bytes).min(MAX_PROBES)) {
