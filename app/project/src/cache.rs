@@ -11,7 +11,6 @@ use nilas_stages::Micrograph;
 use nilas_stages::ctf::{NoFit, PowerSpectrum};
 use nilas_stages::denoise::Source;
 use nilas_stages::pick::Picks;
-
 use serde::{Deserialize, Serialize};
 
 use crate::storage::{read_json, write_json, write_png};

@@ -9,7 +9,6 @@ use nilas_kernels::cpu::fft::Spectrum;
 use nilas_kernels::image::LoadedImage;
 use nilas_kernels::matching::{Match, Templates};
 use nilas_kernels::network::{Layer, LoadedNetwork};
-
 use nilas_kernels::sampling::Sampling;
 use nilas_kernels::slices::{Accumulator, Backprojection, Fit, Fitting, Grid, VoxelSum};
 use nilas_kernels::steerable::{Matches, Matching};

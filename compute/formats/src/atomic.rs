@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use tempfile::TempPath;
 
-use crate::{Cause, Error, Result};
+use crate::{Cause, Result};
 
 /// A rename is tried again after each of these pauses, in milliseconds, while another program holds the file.
 const PAUSES_MS: [u64; 6] = [10, 40, 150, 400, 1400, 3000];
 
-/// Writes under a temporary name in the same folder, which is made if need be, then renames.
+/// Writes under a temporary name in the same folder, which is made if need be, then renames. If `write` fails with an
+/// `io::Error` that wraps a [`crate::Error`], the latter is returned.
 pub fn write_atomically(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> Result<()> {
-    write_and_rename(path, write).map_err(|error| Cause::from(error).at(path))
+    write_and_rename(path, write).map_err(|error| error.downcast().unwrap_or_else(|error| Cause::from(error).at(path)))
 }
 
 /// Writes atomically the bytes that `fill` hands over. If `fill` fails, nothing is written and its error is returned.
@@ -23,8 +24,7 @@ pub(crate) fn write_in_parts(
     fill: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>,
 ) -> Result<()> {
     let at_path = |error| Cause::from(error).at(path);
-    write_and_rename(path, |file| fill(&mut |bytes| file.write_all(bytes).map_err(at_path)).map_err(io::Error::other))
-        .map_err(|error| error.downcast::<Error>().unwrap_or_else(at_path))
+    write_atomically(path, |file| fill(&mut |bytes| file.write_all(bytes).map_err(at_path)).map_err(io::Error::other))
 }
 
 fn write_and_rename(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<()> {

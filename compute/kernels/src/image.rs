@@ -9,6 +9,9 @@ pub use nilas_shaders::constants::STATISTICS_BLOCK;
 use crate::power::{Bins, TilePower};
 use crate::{DefectMask, Result};
 
+/// A call takes a list of at most this many pixels.
+pub const MAX_LISTED: usize = 1 << 20;
+
 /// A pixel that is not finite is left out of the statistics, so NaN can mark a bad one.
 pub trait LoadedImage {
     fn size(&self) -> Size;
@@ -25,7 +28,8 @@ pub trait LoadedImage {
     /// number of pixels, and the image must be no smaller than one.
     fn measure_blocks(&self) -> Result<Vec<BlockStatistics>>;
 
-    /// Takes the lowest and the highest normal value of each block, row by row.
+    /// Finds the pixels outside their block's range, and sums the rows and columns. The ranges give the lowest and the
+    /// highest normal value of each block, row by row.
     fn find_outliers(&self, ranges: &[[f32; 2]]) -> Result<Outliers>;
 
     /// Divides these rows into squares of 2 × 2 cells of this many pixels a side, and returns one diagonal less the
@@ -40,8 +44,8 @@ pub trait LoadedImage {
     fn tile_power(&self, tile: usize, corners: &[[usize; 2]], bins: &Bins) -> Result<TilePower>;
 }
 
-/// The first three are medians over the block's columns, so a cluster of bad pixels cannot move them. They are 0 if no
-/// column has two values.
+/// This describes one block of an image. Its first three values are medians over the block's columns, so a cluster of
+/// bad pixels cannot move them. They are 0 if no column has two pixels.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct BlockStatistics {
@@ -62,8 +66,8 @@ pub struct Outliers {
     pub columns: Vec<LineSum>,
 }
 
-/// This holds the sum and the number of the pixels in a row or column. Each counts as no more than the top of its range,
-/// so that one hot pixel cannot make its whole line look bad, while a hot line still stands out.
+/// This holds the sum and the number of the pixels in a row or column. Each is clamped to the top of its range, so that
+/// one hot pixel cannot make its whole line look bad, while a hot line still stands out.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct LineSum {

@@ -7,7 +7,6 @@ use nilas_formats::Movie;
 use nilas_formats::images::{EerRendering, ImageFile, MovieShape};
 
 use crate::image::LoadedImage;
-
 use crate::summation::Summation;
 use crate::tiles::{TileLayout, TileSpectra};
 use crate::{DefectMask, Result};

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use nilas_formats::{Image, Movie, Size};
 use nilas_kernels::averaging::Averaging;
+use nilas_kernels::cpu::Cpu;
 use nilas_kernels::cpu::fft::Spectrum;
 use nilas_kernels::image::{BlockStatistics, LoadedImage, Outliers};
 use nilas_kernels::matching::{Match, Templates};
@@ -116,8 +117,16 @@ impl Device for Timed<&dyn Device> {
     }
 
     fn sum_classes(&self, averaging: &Averaging) -> Result<Vec<Image>> {
-        // The particles' classes may differ between devices by the time that they are summed.
-        self.clock.time("sum classes", || self.inner.sum_classes(averaging), nothing)
+        // By now the particles' classes may differ between devices, so the CPU sums this device's again. The value is 1
+        // if the two agree.
+        let agreement = |sums: &Vec<Image>| {
+            let on_cpu = Cpu::default().sum_classes(averaging).unwrap_or_default();
+            let pairs = sums.iter().zip(&on_cpu).flat_map(|(own, other)| own.pixels.iter().zip(&other.pixels));
+            let [apart, whole] =
+                pairs.fold([0.0; 2], |[apart, whole], (a, b)| [apart + (a - b) * (a - b), whole + b * b]);
+            vec![1.0 + f32::sqrt(apart / whole)]
+        };
+        self.clock.time("sum classes", || self.inner.sum_classes(averaging), agreement)
     }
 
     fn sample_boxes(&self, sampling: &Sampling) -> Result<Vec<Vec<u32>>> {
@@ -170,8 +179,10 @@ impl LoadedImage for Timed<Box<dyn LoadedImage + '_>> {
     }
 
     fn measure_blocks(&self) -> Result<Vec<BlockStatistics>> {
-        let noise = |blocks: &Vec<BlockStatistics>| blocks.iter().map(|block| block.noise).collect();
-        self.clock.time("measure blocks", || self.inner.measure_blocks(), noise)
+        let parts = |blocks: &Vec<BlockStatistics>| {
+            blocks.iter().flat_map(|it| [it.median, it.noise, it.spread, it.sum / it.count.max(1.0)]).collect()
+        };
+        self.clock.time("measure blocks", || self.inner.measure_blocks(), parts)
     }
 
     fn find_outliers(&self, ranges: &[[f32; 2]]) -> Result<Outliers> {
@@ -180,7 +191,8 @@ impl LoadedImage for Timed<Box<dyn LoadedImage + '_>> {
     }
 
     fn checkerboard(&self, rows: Range<usize>, cell: usize) -> Result<Vec<f32>> {
-        self.clock.time("measure images", || self.inner.checkerboard(rows, cell), nothing)
+        let finite = |values: &Vec<f32>| values.iter().map(|&it| if it.is_finite() { it } else { 0.0 }).collect();
+        self.clock.time("fixed pattern", || self.inner.checkerboard(rows, cell), finite)
     }
 
     fn resample(self: Box<Self>, size: Size) -> Result<Image> {

@@ -19,8 +19,8 @@ type Unfinished<'a> = (Task<(Results, Option<Loaded>, Reservation)>, Turn<'a, Ta
 
 pub(super) fn work(shared: &Shared, device: &dyn Device) {
     shared.emit(Event::DeviceReady(device.info().clone()));
-    // A movie takes turns on a core and on a GPU, so a fast one needs several at once. More than there are cores would
-    // only fill memory.
+    // Each movie has serial steps on the host, so a fast device needs several at once. More than the cores can serve
+    // would only fill memory. A GPU's movie leaves its core idle while it waits for the card, and the CPU's does not.
     let cores_per_movie = if device.info().kind == DeviceKind::Cpu { 2 } else { 1 };
     let served = rayon::current_num_threads() / cores_per_movie / shared.queue.gpus_on().max(1);
     std::thread::scope(|scope| {

@@ -48,8 +48,8 @@ fn column_sums(pixels: &[[f32; BLOCK]; BLOCK], term: impl Fn(usize, f32) -> f32)
     sums
 }
 
-/// Returns the median over the columns that have more than one value, or 0 if there are none. Counting the smaller values
-/// of all columns at once is far quicker than sorting.
+/// Returns the median over the columns that have more than one value, or 0 if there are none. Counting the smaller
+/// values of all columns at once is far quicker than sorting.
 #[inline(always)]
 fn median_over_columns(values: [f32; BLOCK], counts: &[f32; BLOCK]) -> f32 {
     let values: [f32; BLOCK] = each(|lane| if counts[lane] > 1.0 { values[lane] } else { f32::INFINITY });

@@ -17,8 +17,8 @@ use crate::power::{Bins, TilePower};
 use crate::summation::FILTER_LENGTH;
 use crate::{DefectMask, Result};
 
-/// A dispatch takes at most this many pixels of a list.
-const MAX_LISTED: usize = 1 << 20;
+// Each piece must start with a whole block and a whole band.
+const _: () = assert!(LINE_ALIGNMENT.is_multiple_of(STATISTICS_BLOCK) && LINE_ALIGNMENT.is_multiple_of(COLUMN_BAND));
 
 pub struct GpuImage {
     streams: StreamPool,
@@ -68,9 +68,12 @@ impl GpuImage {
         }
     }
 
+    /// Runs a kernel on a list of pixels, and gives the list as it is afterwards.
     fn on_list(&self, stream: &mut Stream, kernel: fn(PieceParams) -> KernelCall, list: &[Listed]) -> Result<Array> {
         let uploaded = stream.uploaded(list)?;
-        self.dispatch(stream, kernel, &[uploaded.all()], |_| [list.len().div_ceil(IMAGE_THREADS), 1, 1]);
+        if !list.is_empty() {
+            self.dispatch(stream, kernel, &[uploaded.all()], |_| [list.len().div_ceil(IMAGE_THREADS), 1, 1]);
+        }
         Ok(uploaded)
     }
 }
@@ -87,20 +90,14 @@ impl LoadedImage for GpuImage {
     fn pixels_at(&self, indices: &[usize]) -> Result<Vec<f32>> {
         let list = Vec::from_iter(indices.iter().map(|index| Listed { index: index.to_u32(), value: 0.0 }));
         self.streams.with(|stream| {
-            let mut values = Vec::with_capacity(list.len());
-            for part in list.chunks(MAX_LISTED) {
-                let filled = self.on_list(stream, KernelCall::GetPixels, part)?;
-                values.extend(stream.download::<Listed>(&filled.all())?.iter().map(|it| it.value));
-            }
-            Ok(values)
+            let filled = self.on_list(stream, KernelCall::GetPixels, &list)?;
+            Ok(stream.download::<Listed>(&filled.all())?.iter().map(|it| it.value).collect())
         })
     }
 
     fn set_pixels(&mut self, pixels: &[(usize, f32)]) -> Result<()> {
         let list = Vec::from_iter(pixels.iter().map(|&(index, value)| Listed { index: index.to_u32(), value }));
-        self.streams.with(|stream| {
-            list.chunks(MAX_LISTED).try_for_each(|part| self.on_list(stream, KernelCall::SetPixels, part).map(drop))
-        })
+        self.streams.with(|stream| self.on_list(stream, KernelCall::SetPixels, &list).map(drop))
     }
 
     fn measure_blocks(&self) -> Result<Vec<BlockStatistics>> {

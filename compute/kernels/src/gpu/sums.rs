@@ -14,12 +14,12 @@ use crate::profile::Workload;
 use crate::summation::{BLOCK, FOOTPRINT, LANCZOS, NODE_SPACING, Summation, TAPS, TERMS, WarpedFrame, node_counts};
 use crate::{Repair, Result};
 
-/// One dispatch produces this many rows, which is a multiple of `NODE_SPACING` and of `LINE_ALIGNMENT`. It is the second
-/// number if the frames need not be copied together, as fewer and larger dispatches keep a GPU busier.
-const BAND_ROWS: [usize; 2] = [256, 1024];
+/// One dispatch produces this many rows. It is a multiple of `NODE_SPACING` and of `LINE_ALIGNMENT`.
+const BAND_ROWS: usize = 256;
 
+/// Fewer and larger dispatches keep a GPU busier, where the frames need not be copied together for each.
 fn band_rows(frames: &Frames) -> usize {
-    BAND_ROWS[usize::from(frames.resident.whole().is_some())]
+    if frames.resident.whole().is_some() { 4 * BAND_ROWS } else { BAND_ROWS }
 }
 
 /// Estimates the memory that a movie needs besides its terms and outputs, which is for an FFT's copy of an image, slabs

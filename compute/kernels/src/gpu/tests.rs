@@ -357,6 +357,27 @@ fn aligned_sums_agree() {
 }
 
 #[test]
+fn a_tall_movie_of_many_frames_is_summed_in_all_its_bands() {
+    let (size, count) = (Size::new(36, 1100), 70);
+    let (mut movie, mut random) = (Movie::zeros(size, SampleType::U8, count), ChaCha8Rng::seed_from_u64(1));
+    movie.frames.iter_mut().for_each(|frame| random.fill(frame.bytes_mut()));
+    let repair = Repair { defects: DefectMask::new(size), frame_means: vec![127.5; count] };
+    let frame = |index: usize| WarpedFrame {
+        index,
+        displacements_px: vec![[index as f32 / 16.0, index as f32 / -8.0]; node_counts(size).area()],
+        amounts: [1.0; 4],
+    };
+    let outputs = vec![SumOutput { size, filters: vec![[Some(vec![1.0; FILTER_LENGTH]), None, None, None]] }];
+    let summation = Summation { canvas: size, groups: vec![(0..count).map(frame).collect()], outputs };
+    compare(1e-4, |device| {
+        let mut loaded = device.load_movie((&movie).into(), None).unwrap();
+        let mut sums = loaded.aligned_sums(&repair, &summation).unwrap();
+        sums.push(loaded.sum_frames(&[0, 69], 0..size.height).unwrap());
+        sums.into_iter().map(|sum| sum.into_image().unwrap().pixels).collect()
+    });
+}
+
+#[test]
 fn a_fault_is_an_error_and_the_device_works_on() {
     let Some(gpu) = gpu() else { return };
     let refused = gpu.streams.with(|stream| stream.zeros(1 << 50).map(drop));

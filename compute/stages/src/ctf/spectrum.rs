@@ -25,7 +25,7 @@ const TILE_SIDES: [usize; 11] = [64, 96, 128, 192, 256, 384, 512, 576, 640, 768,
 /// numbers of pixels.
 const PREFERRED_TILES: [usize; 2] = [256, 512];
 
-/// Only the device can fail. An image may also be one that has no spectrum.
+/// The outer error is the device's. The inner one tells why an image has no spectrum.
 type Measured = nilas_kernels::Result<Result<PowerSpectrum, NoFit>>;
 
 /// This is the mean power spectrum of a micrograph. `power` is left out of serialisation, as it is stored as an image.

@@ -27,7 +27,8 @@ const STAGES: [(f64, StopCriteria); 5] = [
     (6.5, StopCriteria { max_evaluations: 5, min_decrease: 0.5 }),
     (FINEST_A, StopCriteria { max_evaluations: 12, min_decrease: 0.1 }),
 ];
-/// The correlation length of the local motion is chosen in these stages, as that takes long. The others keep it.
+/// The correlation length of the local motion is chosen only in these stages, as that takes long. It starts as the
+/// middle one.
 const CHOOSING_STAGES: [usize; 2] = [1, STAGES.len() - 1];
 /// Once the specimen has moved by this fraction of a tile, the tiles are cut again at the new position.
 const MAX_DRIFT_IN_RUN: f64 = 0.1;

@@ -1,7 +1,7 @@
 //! Finding hot and dead pixels and lines in the unaligned sum.
 
 use nilas_formats::Size;
-use nilas_kernels::image::{LineSum, LoadedImage, Outliers, block_counts};
+use nilas_kernels::image::{LineSum, LoadedImage, MAX_LISTED, Outliers, block_counts};
 use nilas_kernels::{DefectMask, Result};
 
 use super::limits::{THRESHOLD, normal_ranges, robust_deviation};
@@ -43,7 +43,8 @@ pub fn find_defects(
 
 fn mark(sum: &mut dyn LoadedImage, mask: &mut DefectMask, indices: &[usize]) -> Result<()> {
     indices.iter().for_each(|&index| mask.insert(index));
-    sum.set_pixels(&Vec::from_iter(indices.iter().map(|&index| (index, f32::NAN))))
+    let marked = |part: &[usize]| Vec::from_iter(part.iter().map(|&index| (index, f32::NAN)));
+    indices.chunks(MAX_LISTED).try_for_each(|part| sum.set_pixels(&marked(part)))
 }
 
 fn find_outliers(sum: &dyn LoadedImage) -> Result<Outliers> {
@@ -55,7 +56,8 @@ fn check_validity(sum: &dyn LoadedImage, outliers: &[usize]) -> std::result::Res
     if outliers.len() <= limit {
         return Ok(());
     }
-    match sum.pixels_at(outliers)?.iter().filter(|value| !value.is_finite()).count() {
+    let count = |part| Ok(sum.pixels_at(part)?.iter().filter(|value| !value.is_finite()).count());
+    match outliers.chunks(MAX_LISTED).map(count).sum::<Result<usize>>()? {
         invalid if invalid > limit => {
             Err(MotionError::InvalidInput(format!("{invalid} of its pixels are NaN or infinite")))
         }
@@ -65,12 +67,11 @@ fn check_validity(sum: &dyn LoadedImage, outliers: &[usize]) -> std::result::Res
 
 /// Gives each bad pixel of the sum a neighbour's value, or else the mean.
 pub fn fill(sum: &mut dyn LoadedImage, mask: &DefectMask, mean: f32) -> Result<()> {
-    let (bad, mut filled) = (mask.indices(), Vec::new());
-    let donors = Vec::from_iter(bad.iter().map(|&index| mask.donor(index, 0).unwrap_or(index)));
-    for (index, value) in bad.into_iter().zip(sum.pixels_at(&donors)?) {
-        filled.push((index, if value.is_finite() { value } else { mean }));
-    }
-    sum.set_pixels(&filled)
+    mask.indices().chunks(MAX_LISTED).try_for_each(|bad| {
+        let values = sum.pixels_at(&Vec::from_iter(bad.iter().map(|&index| mask.donor(index, 0).unwrap_or(index))))?;
+        let values = values.into_iter().map(|value| if value.is_finite() { value } else { mean });
+        sum.set_pixels(&Vec::from_iter(bad.iter().copied().zip(values)))
+    })
 }
 
 /// Returns the lines whose mean stands out from their neighbours'.

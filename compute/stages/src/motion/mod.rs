@@ -185,8 +185,8 @@ pub(crate) struct Surveyed<'a> {
     pub inspection: Inspection,
 }
 
-/// Also gives the unaligned sum, with NaN at its bad pixels. Polishing starts from this too, so that it reads the same
-/// pixels as motion correction did.
+/// Loads and surveys a movie, and gives it with its unaligned sum, which has NaN at the bad pixels. Polishing starts
+/// from this too, so that it reads the same pixels as motion correction did.
 pub(crate) fn survey<'a>(
     device: &'a dyn Device,
     source: MovieSource<'a>,

@@ -1,6 +1,6 @@
 //! Images, stacks, movies and maps as MRC2014.
 
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::Path;
 
 use fearless_simd::{Level, Simd, dispatch};
@@ -16,7 +16,8 @@ use crate::images::{Parsed, require};
 use crate::{Cause, Image, Movie, Result, SampleType, Size, Volume, write_atomically};
 
 /// Pixels are processed in chunks of this fixed size, so that the statistics do not depend on the number of threads.
-const CHUNK_PIXELS: usize = 1 << 18;
+/// One fits in a core's cache.
+const CHUNK_PIXELS: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -31,19 +32,25 @@ pub enum Precision {
 
 /// Writes one image, or a stack of images of one size. Refuses values that are not finite at that precision.
 pub fn write(path: &Path, images: &[&Image], pixel_size_a: f64, precision: Precision) -> Result<()> {
-    let header = image_header(images, pixel_size_a, precision).map_err(|cause| cause.at(path))?;
+    let size = common_size(images).map_err(|cause| cause.at(path))?;
+    let (origin, mut sums, mut halves) = (f64::from(images[0].pixels[0]), Sums::EMPTY, Vec::new());
     write_atomically(path, |file| {
-        file.write_all(&header.0)?;
-        images.iter().try_for_each(|image| match precision {
-            Precision::F32 => file.write_all(bytemuck::cast_slice(&image.pixels)),
-            Precision::F16 => write_f16(file, &image.pixels),
-        })
+        // The header comes last, so that the pixels are fetched from memory once for both their statistics and the file.
+        file.write_all(&[0; HEADER_BYTES])?;
+        for chunk in images.iter().flat_map(|image| image.pixels.chunks(CHUNK_PIXELS)) {
+            sums = sums.merge(Sums::of(chunk, origin));
+            file.write_all(stored_bytes(chunk, precision, &mut halves))?;
+        }
+        let statistics = Statistics::new(sums, origin, images.len() * size.area());
+        let (mode, statistics) = mode_for(statistics, precision).map_err(|cause| io::Error::other(cause.at(path)))?;
+        file.rewind()?;
+        file.write_all(&HeaderBytes::new(size, images.len(), mode, pixel_size_a, statistics).0)
     })
 }
 
 /// Writes a map in 32-bit floats. Refuses values that are not finite.
 pub fn write_volume(path: &Path, volume: &Volume) -> Result<()> {
-    let statistics = (!volume.voxels.is_empty()).then(|| Statistics::of(&[&volume.voxels]));
+    let statistics = (!volume.voxels.is_empty()).then(|| Statistics::of(&volume.voxels));
     let statistics = statistics.filter(|statistics| statistics.mean.is_finite());
     let statistics = statistics.ok_or_else(|| Cause::invalid("the map is empty or not finite").at(path))?;
     let mut header = HeaderBytes::new(Size::square(volume.side), volume.side, 2, volume.pixel_size_a, statistics);
@@ -77,35 +84,32 @@ pub fn write_movie(path: &Path, movie: &Movie, pixel_size_a: f64) -> Result<()> 
     })
 }
 
-fn image_header(images: &[&Image], pixel_size_a: f64, precision: Precision) -> Parsed<HeaderBytes> {
+fn common_size(images: &[&Image]) -> Parsed<Size> {
     let size = images.first().map_or(Size::default(), |image| image.size);
     require!(size.area() > 0, "there are no pixels to write");
     require!(images.iter().all(|image| image.size == size), "the images of a stack must all be {size}");
-    let mut statistics = Statistics::of(&Vec::from_iter(images.iter().map(|image| &image.pixels[..])));
-    require!(statistics.mean.is_finite(), "the image holds values that are not finite");
-    let mode = match precision {
-        Precision::F32 => 2,
-        Precision::F16 => {
-            statistics = statistics.for_f16();
-            let fits = statistics.minimum.is_finite() && statistics.maximum.is_finite();
-            require!(
-                fits,
-                "the image holds values past ±{}, the range of 16-bit floats; write 32-bit floats",
-                f16::MAX
-            );
-            12
-        }
-    };
-    Ok(HeaderBytes::new(size, images.len(), mode, pixel_size_a, statistics))
+    Ok(size)
 }
 
-fn write_f16(file: &mut impl Write, pixels: &[f32]) -> io::Result<()> {
-    let mut buffer = vec![f16::ZERO; pixels.len().min(CHUNK_PIXELS)];
-    pixels.chunks(CHUNK_PIXELS).try_for_each(|chunk| {
-        let halves = &mut buffer[..chunk.len()];
-        halves.convert_from_f32_slice(chunk);
-        file.write_all(bytemuck::cast_slice(halves))
-    })
+/// Gives the mode and the statistics that the header states, if the values can be stored at this precision.
+fn mode_for(statistics: Statistics, precision: Precision) -> Parsed<(i32, Statistics)> {
+    require!(statistics.mean.is_finite(), "the image holds values that are not finite");
+    if precision == Precision::F32 {
+        return Ok((2, statistics));
+    }
+    let statistics = statistics.for_f16();
+    let fits = statistics.minimum.is_finite() && statistics.maximum.is_finite();
+    require!(fits, "the image holds values past ±{}, the range of 16-bit floats; write 32-bit floats", f16::MAX);
+    Ok((12, statistics))
+}
+
+fn stored_bytes<'a>(pixels: &'a [f32], precision: Precision, halves: &'a mut Vec<f16>) -> &'a [u8] {
+    if precision == Precision::F32 {
+        return bytemuck::cast_slice(pixels);
+    }
+    halves.resize(pixels.len(), f16::ZERO);
+    halves.convert_from_f32_slice(pixels);
+    bytemuck::cast_slice(halves)
 }
 
 struct HeaderBytes([u8; HEADER_BYTES]);
@@ -151,14 +155,15 @@ impl Statistics {
     const NOT_COMPUTED: Self = Self { minimum: 0.0, maximum: -1.0, mean: -2.0, deviation: -1.0 };
     const SIGNED_BYTES: Self = Self { minimum: -128.0, maximum: 127.0, mean: -129.0, deviation: -1.0 };
 
-    fn of(images: &[&[f32]]) -> Self {
-        // Sums are taken about one of the pixels, so that a large mean does not swamp the variance.
-        let origin = f64::from(images[0][0]);
-        let chunks: Vec<&[f32]> = images.iter().flat_map(|image| image.chunks(CHUNK_PIXELS)).collect();
-        let sums_of = |chunk: &&[f32]| dispatch!(Level::new(), simd => Sums::of(simd, chunk, origin));
-        let parts: Vec<Sums> = chunks.par_iter().map(sums_of).collect();
-        let sums = parts.into_iter().fold(Sums::EMPTY, Sums::merge);
-        let count = (images.len() * images[0].len()) as f64;
+    fn of(values: &[f32]) -> Self {
+        let origin = f64::from(values[0]);
+        let parts: Vec<Sums> = values.par_chunks(CHUNK_PIXELS).map(|chunk| Sums::of(chunk, origin)).collect();
+        Self::new(parts.into_iter().fold(Sums::EMPTY, Sums::merge), origin, values.len())
+    }
+
+    /// The sums are taken about one of the values, the origin, so that a large mean does not swamp the variance.
+    fn new(sums: Sums, origin: f64, count: usize) -> Self {
+        let count = count as f64;
         let mean = sums.values / count;
         // `mrcfile.validate` finds a rounding error in a flat image, and would reject its true deviation of 0.
         let variance = positive(sums.squares / count - mean * mean);
@@ -186,8 +191,12 @@ struct Sums {
 impl Sums {
     const EMPTY: Self = Self { minimum: f32::INFINITY, maximum: f32::NEG_INFINITY, values: 0.0, squares: 0.0 };
 
+    fn of(pixels: &[f32], origin: f64) -> Self {
+        dispatch!(Level::new(), simd => Self::in_lanes(simd, pixels, origin))
+    }
+
     #[simd]
-    fn of<S: Simd>(_: S, pixels: &[f32], origin: f64) -> Self {
+    fn in_lanes<S: Simd>(_: S, pixels: &[f32], origin: f64) -> Self {
         const LANES: usize = 16;
         let (runs, rest) = pixels.as_chunks::<LANES>();
         let (mut minima, mut maxima) = ([f32::INFINITY; LANES], [f32::NEG_INFINITY; LANES]);

@@ -78,11 +78,10 @@ pub(super) fn fit(mut iteration: Iteration, maps: HalfMaps) -> Result<Option<(Re
     let mut best = Round { changes: Changes::none(particles), poses: iteration.state.poses.clone(), maps };
     let negligible = negligible_on_subset(&mut iteration, &listed, &best)?;
     let mut passes = Passes::new(iteration, listed, best.maps.radius_at(FSC_THRESHOLD));
-    let (proposal, rounds, undone) = match negligible {
-        Some(of_subset) if may_miss_curvature(&of_subset, &passes, &best) => (propose(&mut passes, &best)?, 0, None),
-        Some(of_subset) => (of_subset, 0, None),
-        None => improve(&mut passes, &mut best)?,
-    };
+    let is_in_doubt = negligible.as_ref().is_some_and(|it| may_miss_curvature(it, &passes, &best));
+    let negligible = if is_in_doubt { if_negligible(&mut passes, &best)? } else { negligible };
+    let (proposal, rounds, undone) =
+        negligible.map_or_else(|| improve(&mut passes, &mut best), |it| Ok((it, 0, None)))?;
     let ewald = proposal.ewald(passes.ewald_phase_rad(&best.maps));
     let ewald = ewald.map(|ewald| try_curvature(&mut passes, &mut best, ewald)).transpose()?;
     if undone.is_none() {
@@ -104,23 +103,26 @@ fn negligible_on_subset(iteration: &mut Iteration, listed: &[Aberrations], round
     };
     let (workspace, checkpoint) = (&mut Workspace::unkept(context, iteration.state), &mut || (iteration.checkpoint)());
     let iteration = Iteration { context, workspace, state: iteration.state, checkpoint };
-    let mut passes = Passes::new(iteration, listed.to_vec(), round.maps.radius_at(FSC_THRESHOLD));
-    let proposal = propose(&mut passes, round)?;
-    let mean_square = proposal.changes.mean_square(&proposal.rows, &passes.sets, passes.state.diameter_a);
-    log::debug!("the subset asks for changes of the optics with a mean square of {mean_square:.4}");
-    Ok((mean_square < MIN_MEAN_SQUARE).then_some(proposal))
+    if_negligible(&mut Passes::new(iteration, listed.to_vec(), round.maps.radius_at(FSC_THRESHOLD)), round)
 }
 
-fn propose(passes: &mut Passes, round: &Round) -> Result<Proposal> {
+/// Measures the particles once, and gives their proposal if that would regain next to nothing.
+fn if_negligible(passes: &mut Passes, round: &Round) -> Result<Option<Proposal>> {
     let references = passes.references(&round.maps);
-    Ok(Proposal::new(&passes.measure(round, &references)?, &round.changes, &passes.sets, None))
+    let proposal = Proposal::new(&passes.measure(round, &references)?, &round.changes, &passes.sets, None);
+    let mean_square = proposal.changes.mean_square(&proposal.rows, &passes.sets, passes.state.diameter_a);
+    log::debug!(
+        "{} particles ask for changes of the optics with a mean square of {mean_square:.4}",
+        proposal.rows.len()
+    );
+    Ok((mean_square < MIN_MEAN_SQUARE).then_some(proposal))
 }
 
 /// Tells whether all particles could show a curvature of the Ewald sphere that matters, where the subset has not.
 fn may_miss_curvature(of_subset: &Proposal, passes: &Passes, round: &Round) -> bool {
     let ewald = of_subset.ewald(passes.ewald_phase_rad(&round.maps));
     log::debug!("the subset shows {ewald:.2?}");
-    ewald.is_some_and(|it| !it.is_seen && !proposal::is_flat(&it) && it.phase_rad >= MIN_EWALD_PHASE_RAD)
+    ewald.is_some_and(|it| proposal::is_undecided(&it) && it.phase_rad >= MIN_EWALD_PHASE_RAD)
 }
 
 /// Tells whether every optics group has at least half of its due share of the subset.

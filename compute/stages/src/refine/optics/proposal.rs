@@ -44,9 +44,9 @@ struct Shared {
     round: [f32; 2],
 }
 
-/// Tells whether no number of particles would show the Ewald sphere's curvature.
-pub fn is_flat(ewald: &Ewald) -> bool {
-    ewald.curvature.abs() + FLAT_EWALD_ERRORS * ewald.error < MIN_EWALD_SHARE
+/// Tells whether the Ewald sphere's curvature is neither seen nor ruled out.
+pub fn is_undecided(ewald: &Ewald) -> bool {
+    !ewald.is_seen && ewald.curvature.abs() + FLAT_EWALD_ERRORS * ewald.error >= MIN_EWALD_SHARE
 }
 
 impl Proposal {

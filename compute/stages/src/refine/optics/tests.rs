@@ -14,6 +14,15 @@ use crate::refine::noise::Noise;
 use crate::refine::reader::Reader;
 use crate::simulate::{Recipe, StackRecipe, write_stacks};
 
+#[test]
+fn an_unseen_curvature_is_ruled_out_only_by_a_small_error() {
+    let is_undecided = |curvature, error, is_seen| {
+        super::proposal::is_undecided(&super::Ewald { curvature, error, is_seen, phase_rad: 1.0, is_corrected: false })
+    };
+    assert!(is_undecided(0.0, 0.4, false) && is_undecided(-0.9, 0.3, false));
+    assert!(!is_undecided(0.05, 0.05, false) && !is_undecided(-1.0, 0.1, true));
+}
+
 /// Returns the relative errors of the values and of the weights.
 fn errors(found: &[Sample], expected: &[Sample]) -> [f32; 2] {
     let error = |of: fn(Sample) -> num_complex::Complex32| {
