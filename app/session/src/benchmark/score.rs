@@ -57,14 +57,15 @@ impl Trace {
         let values = result.iter().step_by(result.len().div_ceil(MAX_VALUES) | 1).copied().collect();
         Self { name, time, values }
     }
+}
 
-    fn difference_from(&self, reference: &Self) -> f64 {
-        let pairs = self.values.iter().zip(&reference.values).map(|(&own, &other)| [own, other].map(f64::from));
-        let [apart, whole] = pairs.fold([0.0; 2], |[apart, whole], [a, b]| [apart + (a - b).powi(2), whole + b * b]);
-        // `min` turns a result that is not a number into 1.
-        let difference = if apart == 0.0 { 0.0 } else { (apart / whole).sqrt().min(1.0) };
-        if self.values.len() == reference.values.len() { difference } else { 1.0 }
-    }
+/// Gives [`Timing::difference`].
+pub(super) fn difference(values: &[f32], reference: &[f32]) -> f64 {
+    let pairs = values.iter().zip(reference).map(|(&own, &other)| [own, other].map(f64::from));
+    let [apart, whole] = pairs.fold([0.0; 2], |[apart, whole], [a, b]| [apart + (a - b).powi(2), whole + b * b]);
+    // `min` turns a result that is not a number into 1.
+    let difference = if apart == 0.0 { 0.0 } else { (apart / whole).sqrt().min(1.0) };
+    if values.len() == reference.len() { difference } else { 1.0 }
 }
 
 impl Timing {
@@ -72,7 +73,7 @@ impl Timing {
         let timing = |trace: &Trace| {
             let reference =
                 references.iter().find(|it| it.name == trace.name && it.values.len() + trace.values.len() > 0);
-            let difference = reference.map(|reference| trace.difference_from(reference));
+            let difference = reference.map(|reference| difference(&trace.values, &reference.values));
             Self { name: trace.name.clone(), seconds: trace.time.as_secs_f64(), difference }
         };
         traces.iter().map(timing).collect()

@@ -20,7 +20,7 @@ use nilas_kernels::summation::Summation;
 use nilas_kernels::tiles::{CorrelationMap, Patch, PatchPower, References, Score, TileLayout, TileSpectra, Weights};
 use nilas_kernels::{Device, DeviceInfo, LoadTimes, LoadedMovie, MovieSource, Repair, Result};
 
-use super::score::Trace;
+use super::score::{Trace, difference};
 
 #[derive(Clone, Default)]
 struct Clock(Arc<Mutex<Vec<Trace>>>);
@@ -76,6 +76,21 @@ impl<'a> Timed<&'a dyn Device> {
         Clock::default().on(device)
     }
 
+    /// Times a kernel whose first input may differ between devices, by giving the CPU that same input. The trace's
+    /// value is 1 plus their difference.
+    fn beside_the_cpu<T>(
+        &self,
+        name: &str,
+        call: impl Fn(&dyn Device) -> Result<T>,
+        values: impl Fn(&T) -> Vec<f32>,
+    ) -> Result<T> {
+        let compare = |own: &T| {
+            let on_cpu = call(&Cpu::default()).map(|it| values(&it)).unwrap_or_default();
+            vec![1.0 + difference(&values(own), &on_cpu) as f32]
+        };
+        self.clock.time(name, || call(self.inner), compare)
+    }
+
     pub fn traces(&self) -> Vec<Trace> {
         self.clock.0.lock().expect("no holder panics").clone()
     }
@@ -112,21 +127,15 @@ impl Device for Timed<&dyn Device> {
     }
 
     fn match_particles(&self, matching: &Matching) -> Result<Matches> {
+        // Two threads search at once, and either may be the first.
         let evidence = |found: &Matches| found.candidates.iter().map(|candidate| candidate.log_evidence).collect();
-        self.clock.time("match particles", || self.inner.match_particles(matching), evidence)
+        self.beside_the_cpu("match particles", |device| device.match_particles(matching), evidence)
     }
 
     fn sum_classes(&self, averaging: &Averaging) -> Result<Vec<Image>> {
-        // By now the particles' classes may differ between devices, so the CPU sums this device's again. The value is 1
-        // if the two agree.
-        let agreement = |sums: &Vec<Image>| {
-            let on_cpu = Cpu::default().sum_classes(averaging).unwrap_or_default();
-            let pairs = sums.iter().zip(&on_cpu).flat_map(|(own, other)| own.pixels.iter().zip(&other.pixels));
-            let [apart, whole] =
-                pairs.fold([0.0; 2], |[apart, whole], (a, b)| [apart + (a - b) * (a - b), whole + b * b]);
-            vec![1.0 + f32::sqrt(apart / whole)]
-        };
-        self.clock.time("sum classes", || self.inner.sum_classes(averaging), agreement)
+        // By now the particles' classes may differ between devices.
+        let pixels = |sums: &Vec<Image>| sums.iter().flat_map(|sum| sum.pixels.clone()).collect();
+        self.beside_the_cpu("sum classes", |device| device.sum_classes(averaging), pixels)
     }
 
     fn sample_boxes(&self, sampling: &Sampling) -> Result<Vec<Vec<u32>>> {
