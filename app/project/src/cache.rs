@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use image::ExtendedColorType;
 use nilas_formats::images::ImageFile;
 use nilas_formats::images::mrc::{self, Precision};
 use nilas_formats::{Image, Size};
@@ -13,7 +12,7 @@ use nilas_stages::denoise::Source;
 use nilas_stages::pick::Picks;
 use serde::{Deserialize, Serialize};
 
-use crate::storage::{read_json, write_json, write_png};
+use crate::storage::{read_json, write_json, write_noisy_png};
 use crate::{Error, Output, PickSource, Result, ResultsFolder, Staging};
 
 /// This value is within the range of half precision.
@@ -117,7 +116,7 @@ pub fn write_picture(path: &Path, image: &Image, levels: Levels) -> Result<()> {
     let scale = 128.0 / PICTURE_SPREAD / levels.deviation;
     let grey = |&value: &f32| ((127.5 + scale * (value - levels.mean)).clamp(0.0, 255.0) + ROUNDER).to_bits() as u8;
     let greys: Vec<_> = image.pixels.iter().map(grey).collect();
-    write_png(path, &greys, image.size, ExtendedColorType::L8)
+    write_noisy_png(path, &greys, image.size)
 }
 
 /// Gives the greys of a picture. One that is wider than asked for is averaged down to that width.

@@ -1,5 +1,6 @@
 //! A GPU that fails costs time, and no result.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -86,15 +87,11 @@ impl Device for FaultyDevice {
         self.fail()
     }
 
-    fn load_image<'a>(&self, _: &'a Image) -> Result<Box<dyn LoadedImage + 'a>> {
+    fn load_image<'a>(&self, _: Cow<'a, Image>) -> Result<Box<dyn LoadedImage + 'a>> {
         self.fail()
     }
 
     fn match_templates(&self, _: &Image, _: &Templates) -> Result<Vec<Match>> {
-        self.fail()
-    }
-
-    fn cut_boxes(&self, _: &Image, _: &[[i32; 2]], _: usize, _: usize) -> Result<Vec<Image>> {
         self.fail()
     }
 

@@ -1,5 +1,6 @@
 //! Defines the [`Device`] trait, which the CPU and the GPUs implement, and its errors.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use nilas_formats::{Image, Size};
@@ -93,7 +94,12 @@ pub trait Device: Send + Sync {
         gain: Option<&'a Arc<Image>>,
     ) -> Result<Box<dyn LoadedMovie + 'a>>;
 
-    fn load_image<'a>(&self, image: &'a Image) -> Result<Box<dyn LoadedImage + 'a>>;
+    fn load_image<'a>(&self, image: Cow<'a, Image>) -> Result<Box<dyn LoadedImage + 'a>>;
+
+    /// Tells whether images of this size may wait on the device for a later stage, beside the movies that it works on.
+    fn has_room_to_keep(&self, _size: Size) -> bool {
+        true
+    }
 
     fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>>;
 
@@ -119,15 +125,11 @@ pub trait Device: Send + Sync {
 
     /// Does as [`LoadedImage::resample`] does.
     fn resample(&self, image: &Image, size: Size) -> Result<Image> {
-        self.load_image(image)?.resample(size)
+        self.load_image(Cow::Borrowed(image))?.resample(size)
     }
 
     /// Finds the best template at each pixel, row by row. The image counts as zero beyond its edges.
     fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>>;
-
-    /// Cuts square boxes at these corners (x, y), and Fourier-crops each to `cropped_side`, which must not exceed
-    /// `side`. The image's edge pixels are repeated beyond its edges.
-    fn cut_boxes(&self, image: &Image, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>>;
 
     /// Computes the mean power spectrum of the square tiles of side `tile` at these corners (x, y), each with its own
     /// mean subtracted.
@@ -135,6 +137,9 @@ pub trait Device: Send + Sync {
     /// The result is the half plane, `tile / 2 + 1` wide (kx from 0) and `tile` high (ky in FFT order), scaled so that
     /// the power of white noise equals its variance.
     fn mean_power_spectrum(&self, image: &Image, tile: usize, corners: &[[usize; 2]]) -> Result<Image> {
-        Ok(self.load_image(image)?.tile_power(tile, corners, &Bins::default())?.mean(tile, corners.len()))
+        Ok(self
+            .load_image(Cow::Borrowed(image))?
+            .tile_power(tile, corners, &Bins::default())?
+            .mean(tile, corners.len()))
     }
 }

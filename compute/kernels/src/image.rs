@@ -13,10 +13,13 @@ use crate::{DefectMask, Result};
 pub const MAX_LISTED: usize = 1 << 20;
 
 /// A pixel that is not finite is left out of the statistics, so NaN can mark a bad one.
-pub trait LoadedImage {
+pub trait LoadedImage: Send {
     fn size(&self) -> Size;
 
     fn into_image(self: Box<Self>) -> Result<Image>;
+
+    /// Hands over all pixels in order, in some parts, which spares a copy of them on the host.
+    fn read_in_parts(&self, take: &mut dyn FnMut(&[f32])) -> Result<()>;
 
     /// Returns the pixels with these indices, which are `y * width + x`.
     fn pixels_at(&self, indices: &[usize]) -> Result<Vec<f32>>;
@@ -38,6 +41,10 @@ pub trait LoadedImage {
 
     /// Fourier-crops the image to a size no larger than its own. Pixel 0 stays in place and the mean value is kept.
     fn resample(self: Box<Self>, size: Size) -> Result<Image>;
+
+    /// Cuts square boxes at these corners (x, y), and Fourier-crops each to `cropped_side`, which must not exceed
+    /// `side`. The image's edge pixels are repeated beyond its edges.
+    fn cut_boxes(&self, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>>;
 
     /// Sums the power spectra of the square tiles of side `tile` at these corners (x, y), and also sums each tile's
     /// power into bins.

@@ -6,12 +6,12 @@ use std::time::Instant;
 use nalgebra::{Matrix3, Vector3};
 use nilas_formats::text::relion::ParticleOptics;
 use nilas_formats::{Image, Size};
-use nilas_kernels::Device;
+
 use nilas_kernels::cpu::fft::largest_prime_factor;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Contrast, Micrograph};
+use crate::{Contrast, LoadedMicrograph};
 
 /// A default box is this many diameters wide, so that its background starts a fifth of a radius outside the particle.
 pub const BOX_DIAMETERS: f64 = 1.6;
@@ -145,18 +145,18 @@ pub fn spans_even_pixels(field_a: f64, pixel_size_a: f64) -> bool {
 /// Cuts a box at each centre, which is truncated to a whole pixel. Particles that the edge cuts are left out, and so
 /// are boxes that are blank or hold a value that is not finite. With a diameter of 0, any centre in the micrograph fits.
 pub fn extract(
-    device: &dyn Device,
-    (sum, contrast): (&Micrograph, Contrast),
+    (sum, contrast): (&LoadedMicrograph, Contrast),
     centres_px: &[[f64; 2]],
     diameter_a: f64,
     size: BoxSize,
 ) -> nilas_kernels::Result<Particles> {
     let (started, radius_px) = (Instant::now(), diameter_a / 2.0 / sum.pixel_size_a);
+    let Size { width, height } = sum.image.size();
     let (whole, corners): (Vec<_>, Vec<_>) = (centres_px.iter().enumerate())
-        .filter(|&(_, &[x, y])| fits(x, radius_px, sum.image.size.width) && fits(y, radius_px, sum.image.size.height))
+        .filter(|&(_, &[x, y])| fits(x, radius_px, width) && fits(y, radius_px, height))
         .map(|(index, centre)| (index, centre.map(|along| along as i32 - size.side as i32 / 2)))
         .unzip();
-    let boxes = device.cut_boxes(&sum.image, &corners, size.side, size.cropped_side)?;
+    let boxes = sum.image.cut_boxes(&corners, size.side, size.cropped_side)?;
     let cut = started.elapsed();
     let (kept, images) = normalised(whole, boxes, size.cropped_side, contrast);
     log::debug!("extract: {} boxes cut in {cut:.1?}, normalised in {:.1?}", corners.len(), started.elapsed() - cut);

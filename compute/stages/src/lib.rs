@@ -33,5 +33,5 @@ mod transfer;
 pub mod volume;
 
 pub use contrast::Contrast;
-pub use micrograph::Micrograph;
+pub use micrograph::{LoadedMicrograph, Micrograph};
 pub use threads::map_on_threads;

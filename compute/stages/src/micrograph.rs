@@ -1,8 +1,11 @@
 //! An image with its pixel size.
 
+use std::borrow::Cow;
+
 use nilas_formats::{Image, Size};
 use nilas_kernels::Device;
 use nilas_kernels::cpu::fft::{Spectrum, largest_prime_factor};
+use nilas_kernels::image::LoadedImage;
 
 /// Pixels count as square if their sides differ by less than this fraction, which gives 2 Å of false astigmatism for
 /// each µm of defocus.
@@ -14,7 +17,22 @@ pub struct Micrograph {
     pub pixel_size_a: f64,
 }
 
+/// This is a micrograph on a device.
+pub struct LoadedMicrograph {
+    pub image: Box<dyn LoadedImage>,
+    pub pixel_size_a: f64,
+}
+
+impl LoadedMicrograph {
+    pub fn fetch(self) -> nilas_kernels::Result<Micrograph> {
+        Ok(Micrograph { image: self.image.into_image()?, pixel_size_a: self.pixel_size_a })
+    }
+}
+
 impl Micrograph {
+    pub fn load_on(self, device: &dyn Device) -> nilas_kernels::Result<LoadedMicrograph> {
+        Ok(LoadedMicrograph { image: device.load_image(Cow::Owned(self.image))?, pixel_size_a: self.pixel_size_a })
+    }
     /// Applies a Gaussian filter that halves the amplitude at this resolution.
     pub fn low_passed(&self, resolution_a: f64) -> Self {
         let (mut spectrum, pixels) = (Spectrum::of(&self.image), (resolution_a / self.pixel_size_a) as f32);

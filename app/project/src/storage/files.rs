@@ -26,10 +26,24 @@ pub fn write_text(path: &Path, text: &str) -> Result<()> {
     Ok(write_atomically(path, |file| file.write_all(text.as_bytes()))?)
 }
 
-/// The picture is encoded in memory, as the encoder would hide the kind of a disk's error.
 pub fn write_png(path: &Path, pixels: &[u8], size: Size, colour: ExtendedColorType) -> Result<()> {
+    encode_png(path, (pixels, size, colour), CompressionType::Fast, FilterType::Up)
+}
+
+/// Writes greys that are mostly noise, which compression would hardly make smaller.
+pub(crate) fn write_noisy_png(path: &Path, greys: &[u8], size: Size) -> Result<()> {
+    encode_png(path, (greys, size, ExtendedColorType::L8), CompressionType::Uncompressed, FilterType::NoFilter)
+}
+
+/// The picture is encoded in memory, as the encoder would hide the kind of a disk's error.
+fn encode_png(
+    path: &Path,
+    (pixels, size, colour): (&[u8], Size, ExtendedColorType),
+    compression: CompressionType,
+    filter: FilterType,
+) -> Result<()> {
     let mut png = Vec::new();
-    PngEncoder::new_with_quality(&mut png, CompressionType::Fast, FilterType::Up)
+    PngEncoder::new_with_quality(&mut png, compression, filter)
         .write_image(pixels, size.width as u32, size.height as u32, colour)
         .map_err(|error| Error::invalid(path, error))?;
     Ok(write_atomically(path, |file| file.write_all(&png))?)

@@ -6,6 +6,7 @@ mod integrity;
 mod links;
 
 pub(crate) use backup::{backup_of, read_backed_up, refresh_backup, write_backed_up};
+pub(crate) use files::write_noisy_png;
 pub use files::{
     copy_durably, files_under, read_json, remove_if_present, sync_file, sync_folder, sync_tree, write_durably,
     write_json, write_png, write_text,

@@ -1,5 +1,6 @@
 //! A device that notes the time of each kernel of another, and what its first call gave.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -114,8 +115,12 @@ impl Device for Timed<&dyn Device> {
         Ok(Box::new(self.clock.on((movie, self.inner))))
     }
 
-    fn load_image<'a>(&self, image: &'a Image) -> Result<Box<dyn LoadedImage + 'a>> {
+    fn load_image<'a>(&self, image: Cow<'a, Image>) -> Result<Box<dyn LoadedImage + 'a>> {
         Ok(Box::new(self.clock.on(self.clock.time("copy images", || self.inner.load_image(image), nothing)?)))
+    }
+
+    fn has_room_to_keep(&self, size: Size) -> bool {
+        self.inner.has_room_to_keep(size)
     }
 
     fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
@@ -162,11 +167,6 @@ impl Device for Timed<&dyn Device> {
         let scores = |matches: &Vec<Match>| matches.iter().map(|found| found.score).collect();
         self.clock.time("match templates", || self.inner.match_templates(image, templates), scores)
     }
-
-    fn cut_boxes(&self, image: &Image, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
-        let pixels = |boxes: &Vec<Image>| boxes.iter().take(10).flat_map(sampled).collect();
-        self.clock.time("cut boxes", || self.inner.cut_boxes(image, corners, side, cropped_side), pixels)
-    }
 }
 
 impl LoadedImage for Timed<Box<dyn LoadedImage + '_>> {
@@ -177,6 +177,15 @@ impl LoadedImage for Timed<Box<dyn LoadedImage + '_>> {
     fn into_image(self: Box<Self>) -> Result<Image> {
         let Self { inner, clock } = *self;
         clock.time("copy images", || inner.into_image(), nothing)
+    }
+
+    fn read_in_parts(&self, take: &mut dyn FnMut(&[f32])) -> Result<()> {
+        self.clock.time("copy images", || self.inner.read_in_parts(take), nothing)
+    }
+
+    fn cut_boxes(&self, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
+        let pixels = |boxes: &Vec<Image>| boxes.iter().take(10).flat_map(sampled).collect();
+        self.clock.time("cut boxes", || self.inner.cut_boxes(corners, side, cropped_side), pixels)
     }
 
     fn pixels_at(&self, indices: &[usize]) -> Result<Vec<f32>> {

@@ -8,6 +8,7 @@ use nilas_formats::images::{EerRendering, ImageFile};
 use nilas_formats::{Image, Size};
 use nilas_kernels::{Device, MovieSource};
 use nilas_stages::Contrast;
+use nilas_stages::Micrograph;
 use nilas_stages::classify::{Classifier, Options, Particles};
 use nilas_stages::ctf::{self, CtfSettings};
 use nilas_stages::denoise::{Model, Source, denoise};
@@ -45,7 +46,7 @@ const BEST_PICKS: usize = 20;
 
 pub struct Workload {
     movie: SimulatedMovie,
-    corrected: Corrected,
+    micrograph: Micrograph,
     source: Source,
     picker: Picker,
     particles: Particles,
@@ -87,7 +88,7 @@ impl Workload {
             SimulatedMovie { recipe, file, detector: Detector { gain: Some(gain), defects: Vec::new() }, truth };
 
         let corrected = movie.correct(cpu)?;
-        let source = Source::Halves(corrected.halves.clone());
+        let (micrograph, source) = (corrected.micrograph.fetch()?, Source::Halves(corrected.halves));
         let view = View { sum: &sum_of(&source), ctf: movie.ctf() };
         let picker = Picker::learn(
             cpu,
@@ -95,7 +96,7 @@ impl Workload {
             Known { diameter_a: Some(movie.truth.diameter_a), contrast: Some(Contrast::Dark) },
         )
         .map_err(invalid)?;
-        Ok(Self { movie, corrected, source, picker, particles, posed, _folder: folder })
+        Ok(Self { movie, micrograph, source, picker, particles, posed, _folder: folder })
     }
 
     fn correct(&self, device: &dyn Device) -> Result<Vec<f32>> {
@@ -113,15 +114,16 @@ impl Workload {
 
     fn fit_ctf(&self, device: &dyn Device) -> Result<Vec<f32>> {
         let settings = CtfSettings { optics: self.movie.recipe.optics, phase_plate: false };
-        let defocus = ctf::estimate(device, &self.corrected.micrograph, &settings)?.fit.map_err(invalid)?.defocus;
+        let defocus = ctf::estimate(device, &self.micrograph, &settings)?.fit.map_err(invalid)?.defocus;
         Ok(vec![defocus.u_a as f32, defocus.v_a as f32])
     }
 
     fn extract(&self, device: &dyn Device) -> Result<Vec<f32>> {
-        let (micrograph, Truth { particles, diameter_a, .. }) = (&self.corrected.micrograph, &self.movie.truth);
+        let (micrograph, Truth { particles, diameter_a, .. }) =
+            (self.micrograph.clone().load_on(device)?, &self.movie.truth);
         let centres_px: Vec<_> = particles.iter().map(|particle| particle.centre_px.map(f64::from)).collect();
         let size = BoxSize::new(*diameter_a, micrograph.pixel_size_a, None, None).map_err(invalid)?;
-        let boxes = extract(device, (micrograph, Contrast::Dark), &centres_px, *diameter_a, size)?.images;
+        let boxes = extract((&micrograph, Contrast::Dark), &centres_px, *diameter_a, size)?.images;
         Ok(boxes.into_iter().flat_map(|image| image.pixels).collect())
     }
 

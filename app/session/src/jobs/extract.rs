@@ -165,7 +165,7 @@ impl ExtractionJob {
         }
         let micrograph = read_micrograph(&stack.micrograph, stack.grid.size, stack.pixel_size_a)?;
         let centres_px: Vec<_> = stack.rows.iter().map(|&row| self.centre(stack, row as usize).0).collect();
-        let cut = extract(device, (&micrograph, stack.contrast), &centres_px, 0.0, stack.box_size)?;
+        let cut = extract((&micrograph.load_on(device)?, stack.contrast), &centres_px, 0.0, stack.box_size)?;
         let precision = if self.options.float16 { Precision::F16 } else { Precision::F32 };
         if !cut.images.is_empty() {
             write_durably(path, |path| mrc::write(path, &Vec::from_iter(&cut.images), cut.pixel_size_a, precision))?;

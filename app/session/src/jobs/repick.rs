@@ -184,7 +184,12 @@ impl RepickJob {
             |pick: Pick| Some((pick, target.id_if_new(pick.centre_px, diameter_a).filter(|&id| taken.insert(id))?));
         let new: Vec<_> = picks.filter_map(with_id).collect();
         let centres_px: Vec<_> = new.iter().map(|(pick, _)| pick.centre_px).collect();
-        let cut = extract(device, (&micrograph, self.first.contrast), &centres_px, diameter_a, self.box_size(target))?;
+        let cut = extract(
+            (&micrograph.load_on(device)?, self.first.contrast),
+            &centres_px,
+            diameter_a,
+            self.box_size(target),
+        )?;
         let new: Vec<_> = cut.kept.iter().map(|&index| new[index]).collect();
         if !new.is_empty() {
             write_durably(path, |path| {

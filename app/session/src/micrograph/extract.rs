@@ -5,9 +5,9 @@ use nilas_formats::text::coordinates;
 use nilas_project::{
     Error, ExtractResult, NewStack, Output, PickResult, Recipe, Result, Results, Selection, StackFiles,
 };
-use nilas_stages::Micrograph;
 use nilas_stages::extract::{BoxSize, extract};
 use nilas_stages::hot_pixels::replace_hot_pixels;
+use nilas_stages::{LoadedMicrograph, Micrograph};
 
 use super::stage::{MicrographStage, Stored};
 use super::workspace::{Workspace, bytes_per_pixel, pixels_at};
@@ -54,8 +54,7 @@ impl MicrographStage for Extraction {
         let micrograph = workspace.micrograph.take().map_or_else(|| read_micrograph(workspace), Ok)?;
         let box_size = box_size(workspace.context, &workspace.results)?;
         let centres_px: Vec<_> = picks.iter().map(|pick| pick.centre_px).collect();
-        let particles = workspace
-            .computing(|device| extract(device, (&micrograph, contrast), &centres_px, diameter_a, box_size))?;
+        let particles = workspace.computing(|_| extract((&micrograph, contrast), &centres_px, diameter_a, box_size))?;
 
         let picks: Vec<_> = particles.kept.iter().map(|&index| picks[index]).collect();
         let has_recorded_picks = workspace.pending.kept.as_ref().is_some_and(|kept| kept.picks.is_some());
@@ -80,7 +79,7 @@ fn box_size(context: &Context, results: &Results) -> Result<BoxSize> {
         .map_err(|it| Error::InvalidInput(it.to_string()))
 }
 
-fn read_micrograph(workspace: &mut Workspace) -> Result<Micrograph> {
+fn read_micrograph(workspace: &mut Workspace) -> Result<LoadedMicrograph> {
     let (file, input) =
         (workspace.micrograph_file(), workspace.context.location.here.absolute(&workspace.pending.input.path));
     let mut image = workspace.reading(|files| {
@@ -89,5 +88,5 @@ fn read_micrograph(workspace: &mut Workspace) -> Result<Micrograph> {
     if file.is_the_input {
         replace_hot_pixels(&mut image);
     }
-    Ok(Micrograph { image, pixel_size_a: file.pixel_size_a })
+    Ok(workspace.computing(|device| Micrograph { image, pixel_size_a: file.pixel_size_a }.load_on(device))?)
 }

@@ -1,18 +1,18 @@
 //! Motion correction of a movie, and the same files for a finished micrograph.
 
 use nilas_formats::images::ImageFile;
-use nilas_formats::images::mrc::Precision;
+use nilas_formats::images::mrc::{self, Precision};
 use nilas_formats::text::relion::{AccumulatedMotion, EerSampling, MotionFile};
 use nilas_formats::{Image, Size};
 use nilas_kernels::{Device, MovieSource};
 use nilas_project::cache::{Levels, sum_of, write_cached_sum, write_power};
 use nilas_project::storage::is_whole_noise;
 use nilas_project::{Error, MicrographFile, MotionResult, MovieRecipe, Output, Recipe, Result, Results, Times};
-use nilas_stages::Micrograph;
 use nilas_stages::ctf::PowerSpectrum;
 use nilas_stages::denoise::Source;
 use nilas_stages::hot_pixels::replace_hot_pixels;
 use nilas_stages::motion::{self, Corrected, MAX_FIXED_PATTERN, MotionError, MotionSettings, PREVIEW_PIXEL_SIZE_A};
+use nilas_stages::{LoadedMicrograph, Micrograph};
 
 use super::stage::{MicrographStage, Pixels, Stored};
 use super::workspace::{Loaded, Workspace, binned_pixels, bytes_per_pixel, pixels_at, timed};
@@ -149,7 +149,7 @@ fn store_corrected(workspace: &mut Workspace, corrected: Corrected, notes: Vec<S
     }
     workspace.motion_field = Some(field);
     workspace.writing(|files, _| write_power(files, &power))?;
-    store_full_size(workspace, micrograph, false)?;
+    store_sum(workspace, micrograph)?;
     store_source(workspace, Source::Halves(halves))?;
     workspace.write_picture(Output::UNALIGNED, &unaligned.image)
 }
@@ -202,18 +202,31 @@ fn store_micrograph(workspace: &mut Workspace, image: Image) -> Result<()> {
     store_source(workspace, Source::Whole(binned))?;
     let power = workspace.computing(|device| PowerSpectrum::measure(device, &micrograph))?;
     workspace.writing(|files, _| write_power(files, &power))?;
-    store_full_size(workspace, micrograph, is_the_input)
+    workspace.results.micrograph = Some(MicrographFile { size, pixel_size_a: micrograph.pixel_size_a, is_the_input });
+    if !is_the_input {
+        workspace.write_image(Output::MICROGRAPH, &micrograph.image, micrograph.pixel_size_a)?;
+    }
+    if is_kept_for_extraction(workspace) {
+        workspace.micrograph = Some(workspace.computing(|device| micrograph.load_on(device))?);
+    }
+    Ok(())
 }
 
-fn store_full_size(workspace: &mut Workspace, micrograph: Micrograph, is_the_input: bool) -> Result<()> {
-    let (size, pixel_size_a) = (micrograph.image.size, micrograph.pixel_size_a);
-    workspace.results.micrograph = Some(MicrographFile { size, pixel_size_a, is_the_input });
-    if !is_the_input {
-        workspace.write_image(Output::MICROGRAPH, &micrograph.image, pixel_size_a)?;
-    }
-    let is_exact = is_the_input || workspace.results.recipe.sum.precision == Precision::F32;
-    workspace.micrograph = Some(micrograph).filter(|_| is_exact && workspace.context.runs("extract"));
+fn store_sum(workspace: &mut Workspace, micrograph: LoadedMicrograph) -> Result<()> {
+    let (size, pixel_size_a) = (micrograph.image.size(), micrograph.pixel_size_a);
+    workspace.results.micrograph = Some(MicrographFile { size, pixel_size_a, is_the_input: false });
+    workspace.writing(|files, results| {
+        let (path, precision) = (files.add(Output::MICROGRAPH), results.recipe.sum.precision);
+        Ok(mrc::write_in_parts(&path, (size, 1), pixel_size_a, precision, |add| micrograph.image.read_in_parts(add))?)
+    })?;
+    workspace.micrograph = is_kept_for_extraction(workspace).then_some(micrograph);
     Ok(())
+}
+
+fn is_kept_for_extraction(workspace: &mut Workspace) -> bool {
+    let MicrographFile { size, is_the_input, .. } = workspace.micrograph_file();
+    let is_exact = is_the_input || workspace.results.recipe.sum.precision == Precision::F32;
+    is_exact && workspace.context.runs("extract") && workspace.computing(|device| device.has_room_to_keep(size))
 }
 
 fn store_source(workspace: &mut Workspace, source: Source) -> Result<()> {

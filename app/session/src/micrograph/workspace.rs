@@ -7,7 +7,7 @@ use nilas_formats::images::mrc::{self, Precision};
 use nilas_kernels::Device;
 use nilas_project::cache::{Levels, read_source, write_picture};
 use nilas_project::{MicrographFile, Output, Recipe, Result, Results, Staging, Times};
-use nilas_stages::Micrograph;
+use nilas_stages::LoadedMicrograph;
 use nilas_stages::denoise::Source;
 use nilas_stages::motion::{Corrected, MotionField, PREVIEW_PIXEL_SIZE_A};
 
@@ -35,8 +35,8 @@ pub(crate) struct Workspace<'a> {
     /// The first stage takes this.
     pub loaded: Option<Loaded>,
     pub motion_field: Option<MotionField>,
-    /// This is the micrograph if it has just been made, and its file holds exactly the same.
-    pub micrograph: Option<Micrograph>,
+    /// This is the micrograph if it has just been made, its file holds exactly the same, and the device has room for it.
+    pub micrograph: Option<LoadedMicrograph>,
     device: &'a dyn Device,
     times: &'a mut Times,
     source: Option<Source>,

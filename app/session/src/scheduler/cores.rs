@@ -9,24 +9,30 @@ use super::shared::Shared;
 pub(super) struct Cores<'a> {
     shared: &'a Shared,
     is_cpu: bool,
-    /// This pool has the lowest priority, and is this thread's own. In a shared pool, one input's step could start
-    /// inside another's, and wait for a lock that the other holds.
-    yielding: Option<ThreadPool>,
+    /// This pool is this thread's own. In a shared pool, one input's step could start inside another's, and wait for a
+    /// lock that the other holds. For the CPU device it has the lowest priority.
+    own: Option<ThreadPool>,
 }
 
 impl<'a> Cores<'a> {
     pub fn new(shared: &'a Shared, device: &dyn Device) -> Self {
-        Self { shared, is_cpu: device.info().kind == DeviceKind::Cpu, yielding: None }
+        Self { shared, is_cpu: device.info().kind == DeviceKind::Cpu, own: None }
+    }
+
+    /// A GPU's later stages leave the host only short loops, which take less work on one core than handed round a pool.
+    pub fn for_later_stages(shared: &'a Shared, device: &dyn Device) -> Self {
+        let cores = Self::new(shared, device);
+        Self { own: (!cores.is_cpu).then(|| ThreadPoolBuilder::new().num_threads(1).build().ok()).flatten(), ..cores }
     }
 
     pub fn run<T: Send>(&mut self, work: impl FnOnce() -> T + Send) -> T {
         let must_yield = self.is_cpu && self.shared.queue.has_busy_gpu();
-        if must_yield && self.yielding.is_none() {
+        if must_yield && self.own.is_none() {
             let lower = |_| set_current_thread_priority(ThreadPriority::Min).unwrap_or_else(|it| log::debug!("{it}"));
             let builder = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads());
-            self.yielding = builder.start_handler(lower).build().ok();
+            self.own = builder.start_handler(lower).build().ok();
         }
-        match self.yielding.as_ref().filter(|_| must_yield) {
+        match self.own.as_ref().filter(|_| must_yield || !self.is_cpu) {
             Some(pool) => pool.install(work),
             None => work(),
         }

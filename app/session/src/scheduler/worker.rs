@@ -19,22 +19,29 @@ type Unfinished<'a> = (Task<(Results, Option<Loaded>, Reservation)>, Turn<'a, Ta
 
 pub(super) fn work(shared: &Shared, device: &dyn Device) {
     shared.emit(Event::DeviceReady(device.info().clone()));
-    // Each movie has serial steps on the host, so a fast device needs several at once. More than the cores can serve
-    // would only fill memory. A GPU's movie leaves its core idle while it waits for the card, and the CPU's does not.
-    let cores_per_movie = if device.info().kind == DeviceKind::Cpu { 2 } else { 1 };
-    let served = rayon::current_num_threads() / cores_per_movie / shared.queue.gpus_on().max(1);
+    let (loaders, finishers) = thread_counts(device, rayon::current_num_threads() / shared.queue.gpus_on().max(1));
     std::thread::scope(|scope| {
         let (to_finish, loaded) = crossbeam_channel::bounded(0);
-        for _ in 0..served.max(1).min(device.max_concurrent_movies()) {
+        for _ in 0..finishers {
             let loaded = loaded.clone();
             scope.spawn(move || finish_all(shared, device, &loaded));
         }
-        // With two, one is read while the other is worked on.
-        for _ in 0..served.max(2).min(device.max_concurrent_movies()) {
+        for _ in 0..loaders {
             let to_finish = to_finish.clone();
             scope.spawn(move || load_all(shared, device, &to_finish));
         }
     });
+}
+
+/// Gives how many threads load inputs, and how many finish them. Each movie has serial steps on the host, so a fast
+/// device needs several at once. More than the cores can serve would only fill memory.
+fn thread_counts(device: &dyn Device, cores: usize) -> (usize, usize) {
+    let most = device.max_concurrent_movies();
+    // With two loaders, one movie is read while the other is worked on. Those of a GPU often wait for it.
+    match device.info().kind {
+        DeviceKind::Cpu => (most, (cores / 2).clamp(1, most)),
+        _ => ((cores + 1).max(2).min(most), cores.clamp(1, 2 * most)),
+    }
 }
 
 fn load_all<'a>(shared: &'a Shared, device: &'a dyn Device, to_finish: &Sender<Unfinished<'a>>) {
@@ -58,7 +65,7 @@ fn load_all<'a>(shared: &'a Shared, device: &'a dyn Device, to_finish: &Sender<U
 }
 
 fn finish_all(shared: &Shared, device: &dyn Device, loaded: &Receiver<Unfinished>) {
-    let mut cores = Cores::new(shared, device);
+    let mut cores = Cores::for_later_stages(shared, device);
     for (task, turn) in loaded {
         let step = |pending: &_, work: &mut _, (results, loaded, _memory)| {
             finish(shared, device, pending, work, (results, loaded))

@@ -7,7 +7,7 @@ use nilas_formats::{Image, Size};
 use rayon::prelude::*;
 
 use super::fft::{RealFft, Spectrum};
-use super::{blocks, outliers, power};
+use super::{blocks, boxes, outliers, power};
 use crate::Result;
 use crate::image::{BlockStatistics, LoadedImage, Outliers};
 use crate::power::{Bins, TilePower};
@@ -27,6 +27,11 @@ impl LoadedImage for CpuImage<'_> {
 
     fn into_image(self: Box<Self>) -> Result<Image> {
         Ok(self.0.into_owned())
+    }
+
+    fn read_in_parts(&self, take: &mut dyn FnMut(&[f32])) -> Result<()> {
+        take(&self.0.pixels);
+        Ok(())
     }
 
     fn pixels_at(&self, indices: &[usize]) -> Result<Vec<f32>> {
@@ -57,6 +62,10 @@ impl LoadedImage for CpuImage<'_> {
         let mut kept = Spectrum { size: self.0.size, values };
         RealFft::new(self.0.size).forward(&self.0.pixels, &mut kept.values);
         Ok(kept.cropped(size).into_image())
+    }
+
+    fn cut_boxes(&self, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
+        Ok(boxes::cut_boxes(&self.0, corners, side, cropped_side))
     }
 
     fn tile_power(&self, tile: usize, corners: &[[usize; 2]], bins: &Bins) -> Result<TilePower> {

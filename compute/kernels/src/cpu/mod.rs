@@ -102,8 +102,8 @@ impl Device for Cpu {
         Ok(Box::new(CpuMovie { cpu: self, movie, gain: gain.map(Arc::as_ref), times }))
     }
 
-    fn load_image<'a>(&self, image: &'a Image) -> Result<Box<dyn LoadedImage + 'a>> {
-        Ok(Box::new(CpuImage(Cow::Borrowed(image))))
+    fn load_image<'a>(&self, image: Cow<'a, Image>) -> Result<Box<dyn LoadedImage + 'a>> {
+        Ok(Box::new(CpuImage(image)))
     }
 
     fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
@@ -142,10 +142,6 @@ impl Device for Cpu {
 
     fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>> {
         Ok(matching::match_templates(image, templates))
-    }
-
-    fn cut_boxes(&self, image: &Image, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
-        Ok(boxes::cut_boxes(image, corners, side, cropped_side))
     }
 }
 

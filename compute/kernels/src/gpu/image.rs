@@ -9,9 +9,9 @@ use nilas_shaders::params::{CheckerboardParams, KernelCall, PieceParams};
 
 use super::fft::REAL_BYTES;
 use super::memory::{Array, LINE_ALIGNMENT, View, chunk_ranges};
-use super::spectra;
 use super::stream::{MAX_GROUPS_ALONG_AXIS, Stream, ToU32};
 use super::stream_pool::StreamPool;
+use super::{particles, spectra};
 use crate::image::{BlockStatistics, LineSum, LoadedImage, Outliers, STATISTICS_BLOCK, block_counts};
 use crate::power::{Bins, TilePower};
 use crate::summation::FILTER_LENGTH;
@@ -87,6 +87,10 @@ impl LoadedImage for GpuImage {
         self.streams.with(|stream| Ok(Image::new(self.size, stream.download(&self.pixels.all())?)))
     }
 
+    fn read_in_parts(&self, take: &mut dyn FnMut(&[f32])) -> Result<()> {
+        self.streams.with(|stream| stream.download_in_parts(&self.pixels.all(), take))
+    }
+
     fn pixels_at(&self, indices: &[usize]) -> Result<Vec<f32>> {
         let list = Vec::from_iter(indices.iter().map(|index| Listed { index: index.to_u32(), value: 0.0 }));
         self.streams.with(|stream| {
@@ -150,6 +154,10 @@ impl LoadedImage for GpuImage {
     fn resample(self: Box<Self>, size: Size) -> Result<Image> {
         let Self { streams, pixels, size: own_size } = *self;
         streams.with(|stream| spectra::filter_and_crop(stream, (pixels, own_size), &[1.0; FILTER_LENGTH], size))
+    }
+
+    fn cut_boxes(&self, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
+        self.streams.with(|stream| particles::cut_boxes(stream, (&self.pixels, self.size), corners, side, cropped_side))
     }
 
     fn tile_power(&self, tile: usize, corners: &[[usize; 2]], bins: &Bins) -> Result<TilePower> {

@@ -34,6 +34,7 @@ mod tests;
 mod timing;
 mod transfer;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
@@ -66,6 +67,9 @@ use crate::{Device, DeviceInfo, DeviceOptions, LoadTimes, LoadedMovie, MovieSour
 
 /// Several movies are in flight, so that while one is read, others are aligned, summed and copied back.
 const MAX_MOVIES_AT_ONCE: usize = 8;
+/// An image may wait for a later stage if it takes at most the budget divided by this. Three for each movie in flight
+/// then fit in the part of the card's memory that lies beyond the budget.
+const KEPT_IMAGE_DIVISOR: usize = 64;
 
 pub struct Gpu {
     info: DeviceInfo,
@@ -131,8 +135,12 @@ impl Device for Gpu {
         Ok(Box::new(GpuMovie { streams: &self.streams, frames, _permit: permit }))
     }
 
-    fn load_image<'a>(&self, image: &'a Image) -> Result<Box<dyn LoadedImage + 'a>> {
+    fn load_image<'a>(&self, image: Cow<'a, Image>) -> Result<Box<dyn LoadedImage + 'a>> {
         Ok(GpuImage::boxed(&self.streams, self.streams.with(|stream| stream.uploaded(&image.pixels))?, image.size))
+    }
+
+    fn has_room_to_keep(&self, size: Size) -> bool {
+        size.area() * REAL_BYTES <= self.streams.caps.budget_bytes / KEPT_IMAGE_DIVISOR
     }
 
     fn load_network(&self, layers: &[Layer], parameters: &[f32]) -> Result<Box<dyn LoadedNetwork>> {
@@ -181,10 +189,6 @@ impl Device for Gpu {
 
     fn match_templates(&self, image: &Image, templates: &Templates) -> Result<Vec<Match>> {
         self.streams.with(|stream| particles::match_templates(stream, image, templates))
-    }
-
-    fn cut_boxes(&self, image: &Image, corners: &[[i32; 2]], side: usize, cropped_side: usize) -> Result<Vec<Image>> {
-        self.streams.with(|stream| particles::cut_boxes(stream, image, corners, side, cropped_side))
     }
 }
 

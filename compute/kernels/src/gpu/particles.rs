@@ -44,21 +44,21 @@ pub fn match_templates(stream: &mut Stream, image: &Image, templates: &Templates
 
 pub fn cut_boxes(
     stream: &mut Stream,
-    image: &Image,
+    (pixels, size): (&Array, Size),
     corners: &[[i32; 2]],
     side: usize,
     cropped_side: usize,
 ) -> Result<Vec<Image>> {
-    let (pixels, cropped) = (stream.uploaded(&image.pixels)?, Size::square(cropped_side));
+    let cropped = Size::square(cropped_side);
     // The boxes of a batch start within one band of rows, so that all the rows they need can be bound.
-    let band_rows = stream.lines_per_piece(2 * image.size.width * REAL_BYTES);
+    let band_rows = stream.lines_per_piece(2 * size.width * REAL_BYTES);
     let band = |&index: &usize| corners[index][1].max(0) as usize / band_rows;
     let mut order: Vec<_> = (0..corners.len()).collect();
     order.sort_by_key(band);
     let max_boxes = stream.images_per_batch(Size::square(side)).min(MAX_BOXES_AT_ONCE);
     let mut boxes = vec![Image::default(); corners.len()];
     for batch in order.chunk_by(|a, b| band(a) == band(b)).flat_map(|band| band.chunks(max_boxes)) {
-        let whole = cut(stream, &pixels, image.size, &batch.iter().map(|&at| corners[at]).collect::<Vec<_>>(), side)?;
+        let whole = cut(stream, pixels, size, &batch.iter().map(|&at| corners[at]).collect::<Vec<_>>(), side)?;
         let shape = Shape { batch: batch.len(), ..Shape::whole(cropped) };
         let result = if cropped_side == side { whole } else { crop(stream, whole, side, shape)? };
         let values = stream.download::<f32>(&result.all())?;

@@ -12,7 +12,7 @@ use crate::{Error, Result, lock};
 /// A stream is created for every multiple of this size in the budget, as a call on a large movie may need that much
 /// besides the frames. A small GPU has a single stream.
 const STREAM_BYTES: usize = 2 << 30;
-const MAX_STREAMS: usize = 10;
+const MAX_STREAMS: usize = 16;
 
 /// The pool holds the streams of one GPU.
 ///

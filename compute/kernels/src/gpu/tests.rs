@@ -7,6 +7,7 @@ mod sampling;
 mod slices;
 mod steerable;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use nilas_formats::{Image, Movie, SampleType, Size};
@@ -126,7 +127,12 @@ fn each_tiles_bins_hold_the_power_of_their_members() {
     let pairs: Vec<_> = (90..46 * 90).map(|index| [index, index * 7 % 69]).collect();
     let of_tile = |corner: &[usize; 2]| {
         let (sum, mut bins) = (
-            Cpu::default().load_image(&image).unwrap().tile_power(90, &[*corner], &Bins::default()).unwrap().sum,
+            Cpu::default()
+                .load_image(Cow::Borrowed(&image))
+                .unwrap()
+                .tile_power(90, &[*corner], &Bins::default())
+                .unwrap()
+                .sum,
             [0.0; 70],
         );
         pairs.iter().for_each(|&[index, bin]| bins[bin as usize] += sum[index as usize]);
@@ -135,7 +141,8 @@ fn each_tiles_bins_hold_the_power_of_their_members() {
     let expected: Vec<f32> = corners.iter().flat_map(of_tile).collect();
     let gpus = [gpu(), constrained_gpu()].into_iter().flatten().map(|gpu| Box::new(gpu) as Box<dyn Device>);
     for device in gpus.chain([Box::new(Cpu::default()) as _]) {
-        let power = device.load_image(&image).unwrap().tile_power(90, &corners, &Bins::new(70, &pairs)).unwrap();
+        let power =
+            device.load_image(Cow::Borrowed(&image)).unwrap().tile_power(90, &corners, &Bins::new(70, &pairs)).unwrap();
         assert_close(&power.binned, &expected, 1e-4, device.info());
     }
 }
@@ -169,12 +176,13 @@ fn matches_agree_and_find_a_template_where_it_lies() {
 fn boxes_agree_in_any_order_and_over_the_edges() {
     let (image, cpu) = (noise(Size::new(301, 200)), Cpu::default());
     let corners = [[280, 170], [-9, -20], [100, 130], [7, 63], [150, 64], [40, 2]];
-    let whole = cpu.cut_boxes(&image, &corners, 48, 48).unwrap();
+    let whole = cpu.load_image(Cow::Borrowed(&image)).unwrap().cut_boxes(&corners, 48, 48).unwrap();
     assert_eq!(whole[1], Image::from_fn(Size::square(48), |x, y| image.at(x.saturating_sub(9), y.saturating_sub(20))));
     for cropped_side in [48, 20] {
         let devices = [gpu(), constrained_gpu()].into_iter().flatten().map(|gpu| Box::new(gpu) as Box<dyn Device>);
         for device in devices.chain([Box::new(Cpu::default()) as _]) {
-            let boxes = device.cut_boxes(&image, &corners, 48, cropped_side).unwrap();
+            let boxes =
+                device.load_image(Cow::Borrowed(&image)).unwrap().cut_boxes(&corners, 48, cropped_side).unwrap();
             assert_eq!(boxes.len(), whole.len());
             for (found, whole) in boxes.iter().zip(&whole) {
                 let expected = cpu.resample(whole, Size::square(cropped_side)).unwrap();

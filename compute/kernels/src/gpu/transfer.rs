@@ -198,8 +198,7 @@ impl Stream {
     pub fn download<T: Pod + Send + Sync>(&mut self, view: &View) -> Result<Vec<T>> {
         // Extending a vector spares the clearing of its memory, which one thread would have to do.
         let mut values = Vec::with_capacity(view.bytes.len() / size_of::<T>());
-        self.download_in_chunks(view, STAGING_BYTES / size_of::<T>() * size_of::<T>(), |mapped| {
-            let own: &[T] = bytemuck::cast_slice(mapped);
+        self.download_in_parts(view, |own: &[T]| {
             if view.bytes.len() <= MAX_SERIAL_BYTES {
                 values.extend_from_slice(own);
             } else {
@@ -207,6 +206,13 @@ impl Stream {
             }
         })?;
         Ok(values)
+    }
+
+    /// Hands the view's values over in order, straight from the staging buffer.
+    pub fn download_in_parts<T: Pod>(&mut self, view: &View, mut take: impl FnMut(&[T])) -> Result<()> {
+        self.download_in_chunks(view, STAGING_BYTES / size_of::<T>() * size_of::<T>(), |it| {
+            take(bytemuck::cast_slice(it))
+        })
     }
 
     pub fn download_into<T: Pod>(&mut self, view: &View, values: &mut [T]) -> Result<()> {

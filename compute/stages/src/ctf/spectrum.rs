@@ -1,5 +1,7 @@
 //! The mean power spectrum of a micrograph's tiles, and how noisy it is.
 
+use std::borrow::Cow;
+
 use nilas_formats::{Image, Size};
 use nilas_kernels::Device;
 use nilas_kernels::cpu::fft::frequency;
@@ -57,20 +59,17 @@ pub struct Sample {
 
 impl PowerSpectrum {
     pub fn measure(device: &dyn Device, micrograph: &Micrograph) -> Measured {
-        Self::of_loaded(device, device.load_image(&micrograph.image)?, micrograph.pixel_size_a)
+        Self::of_loaded(device, device.load_image(Cow::Borrowed(&micrograph.image))?, micrograph.pixel_size_a)
     }
 
     /// Does the same for an image that is on the device already.
-    pub(crate) fn of_loaded(device: &dyn Device, image: Box<dyn LoadedImage + '_>, pixel_size_a: f64) -> Measured {
+    pub(crate) fn of_loaded(device: &dyn Device, mut image: Box<dyn LoadedImage + '_>, pixel_size_a: f64) -> Measured {
         let (size, usable_pixel) = (image.size(), pixel_size_a > 0.0 && pixel_size_a <= COARSEST_PIXEL_A);
         if !usable_pixel || size.width.min(size.height) < TILE_SIDES[0] {
             return Ok(Err(NoFit::TooSmall));
         }
-        let clipped;
-        let mut image = image;
         if !is_safe(image.as_ref())? {
-            clipped = clip_outliers(&image.into_image()?).into_owned();
-            image = device.load_image(&clipped)?;
+            image = device.load_image(Cow::Owned(clip_outliers(&image.into_image()?).into_owned()))?;
         }
         if pixel_size_a >= FINEST_PIXEL_A {
             return Self::of_tiles(image.as_ref(), [pixel_size_a; 2]);
@@ -78,7 +77,7 @@ impl PowerSpectrum {
         let coarse = image.resample(coarser_size(size, WORKING_PIXEL_A / pixel_size_a))?;
         let sides = [(size.width, coarse.size.width), (size.height, coarse.size.height)];
         let pixel_size_a = sides.map(|(before, after)| pixel_size_a * before as f64 / after as f64);
-        Self::of_tiles(device.load_image(&coarse)?.as_ref(), pixel_size_a)
+        Self::of_tiles(device.load_image(Cow::Owned(coarse))?.as_ref(), pixel_size_a)
     }
 
     fn of_tiles(image: &dyn LoadedImage, pixel_size_a: [f64; 2]) -> Measured {

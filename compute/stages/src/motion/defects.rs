@@ -92,6 +92,8 @@ fn outlier_lines(sums: &[LineSum]) -> Vec<usize> {
 
 #[cfg(test)]
 mod tests {
+    use std::borrow::Cow;
+
     use nilas_formats::Image;
     use nilas_kernels::Device;
     use nilas_kernels::cpu::Cpu;
@@ -109,7 +111,7 @@ mod tests {
     }
 
     fn find(sum: &Image) -> FoundDefects {
-        find_defects(Cpu::default().load_image(sum).unwrap().as_mut(), &[]).unwrap().0
+        find_defects(Cpu::default().load_image(Cow::Borrowed(sum)).unwrap().as_mut(), &[]).unwrap().0
     }
 
     #[test]
@@ -154,7 +156,8 @@ mod tests {
     fn a_sum_that_is_largely_not_numbers_is_refused() {
         let mut sum = counts(|_| 50.0);
         sum.pixels[..20 * SIZE.width].fill(f32::NAN);
-        let find_besides = |known: &[usize]| find_defects(Cpu::default().load_image(&sum).unwrap().as_mut(), known);
+        let find_besides =
+            |known: &[usize]| find_defects(Cpu::default().load_image(Cow::Borrowed(&sum)).unwrap().as_mut(), known);
         assert!(matches!(find_besides(&[]), Err(MotionError::InvalidInput(_))));
         assert_eq!(find_besides(&Vec::from_iter(0..20 * SIZE.width)).unwrap().0, FoundDefects::default());
     }
@@ -162,7 +165,7 @@ mod tests {
     #[test]
     fn bad_pixels_are_filled_from_their_neighbours_or_else_with_the_mean() {
         let sum = Image::from_fn(SIZE, |x, _| x as f32);
-        let (mut loaded, mut mask) = (Cpu::default().load_image(&sum).unwrap(), DefectMask::new(SIZE));
+        let (mut loaded, mut mask) = (Cpu::default().load_image(Cow::Borrowed(&sum)).unwrap(), DefectMask::new(SIZE));
         let (lone, area) = (100 * SIZE.width + 300, 0..20 * SIZE.width);
         mark(loaded.as_mut(), &mut mask, &Vec::from_iter(area.chain([lone]))).unwrap();
         fill(loaded.as_mut(), &mask, -1.0).unwrap();

@@ -34,8 +34,8 @@ use self::inspection::Inspection;
 use self::sum::Sums;
 use self::tiling::Tiling;
 pub(crate) use self::tiling::patch_radius;
-use crate::Micrograph;
 use crate::ctf::{NoFit, PowerSpectrum};
+use crate::{LoadedMicrograph, Micrograph};
 
 /// The half sums and previews have this pixel size.
 pub const PREVIEW_PIXEL_SIZE_A: f64 = 3.0;
@@ -94,10 +94,10 @@ impl FoundDefects {
     }
 }
 
-#[derive(Clone, Debug)]
 pub struct Corrected {
-    /// The micrograph is the dose-weighted sum. It is binned, and has even sides.
-    pub micrograph: Micrograph,
+    /// The micrograph is the dose-weighted sum. It is binned, and has even sides. It is on the CPU unless the device
+    /// [has room to keep it](Device::has_room_to_keep).
+    pub micrograph: LoadedMicrograph,
     /// This is the power spectrum of the aligned sum without dose weights, for the CTF fit.
     pub power: Result<PowerSpectrum, NoFit>,
     /// The halves are the dose-weighted sums of the odd and the even frames at [`PREVIEW_PIXEL_SIZE_A`]. They add up to

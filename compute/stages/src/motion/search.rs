@@ -1,6 +1,7 @@
 //! The exhaustive search for whole-frame shifts, at low resolution. It brings every frame close enough for the
 //! refinement to converge, however far the stage drifted or jumped.
 
+use std::borrow::Cow;
 use std::f32::consts::TAU;
 
 use fearless_simd::{Level, Simd, dispatch};
@@ -28,6 +29,8 @@ const TYPICAL_STEP_A: f32 = 4.0;
 const MIN_SIGNIFICANCE: f32 = 5.0;
 
 type Coefficients = Vec<Complex32>;
+/// A group is the sum of some frames, which are often only one.
+type Group<'a> = Cow<'a, [Complex32]>;
 
 /// Returns each frame's displacement from the first in Å, or `None` if the frames have nothing in common.
 pub fn search_drift(
@@ -82,10 +85,10 @@ fn group_sizes(elapsed: &[f64]) -> Vec<usize> {
     (0..groups).map(|group| (group + 1) * frames / groups - group * frames / groups).collect()
 }
 
-fn sum(frames: &[Coefficients]) -> Coefficients {
-    let mut sum = frames[0].clone();
+fn sum(frames: &[Coefficients]) -> Group<'_> {
+    let mut sum = Cow::from(&frames[0]);
     for frame in &frames[1..] {
-        sum.iter_mut().zip(frame).for_each(|(sum, value)| *sum += value);
+        sum.to_mut().iter_mut().zip(frame).for_each(|(sum, value)| *sum += value);
     }
     sum
 }
@@ -102,10 +105,10 @@ struct Search {
 impl Search {
     /// Measures the signal as the cross-power of neighbouring groups, which needs no alignment. Returns `None` if it is
     /// not significant.
-    fn new(frequencies: Vec<[i32; 2]>, groups: &[Coefficients], frame_count: usize, side_a: f32) -> Option<Self> {
+    fn new(frequencies: Vec<[i32; 2]>, groups: &[Group], frame_count: usize, side_a: f32) -> Option<Self> {
         let shells: Vec<_> = frequencies.iter().map(|&[x, y]| ((x * x + y * y) as f32).sqrt() as usize / 2).collect();
         let shell_count = shells.iter().max()? + 1;
-        let totals_of_pair = |pair: &[Coefficients]| {
+        let totals_of_pair = |pair: &[Group]| {
             let mut totals = vec![[0.0_f64; 3]; shell_count];
             let [shared, own] = [&pair[0], &pair[1]].map(|other| cross_spectrum(other, &pair[1], shells.len()));
             for ((&shell, shared), own) in shells.iter().zip(shared).zip(own) {
@@ -137,8 +140,8 @@ impl Search {
     }
 
     /// Aligns each group to the sum of those before it.
-    fn track(&self, groups: &[Coefficients], sizes: &[usize]) -> Vec<[f32; 2]> {
-        let (mut reference, mut frames_so_far, mut path) = (groups[0].clone(), sizes[0], vec![[0.0; 2]]);
+    fn track(&self, groups: &[Group], sizes: &[usize]) -> Vec<[f32; 2]> {
+        let (mut reference, mut frames_so_far, mut path) = (groups[0].to_vec(), sizes[0], vec![[0.0; 2]]);
         for (group, size) in groups.iter().zip(sizes).skip(1) {
             let moved = self.likeliest(&reference, frames_so_far, group, &path[path.len() - 1..]);
             self.add_shifted(&mut reference, group, moved, 1.0);

@@ -1,6 +1,7 @@
 //! The sums that a fitted motion gives.
 
 use nilas_formats::{Image, Size};
+use nilas_kernels::cpu::Cpu;
 use nilas_kernels::image::LoadedImage;
 use nilas_kernels::summation::{FILTER_LENGTH, NODE_SPACING, SumOutput, Summation, TERMS, WarpedFrame, node_counts};
 use nilas_kernels::{Device, LoadedMovie, Repair, Result};
@@ -10,9 +11,9 @@ use super::dose_weights::DoseWeights;
 use super::exposure::Exposure;
 use super::field::MotionField;
 use super::{MotionSettings, PREVIEW_PIXEL_SIZE_A};
-use crate::Micrograph;
 use crate::ctf::{NoFit, PowerSpectrum};
 use crate::micrograph::coarser_size;
+use crate::{LoadedMicrograph, Micrograph};
 
 /// The unweighted sum for the CTF fit has pixels this many times the movie's, as the camera passes little near Nyquist,
 /// but within these sizes. So a movie of 0.83 Å shows its rings to 2.1 Å, and one of 0.6 Å to 1.5 Å.
@@ -22,7 +23,7 @@ const UNWEIGHTED_PIXEL_SIZES_A: [f64; 2] = [0.7, 1.0];
 const MAX_TRIMMED_PX: usize = 64;
 
 pub struct Sums {
-    pub micrograph: Micrograph,
+    pub micrograph: LoadedMicrograph,
     pub power: std::result::Result<PowerSpectrum, NoFit>,
     pub halves: [Micrograph; 2],
     pub full_size_halves: Option<[Image; 2]>,
@@ -85,7 +86,10 @@ pub fn sum(
     };
     Ok(Sums {
         power: PowerSpectrum::of_loaded(device, next(), pixel_size_a(unweighted))?,
-        micrograph: Micrograph { pixel_size_a: settings.pixel_size_a * settings.bin, image: next().into_image()? },
+        micrograph: set_aside(
+            device,
+            LoadedMicrograph { image: next(), pixel_size_a: settings.pixel_size_a * settings.bin },
+        )?,
         halves: [fetch(next())?, fetch(next())?],
         full_size_halves: if settings.full_size_halves {
             Some([next().into_image()?, next().into_image()?])
@@ -93,6 +97,15 @@ pub fn sum(
             None
         },
     })
+}
+
+/// Moves the micrograph to the host, unless the device has room to keep it.
+fn set_aside(device: &dyn Device, micrograph: LoadedMicrograph) -> Result<LoadedMicrograph> {
+    if device.has_room_to_keep(micrograph.image.size()) {
+        Ok(micrograph)
+    } else {
+        micrograph.fetch()?.load_on(&Cpu::default())
+    }
 }
 
 /// Returns the displacement in pixels of each node of the warp's grid, indexed `[frame][node]`.

@@ -5,7 +5,7 @@ use nilas_kernels::cpu::Cpu;
 use nilas_stages::motion::MotionError;
 use nilas_stages::simulate::{CameraFlaws, Recipe};
 
-use crate::{Case, correlation, recipe};
+use crate::{Case, correlation, recipe, sum_of};
 
 fn tiny() -> Case {
     Case::new(Recipe { size: Size::new(129, 67), frames: 4, flaws: CameraFlaws::default(), ..recipe() })
@@ -94,7 +94,7 @@ fn absurd_values_or_doses_give_a_refusal_or_a_finite_sum() {
     for (scale, frame_dose) in [(1.0, 250.0), (1.0, 1e5), (1.0, 1e-9), (1e15, 2.5), (1e-25, 2.5)] {
         (case.movie, case.settings.frame_doses) = (as_floats(&counts, |count, _| count * scale), vec![frame_dose; 20]);
         match case.try_on(&Cpu::default()) {
-            Ok(corrected) => assert!(corrected.micrograph.image.mean().is_finite(), "{scale}, {frame_dose}"),
+            Ok(corrected) => assert!(sum_of(corrected).mean().is_finite(), "{scale}, {frame_dose}"),
             Err(error) => assert!(matches!(error, MotionError::InvalidInput(_)), "{error}"),
         }
     }
@@ -104,12 +104,12 @@ fn absurd_values_or_doses_give_a_refusal_or_a_finite_sum() {
 fn scale_and_offset_do_not_matter() {
     let mut case = Case::new(Recipe { flaws: CameraFlaws::default(), ..recipe() });
     case.detector.gain = None;
-    let (counts, expected) = (case.movie.clone(), case.correct());
+    let (counts, expected) = (case.movie.clone(), case.micrograph());
     for (scale, offset) in [(1e-4, 0.0), (300.0, 5000.0), (1.0, -3.9), (1.0, -100.0)] {
         case.movie = as_floats(&counts, |count, _| count * scale + offset);
         let found = case.correct();
         assert_eq!(found.bad_frames, Default::default());
-        assert!(correlation(&found.micrograph.image, &expected.micrograph.image) > 0.999, "{scale}, {offset}");
+        assert!(correlation(&sum_of(found), &expected) > 0.999, "{scale}, {offset}");
     }
 }
 
@@ -120,7 +120,7 @@ fn a_few_values_that_are_not_numbers_are_defects() {
     for (frame, pixel, value) in [(0, 0, f32::NAN), (3, 400_000, f32::INFINITY), (19, 500_321, f32::NEG_INFINITY)] {
         case.movie.frames[frame].bytes_mut()[4 * pixel..][..4].copy_from_slice(&value.to_ne_bytes());
     }
-    assert!(case.assert_follows(0.5).micrograph.image.pixels.iter().all(|value| value.is_finite()));
+    assert!(sum_of(case.assert_follows(0.5)).pixels.iter().all(|value| value.is_finite()));
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn a_tiny_odd_movie_or_a_single_frame_gives_an_even_sum() {
     let mut case = tiny();
     for frames in [0..4, 2..3] {
         case.settings.frames = frames;
-        let image = case.correct().micrograph.image;
+        let image = case.micrograph();
         assert_eq!(image.size, Size::new(128, 66));
         assert!(image.mean() > 1.0);
     }
@@ -146,7 +146,7 @@ fn settings_that_do_not_fit_are_refused_with_the_cause() {
     let refusal = |spoil: fn(&mut Case)| {
         let mut case = tiny();
         spoil(&mut case);
-        case.try_on(&Cpu::default()).unwrap_err().to_string()
+        case.try_on(&Cpu::default()).err().unwrap().to_string()
     };
     assert!(refusal(|case| case.settings.frames = 0..9).contains("frames 1 to 9"));
     assert!(refusal(|case| case.settings.frame_doses[1] = 0.0).contains("dose"));

@@ -25,6 +25,10 @@ struct Case {
     settings: MotionSettings,
 }
 
+fn sum_of(corrected: Corrected) -> Image {
+    corrected.micrograph.fetch().unwrap().image
+}
+
 impl Case {
     fn new(recipe: Recipe) -> Self {
         let settings = MotionSettings {
@@ -44,6 +48,10 @@ impl Case {
 
     fn try_on(&self, device: &dyn Device) -> Result<Corrected, MotionError> {
         motion::correct(device, (&self.movie).into(), &self.detector, &self.settings)
+    }
+
+    fn micrograph(&self) -> Image {
+        sum_of(self.correct())
     }
 
     fn correct(&self) -> Corrected {

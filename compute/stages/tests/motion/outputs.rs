@@ -7,7 +7,7 @@ use nilas_kernels::{Device, DeviceOptions, open_device};
 use nilas_stages::dose::surviving_amplitude;
 use nilas_stages::simulate::{CameraFlaws, Motion, Recipe};
 
-use crate::{Case, correlation, recipe};
+use crate::{Case, correlation, recipe, sum_of};
 
 fn band(image: &Image, pixel_size_a: f32, resolutions_a: std::ops::Range<f32>) -> Image {
     let mut spectrum = Spectrum::of(image);
@@ -19,8 +19,7 @@ fn band(image: &Image, pixel_size_a: f32, resolutions_a: std::ops::Range<f32>) -
 #[test]
 fn the_sum_shows_the_specimen_where_the_first_frame_had_it() {
     let fine_detail = |case: &Case| {
-        let [sum, real] =
-            [case.correct().micrograph.image, case.simulator.reference(0)].map(|image| band(&image, 1.25, 5.0..10.0));
+        let [sum, real] = [case.micrograph(), case.simulator.reference(0)].map(|image| band(&image, 1.25, 5.0..10.0));
         correlation(&sum, &real)
     };
     let (moving, still) =
@@ -42,7 +41,7 @@ fn frames_are_weighted_by_their_dose() {
         spectrum.map(|kx, ky, value| value * share(kx.hypot(ky)));
         expected.values.iter_mut().zip(spectrum.values).for_each(|(sum, value)| *sum += value);
     }
-    let (sum, expected) = (case.correct().micrograph.image, expected.into_image());
+    let (sum, expected) = (case.micrograph(), expected.into_image());
     assert!(correlation(&sum, &expected) > 0.9999);
     assert!((sum.mean() / expected.mean() - 1.0).abs() < 1e-4);
 }
@@ -54,8 +53,9 @@ fn the_halves_add_up_to_the_sum_and_share_no_noise() {
     let corrected = case.correct();
     let add = |a: &Image, b: &Image| Image::from_fn(a.size, |x, y| a.at(x, y) + b.at(x, y));
     let ([odd, even], [small_odd, small_even]) = (corrected.full_size_halves.unwrap(), corrected.halves);
-    assert!(correlation(&add(&odd, &even), &corrected.micrograph.image) > 0.99999);
-    let small = Cpu::default().resample(&corrected.micrograph.image, small_odd.image.size).unwrap();
+    let sum = corrected.micrograph.fetch().unwrap().image;
+    assert!(correlation(&add(&odd, &even), &sum) > 0.99999);
+    let small = Cpu::default().resample(&sum, small_odd.image.size).unwrap();
     assert!(correlation(&add(&small_odd.image, &small_even.image), &small) > 0.9999);
     let shared = |resolutions: std::ops::Range<f32>| {
         correlation(&band(&odd, 1.25, resolutions.clone()), &band(&even, 1.25, resolutions))
@@ -66,9 +66,9 @@ fn the_halves_add_up_to_the_sum_and_share_no_noise() {
 #[test]
 fn binning_is_a_fourier_crop() {
     let mut case = Case::new(Recipe { size: Size::new(768, 576), ..recipe() });
-    let whole = case.correct().micrograph.image;
+    let whole = case.micrograph();
     case.settings.bin = 1.5;
-    let binned = case.correct().micrograph;
+    let binned = case.correct().micrograph.fetch().unwrap();
     assert_eq!((binned.image.size, binned.pixel_size_a), (Size::new(512, 384), 1.875));
     assert!(correlation(&binned.image, &Cpu::default().resample(&whole, binned.image.size).unwrap()) > 0.9999);
 }
@@ -81,7 +81,7 @@ fn the_bytes_do_not_depend_on_the_thread_count_or_on_earlier_movies() {
         pool.install(|| case.try_on(&cpu).unwrap())
     };
     let (first, second) = (on_threads(1), on_threads(5));
-    assert!(first.micrograph == second.micrograph && first.field == second.field);
+    assert!(first.field == second.field && first.micrograph.fetch().unwrap() == second.micrograph.fetch().unwrap());
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_gpu_agrees_with_the_cpu_even_if_the_movie_does_not_fit_on_it() {
         motion: Motion { drift_a: 70.0, ..recipe().motion },
         ..recipe()
     });
-    let expected = case.correct();
+    let (expected, expected_sum) = (case.correct(), case.micrograph());
     for gpu_memory_bytes in [None, Some(20 << 20)] {
         let Ok(gpu) = open_device("gpu0", &DeviceOptions { gpu_memory_bytes }) else {
             assert!(std::env::var_os("NILAS_REQUIRE_GPU").is_none(), "there is no GPU adapter");
@@ -100,10 +100,11 @@ fn a_gpu_agrees_with_the_cpu_even_if_the_movie_does_not_fit_on_it() {
         };
         let found = case.try_on(gpu.as_ref()).unwrap();
         assert_eq!(found.defects, expected.defects);
-        assert!(correlation(&found.micrograph.image, &expected.micrograph.image) > 0.9999);
+
         assert!((found.mean_counts / expected.mean_counts - 1.0).abs() < 1e-5);
         assert!(correlation(&found.unaligned.image, &expected.unaligned.image) > 0.9999);
-        let [found, expected] = [&found, &expected].map(|it| &it.power.as_ref().unwrap().power);
-        assert!(correlation(found, expected) > 0.9999);
+        let [power, expected_power] = [&found, &expected].map(|it| &it.power.as_ref().unwrap().power);
+        assert!(correlation(power, expected_power) > 0.9999);
+        assert!(correlation(&sum_of(found), &expected_sum) > 0.9999);
     }
 }

@@ -21,7 +21,8 @@ fn micrograph() -> Micrograph {
 
 fn cut(sum: &Micrograph, centres_px: &[[f64; 2]], cropped_side: usize) -> Particles {
     let size = BoxSize::new(60.0, sum.pixel_size_a, Some(64), Some(cropped_side)).unwrap();
-    extract(&Cpu::default(), (sum, nilas_stages::Contrast::Dark), centres_px, 60.0, size).unwrap()
+    extract((&sum.clone().load_on(&Cpu::default()).unwrap(), nilas_stages::Contrast::Dark), centres_px, 60.0, size)
+        .unwrap()
 }
 
 #[test]

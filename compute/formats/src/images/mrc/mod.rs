@@ -8,7 +8,7 @@ mod write;
 
 pub use map::{MAX_MAP_SIDE, MapFile, read_volume};
 pub(super) use read::{byte_order, has_signature, open};
-pub use write::{Precision, write, write_movie, write_volume};
+pub use write::{Precision, write, write_in_parts, write_movie, write_volume};
 
 pub(super) const HEADER_BYTES: usize = 1024;
 const SIGNATURE: &[u8] = b"MAP ";

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{HEADER_BYTES, IMOD_STAMP, LABEL_BYTES, OWN_LABEL, SIGNATURE, field};
 use crate::images::header::positive;
 use crate::images::{Parsed, require};
-use crate::{Cause, Image, Movie, Result, SampleType, Size, Volume, write_atomically};
+use crate::{Cause, Error, Image, Movie, Result, SampleType, Size, Volume, write_atomically};
 
 /// Pixels are processed in chunks of this fixed size, so that the statistics do not depend on the number of threads.
 /// One fits in a core's cache.
@@ -33,19 +33,42 @@ pub enum Precision {
 /// Writes one image, or a stack of images of one size. Refuses values that are not finite at that precision.
 pub fn write(path: &Path, images: &[&Image], pixel_size_a: f64, precision: Precision) -> Result<()> {
     let size = common_size(images).map_err(|cause| cause.at(path))?;
-    let (origin, mut sums, mut halves) = (f64::from(images[0].pixels[0]), Sums::EMPTY, Vec::new());
-    write_atomically(path, |file| {
+    write_in_parts(path, (size, images.len()), pixel_size_a, precision, |add| {
+        images.iter().for_each(|image| add(&image.pixels));
+        Ok(())
+    })
+}
+
+/// Does the same for this many images of this size, whose pixels `fill` hands over in order. If `fill` fails, nothing is
+/// written and its error is returned.
+pub fn write_in_parts<E: From<Error>>(
+    path: &Path,
+    (size, count): (Size, usize),
+    pixel_size_a: f64,
+    precision: Precision,
+    fill: impl FnOnce(&mut dyn FnMut(&[f32])) -> std::result::Result<(), E>,
+) -> std::result::Result<(), E> {
+    let mut filled = Ok(());
+    let written = write_atomically(path, |file| {
         // The header comes last, so that the pixels are fetched from memory once for both their statistics and the file.
-        file.write_all(&[0; HEADER_BYTES])?;
-        for chunk in images.iter().flat_map(|image| image.pixels.chunks(CHUNK_PIXELS)) {
-            sums = sums.merge(Sums::of(chunk, origin));
-            file.write_all(stored_bytes(chunk, precision, &mut halves))?;
-        }
-        let statistics = Statistics::new(sums, origin, images.len() * size.area());
+        let (mut outcome, mut sums, mut origin, mut halves) =
+            (file.write_all(&[0; HEADER_BYTES]), Sums::EMPTY, None, Vec::new());
+        filled = fill(&mut |pixels| {
+            for chunk in pixels.chunks(CHUNK_PIXELS) {
+                if outcome.is_ok() {
+                    sums = sums.merge(Sums::of(chunk, *origin.get_or_insert(chunk[0].into())));
+                    outcome = file.write_all(stored_bytes(chunk, precision, &mut halves));
+                }
+            }
+        });
+        outcome?;
+        let origin = origin.filter(|_| filled.is_ok()).ok_or(io::ErrorKind::UnexpectedEof)?;
+        let statistics = Statistics::new(sums, origin, count * size.area());
         let (mode, statistics) = mode_for(statistics, precision).map_err(|cause| io::Error::other(cause.at(path)))?;
         file.rewind()?;
-        file.write_all(&HeaderBytes::new(size, images.len(), mode, pixel_size_a, statistics).0)
-    })
+        file.write_all(&HeaderBytes::new(size, count, mode, pixel_size_a, statistics).0)
+    });
+    filled.and(written.map_err(E::from))
 }
 
 /// Writes a map in 32-bit floats. Refuses values that are not finite.

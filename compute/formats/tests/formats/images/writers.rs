@@ -20,6 +20,22 @@ fn an_mrc_stack_has_the_standard_header() {
 }
 
 #[test]
+fn an_image_in_parts_gives_the_same_file_and_a_failed_part_leaves_the_old_one() {
+    let (image, scratch) =
+        (Image::from_fn(Size::new(70, 49), |x, y| x as f32 - 2.0 * y as f32), Scratch::named("sum.mrc"));
+    mrc::write(&scratch.path, &[&image], 1.0, Precision::F32).unwrap();
+    let whole = std::fs::read(&scratch.path).unwrap();
+    for (count, is_whole) in [(4, true), (2, false)] {
+        let written = mrc::write_in_parts(&scratch.path, (image.size, 1), 1.0, Precision::F32, |add| {
+            image.pixels.chunks(1000).take(count).for_each(add);
+            if is_whole { Ok(()) } else { Err::<_, Box<dyn std::error::Error>>("the card was lost".into()) }
+        });
+        assert_eq!(written.err().map(|it| it.to_string()), (!is_whole).then(|| "the card was lost".to_owned()));
+        assert!(std::fs::read(&scratch.path).unwrap() == whole);
+    }
+}
+
+#[test]
 fn halves_round_trip_through_several_bands() {
     let image = Image::from_fn(Size::new(701, 499), |x, y| x as f32 - 2.0 * y as f32);
     let scratch = Scratch::named("half.mrc");

@@ -1,6 +1,8 @@
 //! Compares the GPU's measurements of an image with the CPU's. The image's last piece is lower than a block.
 
-use nilas_formats::{Image, Size};
+use std::borrow::Cow;
+
+use nilas_formats::Size;
 
 use super::{compare, noise};
 use crate::Device;
@@ -10,8 +12,7 @@ const SIZE: Size = Size::new(301, 200);
 
 /// Runs `work` on noise that has a hot pixel, an infinite one, a row of zeros, and a whole block of NaN.
 fn on_image(device: &dyn Device, work: impl Fn(&dyn LoadedImage) -> Vec<Vec<f32>>) -> Vec<Vec<f32>> {
-    let image: Image = noise(SIZE);
-    let mut loaded = device.load_image(&image).unwrap();
+    let mut loaded = device.load_image(Cow::Owned(noise(SIZE))).unwrap();
     let block = (0..40 * 40).map(|at| ((60 + at / 40) * SIZE.width + 30 + at % 40, f32::NAN));
     let row = (0..SIZE.width).map(|x| (130 * SIZE.width + x, 0.0));
     loaded.set_pixels(&Vec::from_iter(block.chain(row).chain([(5, 40.0), (SIZE.area() - 1, f32::INFINITY)]))).unwrap();
@@ -27,7 +28,9 @@ fn listed_pixels_are_written_and_read_in_every_piece() {
     let read = |image: &dyn LoadedImage| {
         assert_eq!(image.pixels_at(&[SIZE.area() - 1, 130 * SIZE.width, 5]).unwrap(), [f32::INFINITY, 0.0, 40.0]);
         assert!(image.pixels_at(&[]).unwrap().is_empty());
-        vec![marked(image.pixels_at(&Vec::from_iter((0..SIZE.area()).rev().step_by(7))).unwrap())]
+        let mut all = Vec::new();
+        image.read_in_parts(&mut |part| all.extend(part)).unwrap();
+        vec![marked(all), marked(image.pixels_at(&Vec::from_iter((0..SIZE.area()).rev().step_by(7))).unwrap())]
     };
     compare(0.0, |device| on_image(device, read));
 }
