@@ -26,7 +26,7 @@ fn classify_into(folder: &Folder, list: &str, out: &str) {
 
 #[test]
 fn a_job_of_another_process_appears_and_the_user_can_go_back_to_the_earlier_one() {
-    let folder = Folder::with_movies(1);
+    let folder = Folder::with_movies(2);
     let mut window = folder.classified();
     let [first, second] = [0, 1].map(|index| folder.classes().classes[index].count);
     window.click("Classes");

@@ -7,7 +7,8 @@ use crate::folder::{Folder, PARTICLE_LIST};
 
 const OUT: &str = "Movies-results";
 
-/// Classifies one movie's particles, and keeps only the second of the two classes. It returns that class's size.
+/// Classifies the particles, and keeps only the second of the two classes. It returns that class's size. The folder
+/// needs two movies, as the few particles of one often leave a class empty.
 fn with_one_class_selected(folder: &Folder) -> (Window, usize) {
     let mut window = folder.classified();
     window.click("Classes");
@@ -27,7 +28,7 @@ fn run(folder: &Folder, window: &mut Window, button: &str) -> JobStatus {
 
 #[test]
 fn the_selected_particles_are_classified_again_and_the_user_goes_back() {
-    let folder = Folder::with_movies(1);
+    let folder = Folder::with_movies(2);
     let (mut window, selected) = with_one_class_selected(&folder);
     window.click("Next step…");
     window.click("Classify them again…");
@@ -51,7 +52,7 @@ fn the_selected_particles_are_classified_again_and_the_user_goes_back() {
 
 #[test]
 fn a_job_that_is_not_current_is_extracted_with_its_own_selection_and_marked_when_damaged() {
-    let folder = Folder::with_movies(1);
+    let folder = Folder::with_movies(2);
     let (mut window, selected) = with_one_class_selected(&folder);
     window.open_page("Jobs");
     window.click_beginning("Accepted particles");
@@ -80,7 +81,7 @@ fn a_job_that_is_not_current_is_extracted_with_its_own_selection_and_marked_when
 
 #[test]
 fn picking_with_the_selected_classes_replaces_the_picks() {
-    let folder = Folder::with_movies(1);
+    let folder = Folder::with_movies(2);
     let (mut window, _) = with_one_class_selected(&folder);
     let picks = folder.text(PARTICLE_LIST);
     window.click("Next step…");
