@@ -93,7 +93,8 @@ impl Stream {
                     unused_count: if at == last { lines.unused.len().to_u32() } else { 0 },
                 };
                 let (call, groups) = step.call(Layouts { source: from.layout, target: to.layout }, params);
-                self.dispatch(call, &[from.view, to.view.clone(), step.table.clone()], grid_2d(groups));
+                self.dispatch(call, &[from.view, to.view.clone(), step.table.clone()], grid_2d(groups)).bytes -=
+                    batch.len() * params.unused_count as usize * COMPLEX_BYTES;
                 from = to;
             }
         }
