@@ -35,7 +35,7 @@ pub(crate) struct Workspace<'a> {
     /// The first stage takes this.
     pub loaded: Option<Loaded>,
     pub motion_field: Option<MotionField>,
-    /// This is the micrograph if it has just been made, its file holds exactly the same, and the device has room for it.
+    /// This is the micrograph if it has just been made, its file holds exactly the same, and the device can keep it.
     pub micrograph: Option<LoadedMicrograph>,
     device: &'a dyn Device,
     times: &'a mut Times,

@@ -39,8 +39,8 @@ pub fn write(path: &Path, images: &[&Image], pixel_size_a: f64, precision: Preci
     })
 }
 
-/// Does the same for this many images of this size, whose pixels `fill` hands over in order. If `fill` fails, nothing is
-/// written and its error is returned.
+/// Does the same for this many images of this size, whose pixels `fill` hands over in order. If `fill` fails, nothing
+/// is written and its error is returned.
 pub fn write_in_parts<E: From<Error>>(
     path: &Path,
     (size, count): (Size, usize),
@@ -50,7 +50,7 @@ pub fn write_in_parts<E: From<Error>>(
 ) -> std::result::Result<(), E> {
     let mut filled = Ok(());
     let written = write_atomically(path, |file| {
-        // The header comes last, so that the pixels are fetched from memory once for both their statistics and the file.
+        // The header comes last, so that the pixels are fetched from memory once for their statistics and the file.
         let (mut outcome, mut sums, mut origin, mut halves) =
             (file.write_all(&[0; HEADER_BYTES]), Sums::EMPTY, None, Vec::new());
         filled = fill(&mut |pixels| {
